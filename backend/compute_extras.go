@@ -1,0 +1,63 @@
+package backend
+
+import (
+	"context"
+	"time"
+)
+
+// Pricer is a [Compute] that knows prices and spare capacity, by which the
+// allocation strategies rank types. Without it they keep the listed order, and
+// leave the choice to Launch.
+type Pricer interface {
+	// Offers describes the given types, leaving out those it does not know.
+	// The answer may be stale: it only orders a launch's choices.
+	Offers(ctx context.Context, zone string, market Market, types []string) ([]Offer, error)
+}
+
+// Offer describes one type in one zone and market.
+type Offer struct {
+	Type string
+	// Price is for one instance for an hour.
+	Price float64
+	// Depth is spare capacity, on any scale where more is better.
+	Depth float64
+}
+
+// Stopper is a [Compute] whose instances can be stopped and started again,
+// keeping their IDs and disks. A warm pool of stopped instances needs it.
+type Stopper interface {
+	// Stop begins to stop the instances. Unknown or stopped ones are no error.
+	Stop(ctx context.Context, ids []string) error
+	// Start begins to start the instances. Unknown or running ones are no
+	// error. It may fail with [ErrNoCapacity].
+	Start(ctx context.Context, ids []string) error
+}
+
+// HealthChecker is a [Compute] that can tell a running instance from a working
+// one.
+type HealthChecker interface {
+	// Impaired returns those of the instances that are failing the provider's
+	// checks. One that it has no news of is not impaired.
+	Impaired(ctx context.Context, ids []string) ([]string, error)
+}
+
+// InterruptionSource is a [Compute] that warns before it takes instances back.
+type InterruptionSource interface {
+	// Interruptions returns every warning that still stands. It does not wait
+	// for one, and may include instances that are not the caller's.
+	Interruptions(ctx context.Context) ([]Interruption, error)
+}
+
+// Interruption warns that an instance is about to be lost.
+type Interruption struct {
+	ID string
+	// At is when it will go, or zero if that is not known.
+	At time.Time
+}
+
+// SubnetMapper is a [Compute] that knows which zone each subnet is in.
+type SubnetMapper interface {
+	// SubnetZones maps each subnet to its zone. An unknown subnet is an error
+	// that wraps [ErrNotFound].
+	SubnetZones(ctx context.Context, subnets []string) (map[string]string, error)
+}
