@@ -14,7 +14,7 @@ type Node struct {
 }
 
 // Group is a resource group: a named set of nodes, given as a tag query or as
-// a list of members.
+// a list of members. With neither, it is empty.
 type Group struct {
 	Name string
 	// Tags selects the nodes that have every key, each with one of its values.
