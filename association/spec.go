@@ -1,0 +1,97 @@
+package association
+
+import (
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/ratecontrol"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// DefaultTimeout is how long a command may run when its spec does not say.
+const DefaultTimeout = time.Hour
+
+// Spec declares an association: a document, the nodes that it applies to, and
+// when and how fast to apply it. Name, Document.Name and Target are required.
+type Spec struct {
+	// Name is 3 to 128 letters, digits, underscores, dots and hyphens.
+	Name string
+	// Generation lets a rolling deploy ignore an older binary: a spec with a
+	// lower generation than the stored one is not applied. A change to it
+	// alone runs nothing.
+	Generation int64 `json:",omitzero"`
+	Document   backend.Document
+	// Target selects the nodes, and follows the inventory as it changes.
+	Target target.Selector
+
+	// Schedule is "cron(0 2 ? * SUN *)", "rate(30 minutes)",
+	// "at(2030-01-02T03:04:05)" or a five-field crontab line. Without one the
+	// document runs once on each node, for each version of the spec.
+	Schedule string `json:",omitzero"`
+	// TimeZone is the IANA zone of Schedule. The default is UTC.
+	TimeZone string `json:",omitzero"`
+	// StartTime and EndTime, if set, bound the scheduled times. A rate counts
+	// from StartTime, or else from the association's creation.
+	StartTime time.Time `json:",omitzero"`
+	EndTime   time.Time `json:",omitzero"`
+	// OnlyOnSchedule runs the document at scheduled times alone: not when the
+	// spec is put, nor when a node joins. A node that was unreachable, or a run
+	// that was missed, is made up only within Window (by default an hour) of
+	// the scheduled time. It needs a Schedule that is not a rate.
+	OnlyOnSchedule bool `json:",omitzero"`
+	// OffsetDays, up to 6, delays each run by whole days after a cron match,
+	// as in "three days after the second Tuesday". It needs OnlyOnSchedule.
+	OffsetDays int `json:",omitzero"`
+	// Window ends an execution this long after its scheduled time, or after
+	// its start if it was started by hand. Unstarted nodes are cancelled and
+	// running commands are stopped. It needs OnlyOnSchedule. Zero is no limit.
+	Window time.Duration `json:",omitzero"`
+	// FinishAfterWindow lets commands that are running when Window ends finish.
+	FinishAfterWindow bool `json:",omitzero"`
+	// Gates must all be open for a node to start.
+	Gates []GateRef `json:",omitzero"`
+
+	// MaxConcurrency is how many nodes may run at once. The default is 50.
+	MaxConcurrency ratecontrol.Limit `json:",omitzero"`
+	// MaxErrors is how many nodes may fail: after one more, nothing starts
+	// until the next execution over all targets. The default, 100%, never stops.
+	MaxErrors ratecontrol.Limit `json:",omitzero"`
+	// Ramp starts with one node, and doubles the concurrency with each round
+	// of successes, up to MaxConcurrency.
+	Ramp bool `json:",omitzero"`
+	// Pause is the least time between a node's start or end and the start of
+	// the next node.
+	Pause time.Duration `json:",omitzero"`
+	// WaveTag rolls out to one value of a tag, such as a zone, at a time: every
+	// node of one value ends before any of the next starts. Nodes without the
+	// tag go last. Within a wave, and without WaveTag, nodes go in order of ID.
+	WaveTag string `json:",omitzero"`
+	// WaveOrder lists the values of WaveTag that go first. The others follow
+	// in alphabetical order.
+	WaveOrder []string `json:",omitzero"`
+	// Timeout is how long each command may run. The default is [DefaultTimeout].
+	Timeout time.Duration `json:",omitzero"`
+
+	// Severity labels non-compliant nodes in reports. It changes no behaviour.
+	Severity Severity `json:",omitzero"`
+}
+
+// GateRef names a [Gate] in [Config.Gates].
+type GateRef struct {
+	Name string
+	// IgnoreErrors treats a gate that cannot be read as open. By default it is
+	// closed.
+	IgnoreErrors bool `json:",omitzero"`
+}
+
+// Severity says how much it matters that a node is not compliant. The zero
+// value leaves that unspecified.
+type Severity string
+
+// The severities.
+const (
+	SeverityLow      Severity = "low"
+	SeverityMedium   Severity = "medium"
+	SeverityHigh     Severity = "high"
+	SeverityCritical Severity = "critical"
+)

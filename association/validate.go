@@ -1,0 +1,97 @@
+package association
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/schedule"
+	"github.com/fleetkit/fleetkit/ratecontrol"
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{3,128}$`)
+
+// Validate returns a [fleetkit.FieldError] for the first thing wrong with the
+// spec. [Manager.Put] also checks it against the manager's gates and limits.
+func (s Spec) Validate() error {
+	kinds := []backend.DocumentKind{"", backend.KindCommand, backend.KindPolicy, backend.KindAutomation}
+	severities := []Severity{"", SeverityLow, SeverityMedium, SeverityHigh, SeverityCritical}
+	switch {
+	case !validName.MatchString(s.Name):
+		return fleetkit.Invalid("Name", "%q is not 3 to 128 letters, digits, underscores, dots and hyphens", s.Name)
+	case s.Generation < 0:
+		return fleetkit.Invalid("Generation", "must not be negative")
+	case s.Document.Name == "":
+		return fleetkit.Invalid("Document.Name", "is required")
+	case !slices.Contains(kinds, s.Document.Kind):
+		return fleetkit.Invalid("Document.Kind", "%q is not one of %q", s.Document.Kind, kinds[1:])
+	case !slices.Contains(severities, s.Severity):
+		return fleetkit.Invalid("Severity", "%q is not one of %q", s.Severity, severities[1:])
+	case s.Timeout < 0:
+		return fleetkit.Invalid("Timeout", "must not be negative")
+	case s.Pause < 0:
+		return fleetkit.Invalid("Pause", "must not be negative")
+	case len(s.WaveOrder) > 0 && s.WaveTag == "":
+		return fleetkit.Invalid("WaveOrder", "needs WaveTag")
+	}
+	for i, g := range s.Gates {
+		if g.Name == "" {
+			return fleetkit.Invalid(fmt.Sprintf("Gates[%d].Name", i), "is required")
+		}
+	}
+	if err := s.Target.Validate(); err != nil {
+		return err
+	}
+	if err := s.limits().Validate(); err != nil {
+		return err
+	}
+	return s.validateTiming()
+}
+
+func (s Spec) validateTiming() error {
+	t, err := newTimetable(s, time.Time{})
+	if err != nil {
+		return err
+	}
+	for _, rule := range []struct {
+		broken         bool
+		field, problem string
+	}{
+		{s.Schedule == "" && s.TimeZone != "", "TimeZone", "needs a Schedule"},
+		{s.Schedule == "" && !s.StartTime.IsZero(), "StartTime", "needs a Schedule"},
+		{s.Schedule == "" && !s.EndTime.IsZero(), "EndTime", "needs a Schedule"},
+		{s.Schedule == "" && s.OnlyOnSchedule, "OnlyOnSchedule", "needs a Schedule"},
+		{t.is(schedule.Rate) && s.OnlyOnSchedule, "OnlyOnSchedule", "needs a cron or at schedule, not a rate"},
+		{s.OffsetDays < 0 || s.OffsetDays > 6, "OffsetDays", "must be from 0 to 6"},
+		{s.OffsetDays > 0 && !s.OnlyOnSchedule, "OffsetDays", "needs OnlyOnSchedule"},
+		{s.OffsetDays > 0 && !t.is(schedule.Cron), "OffsetDays", "needs a cron schedule"},
+		{s.Window < 0, "Window", "must not be negative"},
+		{s.Window > 0 && !s.OnlyOnSchedule, "Window", "needs OnlyOnSchedule"},
+		{s.FinishAfterWindow && s.Window == 0, "FinishAfterWindow", "needs a Window"},
+	} {
+		if rule.broken {
+			return fleetkit.Invalid(rule.field, "%w: %s", fleetkit.ErrInvalidSchedule, rule.problem)
+		}
+	}
+	return nil
+}
+
+// scheduleError names the field that an error of [schedule.Parse] is about.
+func scheduleError(err error) error {
+	field := "Schedule"
+	switch {
+	case errors.Is(err, schedule.ErrZone):
+		field = "TimeZone"
+	case errors.Is(err, schedule.ErrBounds):
+		field = "EndTime"
+	}
+	return &fleetkit.FieldError{Field: field, Err: err}
+}
+
+func (s Spec) limits() ratecontrol.Limits {
+	return ratecontrol.Limits{MaxConcurrency: s.MaxConcurrency, MaxErrors: s.MaxErrors, Ramp: s.Ramp}
+}
