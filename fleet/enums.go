@@ -1,0 +1,118 @@
+package fleet
+
+// Balance says what a launch does when the emptiest zone has no capacity.
+type Balance string
+
+// The ways of balancing zones.
+const (
+	// BalanceBestEffort tries another zone, and rebalances later.
+	BalanceBestEffort Balance = "best-effort"
+	// BalanceStrict keeps trying the same zone.
+	BalanceStrict Balance = "strict"
+)
+
+// TerminationPolicy is one preference among instances to remove.
+type TerminationPolicy string
+
+// The termination policies. Whichever is used, instances that are not yet in
+// service go first.
+const (
+	// TerminateDefault is [TerminateWorstAllocation], then
+	// [TerminateOldestTemplate].
+	TerminateDefault TerminationPolicy = "default"
+	// TerminateWorstAllocation prefers types that the group no longer lists,
+	// then those that a strategy which follows the list would launch last.
+	TerminateWorstAllocation TerminationPolicy = "worst-allocation"
+	// TerminateOldestTemplate prefers another template, then the oldest version.
+	TerminateOldestTemplate TerminationPolicy = "oldest-template"
+	// TerminateNewest prefers the instance launched last.
+	TerminateNewest TerminationPolicy = "newest"
+	// TerminateOldest prefers the instance launched first.
+	TerminateOldest TerminationPolicy = "oldest"
+)
+
+// DeletionProtection says which deletions a group refuses.
+type DeletionProtection string
+
+// The levels of deletion protection.
+const (
+	// PreventForcedDeletion refuses [DeleteOptions.Force].
+	PreventForcedDeletion DeletionProtection = "prevent-forced"
+	// PreventDeletion refuses every deletion.
+	PreventDeletion DeletionProtection = "prevent-all"
+)
+
+// Process is a part of a group's background work that can be suspended.
+type Process string
+
+// The processes.
+const (
+	// ProcessLaunch adds instances. Without it [Group.Launch] is refused and
+	// only unhealthy instances are removed for replacement.
+	ProcessLaunch Process = "launch"
+	// ProcessTerminate removes instances, to scale in or to replace them.
+	// Without it, rebalancing can leave a surplus of a tenth.
+	ProcessTerminate Process = "terminate"
+	// ProcessRebalance moves instances between zones. Without it, scaling
+	// still keeps them balanced.
+	ProcessRebalance Process = "rebalance"
+	// ProcessHealthCheck marks stopped and impaired instances as unhealthy.
+	ProcessHealthCheck Process = "health-check"
+	// ProcessReplaceUnhealthy replaces the instances so marked.
+	ProcessReplaceUnhealthy Process = "replace-unhealthy"
+	// ProcessRefresh advances a refresh.
+	ProcessRefresh Process = "refresh"
+	// ProcessPolicies lets a scaler act on its policies.
+	ProcessPolicies Process = "policies"
+	// ProcessSchedules lets a scaler act on its scheduled actions.
+	ProcessSchedules Process = "schedules"
+)
+
+// Transition is a point in an instance's life at which a [Hook] can hold it.
+type Transition string
+
+// The transitions.
+const (
+	// OnLaunch comes once an instance runs, before it enters service or the
+	// warm pool.
+	OnLaunch Transition = "launch"
+	// OnTerminate comes before an instance is terminated, unless it is already
+	// gone or its group is being deleted by force.
+	OnTerminate Transition = "terminate"
+)
+
+// HookResult is the answer to a [Hook].
+type HookResult string
+
+// The answers to a hook.
+const (
+	// Abandon terminates the instance without waiting for the transition's
+	// other hooks. One that was launching is replaced.
+	Abandon HookResult = "abandon"
+	// Continue lets the instance go on once every hook has said so.
+	Continue HookResult = "continue"
+)
+
+// State is where an instance is in its life.
+type State string
+
+// The states of an instance, in order.
+const (
+	// Pending has an ID and is booting.
+	Pending State = "pending"
+	// AwaitingLaunchHooks is running, and held by [OnLaunch] hooks.
+	AwaitingLaunchHooks State = "awaiting-launch-hooks"
+	// Warmed is in the warm pool. It leaves by way of Pending.
+	Warmed State = "warmed"
+	// InService is ready for work.
+	InService State = "in-service"
+	// AwaitingTerminateHooks is leaving, and held by [OnTerminate] hooks.
+	AwaitingTerminateHooks State = "awaiting-terminate-hooks"
+	// Terminating lasts until the provider confirms the end.
+	Terminating State = "terminating"
+	// Terminated appears only in events: the group has forgotten the instance.
+	Terminated State = "terminated"
+	// Lost appears only in events: the provider no longer knows the instance.
+	// It is replaced but not terminated, and rejoins if it turns up in a week.
+	Lost State = "lost"
+)

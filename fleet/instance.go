@@ -1,0 +1,50 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// Instance is a machine as its group sees it.
+type Instance struct {
+	ID    string
+	Group string
+	State State
+	// Since is when it entered State.
+	Since    time.Time
+	Launched time.Time
+	// Token is that of the synchronous launch that made it, if one did.
+	Token string
+
+	Zone   string
+	Subnet string
+	Type   string
+	Market backend.Market
+	// Template holds the ID and version that it was made from, without data.
+	Template backend.Template
+	// Weight is the capacity that it counts for.
+	Weight int
+	// Address may be empty until it runs.
+	Address string
+
+	// Warm reports that it is in the warm pool, or on its way there.
+	Warm bool
+	// Protected keeps it from every voluntary removal.
+	Protected bool
+	// Unhealthy reports that it is due for replacement as such.
+	Unhealthy bool
+	// Draining reports that it is cordoned or due for removal, and so takes no
+	// new sessions.
+	Draining bool
+	// Sessions counts the sessions that it is serving.
+	Sessions int
+	// Hooks names the hooks that are holding it.
+	Hooks []string
+	// Reason says why it was launched or, once it is due to go, why that is.
+	Reason string
+
+	// Node is the instance as an inventory lists it.
+	Node target.Node
+}

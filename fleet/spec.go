@@ -1,0 +1,190 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Spec declares a group. Only Name is required, though a group whose Max is
+// zero can hold nothing. Sizes are in units of weight, which are instances
+// unless [InstanceType.Weight] says otherwise.
+type Spec struct {
+	// Name is 1 to 255 characters, none a colon or a control character.
+	// Groups and pools share one set of names.
+	Name string
+	// Generation, if set, makes Put ignore a spec older than the stored one.
+	Generation int64 `json:",omitzero"`
+
+	// Min and Max bound the desired capacity. Moving one past it drags it along.
+	Min, Max int
+	// Desired sets the desired capacity when the group is created, and again
+	// whenever it differs from the last one declared. Zero declares nothing: a
+	// new group then starts at Min.
+	Desired int `json:",omitzero"`
+
+	// Template is what instances are made from. A new one affects later
+	// launches only; [Group.StartRefresh] replaces what is running.
+	Template backend.Template `json:",omitzero"`
+	// LegacyTemplate marks Template as a legacy launch configuration. The
+	// group scales in the background but refuses [Group.Launch].
+	LegacyTemplate bool `json:",omitzero"`
+	// Types lists up to 40 acceptable instance types, most preferred first.
+	// The default leaves the type to Template.
+	Types []InstanceType `json:",omitzero"`
+	// Markets divides capacity between on-demand and spot. The default is all
+	// on-demand.
+	Markets Markets `json:",omitzero"`
+	// Tags go on every instance. Keys may not start with "fleetkit-".
+	Tags map[string]string `json:",omitzero"`
+
+	// Zones lists where instances may go. The default is one unnamed zone.
+	Zones []string `json:",omitzero"`
+	// Subnets narrows the zones. Unless the backend is a
+	// [backend.SubnetMapper], background launches use Zones alone if there are
+	// any, and otherwise treat each subnet as a zone.
+	Subnets []string `json:",omitzero"`
+	// Balance defaults to [BalanceBestEffort].
+	Balance Balance `json:",omitzero"`
+
+	// Hooks hold instances on their way in and out of service. At most 50.
+	Hooks []Hook `json:",omitzero"`
+	// BootTimeout is how long an instance has to reach [backend.Running]
+	// before it is replaced. The default is 15 minutes.
+	BootTimeout time.Duration `json:",omitzero"`
+	// HealthGrace is how long after entering service an instance may be
+	// impaired without consequence. It never shields one that is not running.
+	HealthGrace time.Duration `json:",omitzero"`
+	// Warmup is how long after entering service a replacement must last before
+	// the next one begins.
+	Warmup time.Duration `json:",omitzero"`
+
+	// TerminationPolicies choose among the instances of the fullest zone when
+	// scaling in, each breaking the ties of the one before. The default is
+	// [TerminateDefault].
+	TerminationPolicies []TerminationPolicy `json:",omitzero"`
+	// TerminationFunc names an entry of [Config.TerminationFuncs], which is
+	// asked first. TerminationPolicies then order the instances that it names.
+	TerminationFunc string `json:",omitzero"`
+	// ProtectNewInstances protects each instance as it enters service.
+	ProtectNewInstances bool `json:",omitzero"`
+	// DeletionProtection limits [Manager.Delete]. The default is no limit.
+	DeletionProtection DeletionProtection `json:",omitzero"`
+
+	// Maintenance bounds capacity while instances are replaced. If it is nil,
+	// moves between zones and markets launch first, and other replacements
+	// terminate and launch together.
+	Maintenance *HealthyRange `json:",omitzero"`
+	// MaxLifetime replaces instances of this age. It is zero, for no limit, or
+	// at least 24 hours.
+	MaxLifetime time.Duration `json:",omitzero"`
+	// ReplaceOnNotice launches a replacement as soon as the provider warns of
+	// an interruption, instead of after the loss. It needs a
+	// [backend.InterruptionSource].
+	ReplaceOnNotice bool `json:",omitzero"`
+	// WarmPool keeps prepared instances beside the group. It excludes weights,
+	// spot capacity and [Group.Launch].
+	WarmPool *WarmPool `json:",omitzero"`
+
+	// Suspended lists the processes that are switched off. Like Desired, it is
+	// applied only when it differs from the last one declared.
+	Suspended []Process `json:",omitzero"`
+}
+
+// PoolSpec declares a pool: a group whose instances serve sessions. Min, Max,
+// Desired and every other size are in sessions, and types have no weights.
+type PoolSpec struct {
+	Spec
+	Sessions
+}
+
+// Sessions holds what a [PoolSpec] adds to a [Spec].
+type Sessions struct {
+	// SessionsPerInstance is how many sessions an instance serves at once, up
+	// to 10,000. The default is 1.
+	SessionsPerInstance int `json:",omitzero"`
+	// ReplaceAfter retires an instance once it has been given this many
+	// sessions and they have ended: 1 gives every session a clean machine. The
+	// default is never.
+	ReplaceAfter int `json:",omitzero"`
+	// AllowOvershoot lets replacements launch first even when that takes the
+	// pool past the instances that Max needs. By default it never has more.
+	AllowOvershoot bool `json:",omitzero"`
+}
+
+// InstanceType is one kind of machine that a group may launch.
+type InstanceType struct {
+	Name string
+	// Weight is the capacity that one instance counts for, from 1 to 999. Give
+	// it for all types or none. An edit applies to running instances too.
+	Weight int `json:",omitzero"`
+	// Template, if set, is used for this type in place of the group's.
+	Template backend.Template `json:",omitzero"`
+}
+
+// Markets divides a group between on-demand and spot capacity. A changed split
+// replaces instances gradually; a changed strategy affects later launches only.
+type Markets struct {
+	// OnDemandBase is the capacity that is always on-demand. It launches first.
+	OnDemandBase int `json:",omitzero"`
+	// SpotPercent is the share of the rest that is spot, rounded down.
+	SpotPercent int `json:",omitzero"`
+	// OnDemandStrategy is [backend.Prioritized], the default, or
+	// [backend.LowestPrice].
+	OnDemandStrategy backend.Strategy `json:",omitzero"`
+	// SpotStrategy is any strategy but [backend.Prioritized]. The default is
+	// [backend.LowestPrice].
+	SpotStrategy backend.Strategy `json:",omitzero"`
+	// SpotPools is how many of each zone's cheapest types
+	// [backend.LowestPrice] spreads over, up to 20. The default is 2.
+	SpotPools int `json:",omitzero"`
+	// SpotMaxPrice caps the hourly price per unit of weight. Zero is no cap.
+	SpotMaxPrice float64 `json:",omitzero"`
+	// SpotFallback launches on-demand capacity while no spot is to be had, and
+	// moves back once it is.
+	SpotFallback bool `json:",omitzero"`
+}
+
+// HealthyRange bounds capacity during replacements, in percent of the desired
+// capacity. The floor rounds up and the ceiling down, and one replacement at a
+// time is always allowed.
+type HealthyRange struct {
+	// MinPercent, from 0 to 100, must stay in service.
+	MinPercent int
+	// MaxPercent, from 100 to 200 and at most 100 above MinPercent, may exist.
+	// Zero means 100. They differ only when the floor leaves no room: 100 then
+	// launches first, and zero terminates and launches together.
+	MaxPercent int `json:",omitzero"`
+}
+
+// WarmPool keeps instances that have booted and passed their launch hooks
+// outside the desired capacity, and uses them before launching new ones. Its
+// size is MaxPrepared less the desired capacity, and at least Min.
+type WarmPool struct {
+	Min int `json:",omitzero"`
+	// MaxPrepared defaults to the group's Max.
+	MaxPrepared int `json:",omitzero"`
+	// Running keeps the instances running. By default they are stopped, which
+	// needs a [backend.Stopper].
+	Running bool `json:",omitzero"`
+}
+
+// Hook holds each instance at a transition until it is answered, by a function
+// or by [Group.CompleteHook]. The hooks of one transition run in parallel.
+type Hook struct {
+	// Name is unique within the group.
+	Name string
+	// On defaults to [OnLaunch].
+	On Transition `json:",omitzero"`
+	// Func names an entry of [Config.Hooks]. Without it the hook waits for
+	// [Group.CompleteHook].
+	Func string `json:",omitzero"`
+	// Args is for the function to read, such as the associations to apply.
+	Args []string `json:",omitzero"`
+	// Timeout is the longest wait without a [Group.Heartbeat], from 30 seconds
+	// to 2 hours. The default is 1 hour. Heartbeats extend the wait to at most
+	// 100 times this, or 48 hours.
+	Timeout time.Duration `json:",omitzero"`
+	// OnTimeout defaults to [Abandon].
+	OnTimeout HookResult `json:",omitzero"`
+}
