@@ -1,0 +1,105 @@
+package scaling
+
+import (
+	"errors"
+	"time"
+)
+
+// flightTimeout is how long a resource has to reach a new capacity.
+const flightTimeout = 30 * time.Minute
+
+var errNotApplied = errors.New("the resource does not show the change")
+
+// intend notes the verdict as a change that is about to be made.
+func (e *Engine) intend() {
+	o, v := &e.obs, &e.verdict
+	intent := &e.progress.Intent
+	*intent = change{From: o.Desired, To: v.to, At: o.now}
+	if p := v.policy; p != nil {
+		intent.Policy, intent.Cooldown = p.info.Name, p.info.in
+		if intent.out() {
+			intent.Cooldown, intent.Base = p.info.out, e.observe(p).outBase()
+		}
+	}
+	e.changed = true
+}
+
+// Applied tells the engine whether the resource accepted the change that
+// [Engine.Decide] last returned: err is nil if it did. A change that failed
+// starts no cooldown. If the outcome is unknown, do not call Applied: the next
+// decision reads it from the resource.
+func (e *Engine) Applied(err error) {
+	p := &e.progress
+	made := p.Intent
+	if !made.exists() {
+		return
+	}
+	p.Intent, e.changed = change{}, true
+	if err == nil && p.Flight.exists() {
+		// Policies that wait for a scale-out go on waiting for the larger one.
+		e.land(Overridden, "a newer change replaced it", made.out() && p.Flight.out())
+	}
+	if e.journal != nil {
+		e.journal.resolved(err)
+	}
+	if err != nil {
+		return
+	}
+
+	p.Flight, p.Enforce, p.EnforceFor = made, false, ""
+	if made.out() {
+		p.In = cooldown{}
+		if c := p.Out[made.Policy]; c != nil && made.Cooldown > 0 {
+			*c = cooldown{Length: made.Cooldown, Waiting: true, Base: made.Base}
+		}
+	} else {
+		for _, running := range e.policies {
+			*running.cooldown = cooldown{}
+		}
+		if made.Cooldown > 0 {
+			p.In = cooldown{Length: made.Cooldown, Waiting: true}
+		}
+	}
+	if e.counter && e.obs.Desired == made.From {
+		e.land(Succeeded, "", false)
+	}
+}
+
+// follow reads from the resource what became of earlier changes.
+func (e *Engine) follow() {
+	o, p := &e.obs, &e.progress
+	if p.Intent.exists() {
+		if o.Desired == p.Intent.To {
+			e.Applied(nil)
+		} else {
+			e.Applied(errNotApplied)
+		}
+	}
+	flight := &p.Flight
+	switch {
+	case !flight.exists():
+	case o.Desired != flight.To:
+		e.land(Overridden, "something else changed the desired capacity", false)
+	case flight.out() && o.Ready >= flight.To,
+		!flight.out() && o.Ready <= wholeInstances(flight.To, o.SlotsPerInstance):
+		e.land(Succeeded, "", false)
+	case o.now.sub(flight.At) >= flightTimeout:
+		e.land(Unfulfilled, "the resource did not get there in 30 min", false)
+	case o.now < flight.At:
+		flight.At = o.now // the clock went back
+	}
+}
+
+// land ends the change in flight and, unless keepWaiting, the waits for it.
+func (e *Engine) land(outcome Outcome, why string, keepWaiting bool) {
+	e.progress.Flight, e.changed = change{}, true
+	if !keepWaiting {
+		e.progress.In.finish(e.obs.now, outcome == Succeeded)
+		for _, p := range e.policies {
+			p.cooldown.finish(e.obs.now, outcome == Succeeded)
+		}
+	}
+	if e.journal != nil {
+		e.journal.landed(outcome, why)
+	}
+}
