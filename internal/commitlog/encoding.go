@@ -1,0 +1,62 @@
+package commitlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Encode writes each key and value behind its length, a 32-bit big-endian
+// number, and ends with a CRC-32 of it all. A deletion has an empty value.
+func Encode(records []backend.Record) []byte {
+	size := crc32.Size
+	for _, r := range records {
+		size += 8 + len(r.Key) + len(r.Value)
+	}
+	data := make([]byte, 0, size)
+	for _, r := range records {
+		data = appendField(appendField(data, r.Key), r.Value)
+	}
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+// Decode reverses [Encode]. The values share data's memory.
+func Decode(data []byte) ([]backend.Record, error) {
+	end := len(data) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+		return nil, errors.New("the checksum is wrong")
+	}
+	var records []backend.Record
+	for data = data[:end]; len(data) > 0; {
+		key, rest, keyOK := cutField(data)
+		value, rest, valueOK := cutField(rest)
+		if !keyOK || !valueOK {
+			return nil, errors.New("a record is cut short")
+		}
+		if len(value) == 0 {
+			value = nil
+		}
+		records, data = append(records, backend.Record{Key: string(key), Value: value}), rest
+	}
+	return records, nil
+}
+
+func appendField[T string | []byte](data []byte, field T) []byte {
+	return append(binary.BigEndian.AppendUint32(data, uint32(len(field))), field...)
+}
+
+func cutField(data []byte) (field, rest []byte, ok bool) {
+	if len(data) < 4 || uint64(binary.BigEndian.Uint32(data)) > uint64(len(data)-4) {
+		return nil, nil, false
+	}
+	end := 4 + int(binary.BigEndian.Uint32(data))
+	return data[4:end:end], data[end:], true
+}
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, fmt.Errorf(format, args...))
+}

@@ -1,0 +1,187 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/idle"
+)
+
+var stepBackoff = Backoff{Min: time.Second, Max: 10 * time.Second}
+
+// phase orders the jobs that are due together.
+type phase int
+
+const (
+	housekeeping phase = iota
+	shared
+	partitions
+	phases
+)
+
+// job is a step that runs when woken or due, never overlapping itself.
+type job struct {
+	name  string
+	phase phase
+	// step returns when it is next due, or zero.
+	step func(context.Context) (time.Time, error)
+
+	// Guarded by the loop's mutex.
+	due      time.Time
+	running  bool
+	failures int
+	lastErr  string
+}
+
+// loop schedules jobs. Its cost follows the jobs that are woken or due.
+type loop struct {
+	env        *Env
+	goroutines sync.WaitGroup
+	woken      idle.Signal
+
+	mu       sync.Mutex
+	ready    map[*job]struct{}
+	timed    map[*job]struct{}
+	earliest time.Time // no timed job is due before it
+}
+
+func newLoop(env *Env) *loop {
+	return &loop{env: env, ready: map[*job]struct{}{}, timed: map[*job]struct{}{}}
+}
+
+func (l *loop) spawn(ctx context.Context, fn func(context.Context)) {
+	l.goroutines.Add(1)
+	idle.Go(ctx, func(ctx context.Context) {
+		defer l.goroutines.Done()
+		fn(ctx)
+	})
+}
+
+func (l *loop) wake(j *job) {
+	l.mu.Lock()
+	_, already := l.ready[j]
+	l.ready[j] = struct{}{}
+	startable := !already && !j.running
+	l.mu.Unlock()
+	if startable {
+		l.woken.Fire()
+	}
+}
+
+func (l *loop) forget(j *job) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.ready, j)
+	delete(l.timed, j)
+}
+
+// take marks as running, and returns, the jobs up to a phase that can start.
+func (l *loop) take(last phase) []*job {
+	now := l.env.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.earliest.IsZero() && !now.Before(l.earliest) {
+		l.earliest = time.Time{}
+		for j := range l.timed {
+			if now.Before(j.due) {
+				l.earliest = idle.Earliest(l.earliest, j.due)
+			} else {
+				l.ready[j] = struct{}{}
+				delete(l.timed, j)
+			}
+		}
+	}
+	var jobs []*job
+	for j := range l.ready {
+		if !j.running && j.phase <= last {
+			j.running, jobs = true, append(jobs, j)
+			delete(l.ready, j)
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.name, b.name)) })
+	return jobs
+}
+
+// next returns when take may next find a job, or zero.
+func (l *loop) next() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for j := range l.ready {
+		if !j.running {
+			return l.env.Now()
+		}
+	}
+	return l.earliest
+}
+
+// start runs every job that can start, without waiting.
+func (l *loop) start(ctx context.Context) {
+	for _, j := range l.take(partitions) {
+		l.spawn(ctx, func(ctx context.Context) { _ = l.run(ctx, j) })
+	}
+}
+
+// once runs every job that can start, a phase at a time, and waits for them.
+func (l *loop) once(ctx context.Context) error {
+	var all []error
+	for p := range phases {
+		jobs := l.take(p)
+		if len(jobs) == 0 {
+			continue
+		}
+		errs, done := make([]error, len(jobs)), make(chan struct{})
+		var finished atomic.Int64
+		for i, j := range jobs {
+			l.spawn(ctx, func(ctx context.Context) {
+				errs[i] = l.run(ctx, j)
+				if finished.Add(1) == int64(len(jobs)) {
+					close(done)
+				}
+			})
+		}
+		_ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{})
+		all = append(all, errs...)
+	}
+	return errors.Join(all...)
+}
+
+// run runs a job that take returned, and schedules its next run.
+func (l *loop) run(ctx context.Context, j *job) error {
+	var due time.Time
+	err := Recover(func() (err error) {
+		due, err = j.step(ctx)
+		return err
+	})
+
+	l.mu.Lock()
+	stalled := false
+	switch {
+	case ctx.Err() != nil:
+		l.ready[j], err = struct{}{}, nil
+	case err != nil:
+		j.failures++
+		due = l.env.Now().Add(stepBackoff.Delay(j.failures, l.env))
+		stalled, j.lastErr = err.Error() != j.lastErr, err.Error()
+	default:
+		j.failures, j.lastErr = 0, ""
+	}
+	j.running, j.due = false, due
+	if due.IsZero() {
+		delete(l.timed, j)
+	} else {
+		l.timed[j], l.earliest = struct{}{}, idle.Earliest(l.earliest, due)
+	}
+	l.mu.Unlock()
+
+	l.woken.Fire()
+	if stalled {
+		l.env.Emit(j.name, "background work is stalled: "+err.Error(), fleetkit.Stalled{Err: err})
+	}
+	return err
+}

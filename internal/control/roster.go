@@ -1,0 +1,196 @@
+package control
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/state"
+)
+
+// A replica is dead once an observer has seen its heartbeat stay unchanged for
+// deadAfter, by the observer's own clock.
+const (
+	heartbeatEvery = 3 * time.Second
+	deadAfter      = 12 * time.Second
+)
+
+// roster is the partition in which the managers of one kind meet.
+type roster struct {
+	env       *Env
+	exclusive bool
+	partition *state.Partition[rosterModel]
+	reachable continuity
+	self      atomic.Pointer[identity]
+	live      atomic.Pointer[[]string] // sorted replica IDs
+
+	// Only housekeeping uses these.
+	mu       sync.Mutex
+	lastBeat time.Time
+	seen     map[string]sighting
+}
+
+type rosterModel struct {
+	origin   state.Cell[origin]
+	replicas *state.Table[heartbeat]
+}
+
+// origin names the store, and counts the managers that have opened it.
+type origin struct {
+	Store  string
+	Starts int64
+}
+
+type heartbeat struct{ Start, Beat int64 }
+
+type identity struct {
+	origin  // as this replica left it
+	replica string
+}
+
+type sighting struct {
+	beat int64
+	at   time.Time
+}
+
+func newRoster(env *Env, store backend.Store) *roster {
+	r := &roster{env: env, exclusive: store.Exclusive()}
+	r.live.Store(new([]string))
+	r.partition = state.Open(store, "replicas/"+env.kind, env.Clock, r, func(s *state.Schema) *rosterModel {
+		return &rosterModel{state.NewCell[origin](s, "origin", nil), state.NewTable[heartbeat](s, "replica", nil)}
+	})
+	return r
+}
+
+func (r *roster) Loaded()                        {}
+func (r *roster) Event(fleetkit.Event)           {}
+func (r *roster) Committed(time.Duration, error) {}
+func (r *roster) Reached(ok bool)                { r.reachable.report(r.env.Now(), ok) }
+
+// open gives this replica its identity, once.
+func (r *roster) open(ctx context.Context) error {
+	if r.self.Load() != nil {
+		return nil
+	}
+	return r.partition.Update(ctx, func(m *rosterModel, tx *state.Tx) error {
+		o, ok := m.origin.Get()
+		if !ok {
+			o.Store = r.env.NewID()
+		}
+		o.Starts++
+		m.origin.Put(o)
+		tx.After(func() {
+			if r.self.Load() == nil {
+				r.env.reseed(o.Starts)
+				r.self.Store(&identity{o, r.env.NewID()})
+			}
+		})
+		return nil
+	})
+}
+
+// beat writes our heartbeat when it is due and strikes off dead replicas,
+// counting no silence from before undisturbed. It reports whether the set of
+// live replicas changed.
+func (r *roster) beat(ctx context.Context, undisturbed time.Time) (changed bool, err error) {
+	if err := r.open(ctx); err != nil {
+		return false, err
+	}
+	self := r.self.Load()
+	err = r.partition.Update(ctx, func(m *rosterModel, tx *state.Tx) error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if o, _ := m.origin.Get(); o.Starts < self.Starts { // a restored backup
+			m.origin.Put(self.origin)
+		}
+		seen := map[string]sighting{}
+		for id, h := range m.replicas.Sorted() {
+			s, ok := r.seen[id]
+			if !ok || s.beat != h.Beat || s.at.Before(undisturbed) || s.at.After(tx.Now) {
+				s = sighting{h.Beat, tx.Now}
+			}
+			seen[id] = s
+			if r.exclusive && h.Start < self.Starts || !r.exclusive && id != self.replica && tx.Now.Sub(s.at) >= deadAfter {
+				m.replicas.Delete(id)
+			}
+		}
+		mine, listed := m.replicas.Get(self.replica)
+		beat := !listed || tx.Now.Sub(r.lastBeat).Abs() >= heartbeatEvery
+		if r.exclusive {
+			beat = m.replicas.Len() == 0
+		}
+		if beat {
+			m.replicas.Put(self.replica, heartbeat{self.Starts, mine.Beat + 1})
+		}
+		live := liveReplicas(m)
+		tx.After(func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if r.seen = seen; beat {
+				r.lastBeat = tx.Now
+			}
+			changed = !slices.Equal(*r.live.Swap(&live), live)
+		})
+		return nil
+	})
+	return changed, err
+}
+
+func liveReplicas(m *rosterModel) []string {
+	return slices.Sorted(maps.Keys(maps.Collect(m.replicas.All())))
+}
+
+// mayTake reports whether this replica may take a claim from holder, which is
+// empty if there is none.
+func (r *roster) mayTake(ctx context.Context, holder string) (may bool, err error) {
+	self := r.self.Load()
+	if self == nil || holder != self.replica && slices.Contains(*r.live.Load(), holder) {
+		return false, nil
+	}
+	err = r.partition.View(ctx, func(m *rosterModel) error {
+		may = m.replicas.Ref(self.replica) != nil && (holder == self.replica || m.replicas.Ref(holder) == nil)
+		return nil
+	})
+	return may, err
+}
+
+// preferred returns the live replica that should own a partition, by
+// rendezvous hashing, and whether it is another than this one.
+func (r *roster) preferred(name string) (replica string, other bool) {
+	var best uint64
+	live := *r.live.Load()
+	if len(live) < 2 {
+		return "", false
+	}
+	for _, id := range live {
+		if score := hash(id, name); score >= best {
+			best, replica = score, id
+		}
+	}
+	return replica, replica != r.self.Load().replica
+}
+
+// leave strikes this replica off, which frees all its claims at once.
+func (r *roster) leave(ctx context.Context) error {
+	self := r.self.Load()
+	if self == nil {
+		return nil
+	}
+	r.live.Store(new([]string))
+	return r.partition.Update(ctx, func(m *rosterModel, _ *state.Tx) error {
+		m.replicas.Delete(self.replica)
+		return nil
+	})
+}
+
+func hash(a, b string) uint64 {
+	sum := sha256.Sum256([]byte(a + "/" + b))
+	return binary.BigEndian.Uint64(sum[:])
+}

@@ -1,0 +1,234 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/state"
+)
+
+// Config describes one kind of manager, whose partitions have the model M.
+type Config[M any] struct {
+	Options
+	// Kind is "association", "fleet" or "scaling". It is part of the store format.
+	Kind string
+	// NewModel builds an empty model. The table names "claim" and "log" are taken.
+	NewModel func(name string, s *state.Schema) *M
+	// Check, if not nil, says why this replica cannot work on a partition, such
+	// as a hook that it does not have. It runs before each step, so it is cheap.
+	Check func(*M) error
+	// NewWorker is called when this replica takes a partition.
+	NewWorker func(*Owner[M]) Worker
+	// Shared, if not nil, is a step for the whole manager, such as one listing
+	// for all partitions. It runs on every replica, before the partitions' steps.
+	Shared func(ctx context.Context, tasks *Tasks) (next time.Time, err error)
+}
+
+// Runner serves calls on a manager's partitions and runs their background work.
+type Runner[M any] struct {
+	*Env
+	config  Config[M]
+	loop    *loop
+	roster  *roster
+	jumps   jumpDetector
+	running atomic.Bool
+
+	housekeeping, shared job
+	watches, sharedTasks *Tasks
+	polled               atomic.Pointer[time.Time]
+	watched              time.Time
+
+	mu      sync.Mutex
+	entries map[string]*entry[M]
+}
+
+// New returns a runner. It starts nothing.
+func New[M any](c Config[M]) (*Runner[M], error) {
+	if c.Store == nil {
+		return nil, fleetkit.Invalid("Store", "is required; backend/bolt keeps state in a file, and backend/memory suits tests")
+	}
+	r := &Runner[M]{Env: newEnv(c.Kind, c.Options), config: c, entries: map[string]*entry[M]{}}
+	r.loop, r.roster = newLoop(r.Env), newRoster(r.Env, c.Store)
+	r.housekeeping = job{phase: housekeeping, step: r.keepHouse}
+	r.shared = job{phase: shared, step: func(ctx context.Context) (time.Time, error) {
+		if c.Shared == nil {
+			return time.Time{}, nil
+		}
+		return c.Shared(ctx, r.sharedTasks)
+	}}
+	r.watches, r.sharedTasks = newTasks(r.loop, &r.housekeeping), newTasks(r.loop, &r.shared)
+	r.WakeShared()
+	return r, nil
+}
+
+// CheckName refuses what cannot name a partition.
+func CheckName(field, name string) error {
+	switch {
+	case name == "":
+		return fleetkit.Invalid(field, "is required")
+	case len(name) > 255:
+		return fleetkit.Invalid(field, "is %d bytes long; the limit is 255", len(name))
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return fleetkit.Invalid(field, "%q is not printable text", name)
+	}
+	return nil
+}
+
+// Update is [state.Partition.Update] on the named partition, which exists from
+// the first write until it is dropped. A change wakes its step.
+func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.Tx) error) error {
+	return r.with(name, func(e *entry[M]) error {
+		if err := r.roster.open(ctx); err != nil {
+			return err
+		}
+		before := e.partition.Revision()
+		err := e.partition.Update(ctx, fn)
+		if e.partition.Revision() != before {
+			r.loop.wake(&e.job)
+		}
+		return err
+	})
+}
+
+// View is [state.Partition.View] on the named partition. The model of one that
+// does not exist is empty.
+func (r *Runner[M]) View(ctx context.Context, name string, fn func(*M) error) error {
+	return r.with(name, func(e *entry[M]) error { return e.partition.View(ctx, fn) })
+}
+
+// Peek is [state.Partition.Peek] on the named partition. While the runner runs,
+// its caches follow every partition, owned or not, within about a second.
+func (r *Runner[M]) Peek(ctx context.Context, name string, fn func(*M) error) error {
+	return r.with(name, func(e *entry[M]) error { return e.partition.Peek(ctx, fn) })
+}
+
+// Wait calls check on the named partition, as View would, now and after each
+// change, until it is done or fails, or ctx ends. Only the first look at the
+// store can fail it: a wait outlasts an outage.
+func (r *Runner[M]) Wait(ctx context.Context, name string, check func(*M) (done bool, err error)) error {
+	return r.with(name, func(e *entry[M]) error {
+		if err := e.partition.View(ctx, func(*M) error { return nil }); err != nil {
+			return err
+		}
+		for {
+			var (
+				changed = e.partition.Changed()
+				done    bool
+				poll    time.Time
+			)
+			if err := e.partition.Peek(ctx, func(m *M) (err error) {
+				done, err = check(m)
+				return err
+			}); done || err != nil {
+				return err
+			}
+			if !idle.Scheduled(ctx) && !r.running.Load() { // nothing else keeps the cache fresh
+				poll = r.Now().Add(pollShared)
+			}
+			if err := idle.Wait(ctx, r.Clock, changed, poll); err != nil {
+				return err
+			}
+			if !poll.IsZero() {
+				_ = e.partition.View(ctx, func(*M) error { return nil })
+			}
+		}
+	})
+}
+
+// List returns the names of the stored partitions, sorted.
+func (r *Runner[M]) List(ctx context.Context) ([]string, error) {
+	found, err := state.List(ctx, r.config.Store, r.prefix())
+	names := slices.Sorted(maps.Keys(found))
+	for i := range names {
+		names[i] = strings.TrimPrefix(names[i], r.prefix())
+	}
+	return names, err
+}
+
+// Wake makes the named partition's step run soon, if this replica knows of it.
+// It never blocks, so a watcher or a callback may call it.
+func (r *Runner[M]) Wake(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.entries[name]; e != nil {
+		r.loop.wake(&e.job)
+	}
+}
+
+// WakeShared makes the shared step run soon. It never blocks.
+func (r *Runner[M]) WakeShared() { r.loop.wake(&r.shared) }
+
+// StoreID returns the random name of the store, for tagging what we launch. It
+// is known inside any update and in any step of a partition, and may be empty
+// elsewhere.
+func (r *Runner[M]) StoreID() string {
+	if self := r.roster.self.Load(); self != nil {
+		return self.Store
+	}
+	return ""
+}
+
+func (r *Runner[M]) prefix() string { return r.kind + "/" }
+
+// with calls fn on the named entry, which is kept at least until fn returns.
+func (r *Runner[M]) with(name string, fn func(*entry[M]) error) error {
+	if err := CheckName("Name", name); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	e := r.entry(name)
+	e.users++
+	r.mu.Unlock()
+	defer r.release(e)
+	return fn(e)
+}
+
+// entry finds or makes the named entry. The caller holds the mutex.
+func (r *Runner[M]) entry(name string) *entry[M] {
+	if e := r.entries[name]; e != nil {
+		return e
+	}
+	e := &entry[M]{runner: r}
+	e.job = job{name: name, phase: partitions, step: e.reconcile}
+	e.partition = state.Open(r.config.Store, r.prefix()+name, r.Clock, e, func(s *state.Schema) *M {
+		e.claim = state.NewCell[claim](s, "claim", nil)
+		return r.config.NewModel(name, s)
+	})
+	r.entries[name] = e
+	return e
+}
+
+// retain keeps an entry until it is released, unless it is already forgotten.
+func (r *Runner[M]) retain(e *entry[M]) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.users++
+	return r.entries[e.name] == e
+}
+
+// release forgets an entry that is unused and has no partition.
+func (r *Runner[M]) release(e *entry[M]) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.users--
+	if e.users == 0 && e.owner == nil && e.partition.Revision().Seq == 0 && !e.behind.Load() {
+		delete(r.entries, e.name)
+		r.loop.forget(&e.job)
+	}
+}
+
+// each returns the entries, sorted by name.
+func (r *Runner[M]) each() []*entry[M] {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.entries), func(a, b *entry[M]) int { return strings.Compare(a.name, b.name) })
+}

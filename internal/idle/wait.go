@@ -1,0 +1,107 @@
+// Package idle lets a test know, without sleeping, that nothing more can
+// happen until time passes.
+//
+// Managers and fakes start goroutines with [Go] and block only in [Wait]. In
+// production those are a go statement and a select. Under a context from
+// [Scheduler.Settle] they hand control to the scheduler, which runs one
+// goroutine at a time, in a repeatable order, until all are waiting. Code that
+// may run under it never holds a mutex across a Wait.
+package idle
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/benbjohnson/clock"
+)
+
+// Go runs fn in a new goroutine.
+func Go(ctx context.Context, fn func(context.Context)) {
+	if t := taskOf(ctx); t != nil {
+		t.scheduler.spawn(ctx, t.root, fn)
+		return
+	}
+	go fn(ctx)
+}
+
+// Wait blocks until wake is closed or clk reaches until, and returns nil, or
+// until ctx ends, and returns its error. A nil wake and a zero until never
+// fire; with a zero until, clk may be nil. Nothing may be sent on wake.
+func Wait(ctx context.Context, clk clock.Clock, wake <-chan struct{}, until time.Time) error {
+	c := condition{ctx: ctx, clock: clk, wake: wake, until: until}
+	if t := taskOf(ctx); t != nil && !c.holds() {
+		t.park(c)
+	}
+	if c.fired() {
+		return nil
+	}
+	var timeout <-chan time.Time
+	if !until.IsZero() && ctx.Err() == nil {
+		timer := clk.Timer(clk.Until(until))
+		defer timer.Stop()
+		timeout = timer.C
+	}
+	select {
+	case <-wake:
+	case <-timeout:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// WithTimeout returns a context that ends after d on clk.
+func WithTimeout(ctx context.Context, clk clock.Clock, d time.Duration) (context.Context, context.CancelFunc) {
+	if !Scheduled(ctx) {
+		return clk.WithTimeout(ctx, d)
+	}
+	inner, cancel := context.WithCancelCause(ctx)
+	taskOf(ctx).scheduler.add(waiter{
+		condition{ctx: inner, clock: clk, until: clk.Now().Add(d)},
+		func() error { cancel(context.DeadlineExceeded); return nil },
+	})
+	return timeoutContext{inner}, func() { cancel(nil) }
+}
+
+type timeoutContext struct{ context.Context }
+
+func (c timeoutContext) Err() error {
+	if errors.Is(context.Cause(c.Context), context.DeadlineExceeded) {
+		return context.DeadlineExceeded
+	}
+	return c.Context.Err()
+}
+
+// Scheduled reports whether ctx belongs to a [Scheduler].
+func Scheduled(ctx context.Context) bool { return taskOf(ctx) != nil }
+
+// Foreign marks a call into a host's code, until done is called. Such code may
+// block where the scheduler cannot see it, so it is not waited for long.
+func Foreign(ctx context.Context) (done func()) {
+	t := taskOf(ctx)
+	if t == nil {
+		return func() {}
+	}
+	t.foreign.Add(1)
+	return func() { t.foreign.Add(-1) }
+}
+
+// condition is what a Wait waits for.
+type condition struct {
+	ctx   context.Context
+	clock clock.Clock
+	wake  <-chan struct{}
+	until time.Time
+}
+
+func (c condition) holds() bool { return c.fired() || c.ctx.Err() != nil }
+
+func (c condition) fired() bool {
+	select {
+	case <-c.wake:
+		return true
+	default:
+		return !c.until.IsZero() && !c.clock.Now().Before(c.until)
+	}
+}

@@ -1,0 +1,257 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// A call to the store gets storeTimeout of real time or, once all who wait for
+// it have given up, until the next storeGrace: a commit that is about to land
+// is better known than abandoned.
+const (
+	storeTimeout = 15 * time.Second
+	storeGrace   = time.Second
+)
+
+// serve handles the first n calls with at most one commit.
+func (p *Partition[M]) serve(ctx context.Context, calls []*call[M]) (n int) {
+	// Peeks at the front need not wait for a commit.
+	if cached := slices.IndexFunc(calls, func(c *call[M]) bool { return c.access != peek }); cached != 0 && p.revision.Load() != nil {
+		if cached > 0 {
+			calls = calls[:cached]
+		}
+		p.runAll(calls, peek)
+		return len(calls)
+	}
+	var err error
+	if slices.ContainsFunc(calls, func(c *call[M]) bool { return c.access == update }) {
+		calls, err = p.commit(ctx, calls)
+	} else if err = p.refresh(ctx, calls); err == nil {
+		p.runAll(calls, view)
+	}
+	p.observer.Reached(err == nil)
+	if err != nil {
+		for _, c := range calls {
+			c.err = fmt.Errorf("store: %s: %w", p.schema.partition, err)
+		}
+		return len(calls)
+	}
+	p.runAll(calls, peek)
+	return len(calls)
+}
+
+func (p *Partition[M]) runAll(calls []*call[M], a access) {
+	for _, c := range calls {
+		if c.access == a {
+			p.run(c)
+		}
+	}
+}
+
+// run calls one callback and returns its writes. If it fails it leaves none.
+func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
+	start := p.schema.mark()
+	defer func() {
+		if r := recover(); r != nil {
+			c.err = fmt.Errorf("%s: panic: %v\n%s", p.schema.partition, r, debug.Stack())
+		}
+		if c.err != nil {
+			p.schema.rollback(start)
+			c.tx, records = Tx{}, nil
+		}
+	}()
+	c.tx = Tx{Now: p.clock.Now().UTC()}
+	switch c.err = c.fn(p.model, &c.tx); {
+	case c.err != nil:
+	case c.tx.drop:
+		p.schema.clear()
+	case p.schema.mark() == start:
+	case c.access != update:
+		c.err = errors.New("state: a view changed the model")
+	default:
+		records, c.err = p.schema.encode(start)
+	}
+	return records
+}
+
+func (p *Partition[M]) refresh(ctx context.Context, calls []*call[M]) error {
+	changes, err := p.read(ctx, calls, p.Revision())
+	if err != nil {
+		return err
+	}
+	return p.load(changes)
+}
+
+func (p *Partition[M]) read(ctx context.Context, calls []*call[M], since backend.Revision) (changes backend.Changes, err error) {
+	err = callStore(ctx, calls, func(ctx context.Context) error {
+		changes, err = p.schema.store.Read(ctx, p.schema.partition, since)
+		return err
+	})
+	return changes, err
+}
+
+// load brings the cache up to date.
+func (p *Partition[M]) load(changes backend.Changes) error {
+	cached := p.revision.Load()
+	if cached != nil && *cached == changes.Revision {
+		return nil
+	}
+	// Whatever a failed load left behind goes, and the format is checked.
+	changes.Reset = changes.Reset || cached == nil
+	if err := p.schema.load(changes); err != nil {
+		p.revision.Store(nil)
+		return err
+	}
+	if cached != nil && changes.Revision.Seq <= cached.Seq {
+		p.observer.Reached(false)
+	}
+	p.advance(changes.Revision)
+	p.observer.Loaded()
+	return nil
+}
+
+func (p *Partition[M]) advance(to backend.Revision) {
+	p.revision.Store(&to)
+	p.changed.Fire()
+}
+
+// commit runs the calls and stores their writes. It returns those that it
+// handled: a call that drops the partition is the last.
+func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M], error) {
+	var (
+		commit  *backend.Commit
+		handled = calls
+		started = time.Now()
+	)
+	err := callStore(ctx, calls, func(ctx context.Context) error {
+		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {
+			p.schema.rollback(mark{})
+			commit = nil
+			if err := p.load(changes); err != nil {
+				return nil, err
+			}
+			commit, handled = p.decide(calls)
+			return commit, nil
+		})
+	})
+	if commit != nil {
+		var next backend.Revision
+		if !commit.Delete {
+			next = backend.Revision{Seq: p.Revision().Seq + 1, ID: commit.ID}
+		}
+		if err != nil && p.landed(ctx, calls, next) {
+			err = nil
+		}
+		p.observer.Committed(time.Since(started), err)
+		if err == nil {
+			p.schema.accept()
+			p.advance(next)
+		}
+	}
+	if err != nil {
+		p.schema.rollback(mark{})
+		return calls, err
+	}
+	for _, c := range handled {
+		p.publish(&c.tx)
+	}
+	return handled, nil
+}
+
+func (p *Partition[M]) decide(calls []*call[M]) (*backend.Commit, []*call[M]) {
+	var records []backend.Record
+	writers := 0
+	for i, c := range calls {
+		if c.access == peek {
+			continue
+		}
+		written := p.run(c)
+		if c.tx.drop {
+			return &backend.Commit{Delete: true}, calls[:i+1]
+		}
+		if len(written) > 0 {
+			records, writers = append(records, written...), writers+1
+		}
+	}
+	if writers == 0 {
+		return nil, calls
+	}
+	if writers > 1 {
+		records = lastOfEachKey(records)
+	}
+	if p.Revision().Seq == 0 {
+		records = append(records, backend.Record{Key: formatKey, Value: []byte(strconv.Itoa(format))})
+	}
+	return &backend.Commit{ID: rand.Int64(), Records: records, History: chunks(p.schema.history), Prune: p.schema.prune}, calls
+}
+
+func lastOfEachKey(records []backend.Record) []backend.Record {
+	place := make(map[string]int, len(records))
+	unique := records[:0]
+	for _, r := range records {
+		if i, seen := place[r.Key]; seen {
+			unique[i] = r
+		} else {
+			place[r.Key], unique = len(unique), append(unique, r)
+		}
+	}
+	return unique
+}
+
+// landed settles a commit of unknown outcome: it landed if the store knows the
+// revision that it would have made.
+func (p *Partition[M]) landed(ctx context.Context, calls []*call[M], made backend.Revision) bool {
+	changes, err := p.read(ctx, calls, made)
+	return err == nil && (changes.Revision == made || made.Seq > 0 && !changes.Reset)
+}
+
+func (p *Partition[M]) publish(tx *Tx) {
+	for _, fn := range tx.after {
+		fn()
+	}
+	for _, e := range tx.events {
+		p.observer.Event(e)
+	}
+}
+
+// callStore calls the store on behalf of several callers, with a time limit.
+func callStore[M any](ctx context.Context, calls []*call[M], fn func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	defer time.AfterFunc(storeGrace, func() {
+		for _, c := range calls {
+			select {
+			case <-c.ctx.Done():
+			case <-ctx.Done():
+			}
+		}
+		cancel()
+	}).Stop()
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%w: panic: %v", fleetkit.ErrUnreadable, r)
+		}
+	}()
+	return fn(ctx)
+}
+
+// List returns the revision of each partition whose name has the given prefix.
+func List(ctx context.Context, store backend.Store, prefix string) (found map[string]backend.Revision, err error) {
+	err = callStore[struct{}](ctx, []*call[struct{}]{{ctx: ctx}}, func(ctx context.Context) error {
+		found, err = store.Partitions(ctx, prefix)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("store: list %s: %w", prefix, err)
+	}
+	return found, nil
+}

@@ -1,0 +1,126 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// chunkSize is the most entries in one history record. A record holds what one
+// commit added to one log, and its key has the number of its first entry.
+const chunkSize = 128
+
+// Retention bounds a [Log]. Zero means no bound.
+type Retention struct {
+	Count int
+	Age   time.Duration
+}
+
+// Log is append-only history. Entries are written in the same commit as the
+// tables, numbered from 1, and not kept in memory.
+type Log[V any] struct {
+	schema *Schema
+	name   string
+	keep   Retention
+}
+
+// logHead is the stored summary of a log.
+type logHead struct {
+	Last int64
+	// Pruned is the last entry that has been given up.
+	Pruned int64 `json:",omitzero"`
+	// Marks says how old entries are, coarsely, so that pruning by age reads nothing.
+	Marks []logMark `json:",omitzero"`
+}
+
+// logMark says that the entries up to Last were written before Unix.
+type logMark struct{ Last, Unix int64 }
+
+type historyEntry struct {
+	log    string
+	number int64
+	unix   int64
+	value  []byte
+	err    error
+}
+
+// storedEntry is an element of the JSON array that a history record holds.
+type storedEntry struct {
+	Unix  int64           `json:"t"`
+	Value json.RawMessage `json:"v"`
+}
+
+// NewLog adds a log to a schema. Its name is part of the store format.
+func NewLog[V any](s *Schema, name string, keep Retention) *Log[V] { return &Log[V]{s, name, keep} }
+
+// Last returns the number of the newest entry, or 0.
+func (l *Log[V]) Last() int64 {
+	head, _ := l.schema.logs.Get(l.name)
+	return head.Last
+}
+
+// Append adds entries, and returns the number of the last.
+func (l *Log[V]) Append(now time.Time, values ...V) int64 {
+	head, _ := l.schema.logs.Get(l.name)
+	if len(values) == 0 {
+		return head.Last
+	}
+	head = l.prune(head, now)
+	for i := range values {
+		head.Last++
+		data, err := json.Marshal(&values[i])
+		l.schema.history = append(l.schema.history, historyEntry{l.name, head.Last, now.Unix(), data, err})
+	}
+	l.schema.logs.Put(l.name, head)
+	return head.Last
+}
+
+// prune gives up entries past the retention, an eighth of it at a time.
+func (l *Log[V]) prune(head logHead, now time.Time) logHead {
+	upTo := head.Pruned
+	if count := int64(l.keep.Count); count > 0 && head.Last-head.Pruned > count+count/8 {
+		upTo = head.Last - count
+	}
+	if age := int64(l.keep.Age.Seconds()); age > 0 {
+		for len(head.Marks) > 0 && now.Unix()-head.Marks[0].Unix > age {
+			upTo, head.Marks = max(upTo, head.Marks[0].Last), head.Marks[1:]
+		}
+		if n := len(head.Marks); n == 0 || now.Unix()-head.Marks[n-1].Unix > age/8 {
+			head.Marks = append(slices.Clip(head.Marks), logMark{head.Last, now.Unix()})
+		}
+	}
+	if upTo > head.Pruned {
+		l.schema.prune = append(l.schema.prune, backend.KeyRange{From: chunkKey(l.name, head.Pruned-chunkSize), To: chunkKey(l.name, upTo-chunkSize)})
+		head.Pruned = upTo
+	}
+	return head
+}
+
+func chunkKey(log string, first int64) string { return fmt.Sprintf("%s/%016x", log, max(first, 0)) }
+
+// chunks packs one commit's entries into history records.
+func chunks(entries []historyEntry) []backend.Record {
+	var records []backend.Record
+	open := map[string]int{} // by log, the record being filled
+	first := map[string]int64{}
+	for _, e := range entries {
+		i, ok := open[e.log]
+		separator := ","
+		if !ok || e.number-first[e.log] == chunkSize {
+			i, separator = len(records), "["
+			open[e.log], first[e.log] = i, e.number
+			records = append(records, backend.Record{Key: chunkKey(e.log, e.number)})
+		}
+		data := append(append(records[i].Value, separator...), `{"t":`...)
+		data = append(strconv.AppendInt(data, e.unix, 10), `,"v":`...)
+		records[i].Value = append(append(data, e.value...), '}')
+	}
+	for i := range records {
+		records[i].Value = append(records[i].Value, ']')
+	}
+	return records
+}

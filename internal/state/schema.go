@@ -1,0 +1,158 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Every partition says which format its records are in.
+const (
+	formatKey = "format"
+	format    = 1
+)
+
+// Schema is the set of tables in one partition, and the journal of changes to
+// them that are not committed yet.
+type Schema struct {
+	store     backend.Store
+	partition string
+	tables    []table
+	logs      *Table[logHead]
+
+	journal []change
+	history []historyEntry
+	prune   []backend.KeyRange
+}
+
+// table is a Table of any type.
+type table interface {
+	tableName() string
+	load(key string, value []byte) error
+	encode(key string) ([]byte, error)
+	keys() []string
+	Delete(key string)
+}
+
+type change struct {
+	row
+	undo func()
+}
+
+type row struct {
+	table table
+	key   string
+}
+
+// mark is a place in the journal.
+type mark struct{ journal, history, prune int }
+
+func newSchema(store backend.Store, partition string) *Schema {
+	s := &Schema{store: store, partition: partition}
+	s.logs = NewTable[logHead](s, "log", nil)
+	return s
+}
+
+func (s *Schema) mark() mark { return mark{len(s.journal), len(s.history), len(s.prune)} }
+
+func (s *Schema) rollback(to mark) {
+	for _, c := range slices.Backward(s.journal[to.journal:]) {
+		c.undo()
+	}
+	s.journal, s.history, s.prune = s.journal[:to.journal], s.history[:to.history], s.prune[:to.prune]
+}
+
+// accept makes the journalled changes permanent.
+func (s *Schema) accept() { s.journal, s.history, s.prune = nil, nil, nil }
+
+// clear deletes every row.
+func (s *Schema) clear() {
+	for _, t := range slices.Backward(s.tables) {
+		for _, key := range t.keys() {
+			t.Delete(key)
+		}
+	}
+}
+
+// encode returns a record for each row changed since from, and encodes the
+// history entries added since.
+func (s *Schema) encode(from mark) ([]backend.Record, error) {
+	changes := s.journal[from.journal:]
+	records := make([]backend.Record, 0, len(changes))
+	seen := make(map[row]struct{}, len(changes))
+	for _, c := range changes {
+		if _, done := seen[c.row]; done {
+			continue
+		}
+		seen[c.row] = struct{}{}
+		key := c.table.tableName() + "/" + c.key
+		value, err := c.table.encode(c.key)
+		if err != nil {
+			return nil, fmt.Errorf("encode %s: %w", key, err)
+		}
+		records = append(records, backend.Record{Key: key, Value: value})
+	}
+	for _, e := range s.history[from.history:] {
+		if e.err != nil {
+			return nil, fmt.Errorf("encode %s: %w", e.log, e.err)
+		}
+	}
+	return records, nil
+}
+
+// load applies changes read from the store. The journal must be empty.
+func (s *Schema) load(changes backend.Changes) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%v", p)
+		}
+		if err != nil {
+			err = fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, err)
+		}
+	}()
+	if err := checkFormat(changes); err != nil {
+		return err
+	}
+	if changes.Reset {
+		s.clear()
+		s.accept()
+	}
+	for _, r := range changes.Records {
+		if r.Key == formatKey {
+			continue
+		}
+		name, key, _ := strings.Cut(r.Key, "/")
+		i := slices.IndexFunc(s.tables, func(t table) bool { return t.tableName() == name })
+		if i < 0 {
+			return fmt.Errorf("record %q is of no known kind", r.Key)
+		}
+		if err := s.tables[i].load(key, r.Value); err != nil {
+			return fmt.Errorf("record %q: %w", r.Key, err)
+		}
+	}
+	return nil
+}
+
+func checkFormat(changes backend.Changes) error {
+	for _, r := range slices.Backward(changes.Records) {
+		if r.Key != formatKey {
+			continue
+		}
+		var stored int
+		if err := json.Unmarshal(r.Value, &stored); err != nil {
+			return fmt.Errorf("record %q: %w", r.Key, err)
+		}
+		if stored != format {
+			return fmt.Errorf("it is in format %d and this release reads format %d: upgrade fleetkit", stored, format)
+		}
+		return nil
+	}
+	if changes.Reset && changes.Revision.Seq > 0 {
+		return fmt.Errorf("record %q is missing", formatKey)
+	}
+	return nil
+}
