@@ -1,0 +1,199 @@
+package replay
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/fleetkit/fleetkit"
+)
+
+// table is the two columns of a trace file that matter.
+type table struct {
+	separator rune
+	rows      []row
+}
+
+// row is one line of data, as text and then as read.
+type row struct {
+	line                int
+	timeText, valueText string
+	time                time.Time
+	// value is NaN where the row has none.
+	value float64
+}
+
+func (r row) invalid(format string, args ...any) error { return invalidLine(r.line, format, args...) }
+
+func invalidLine(line int, format string, args ...any) error {
+	return fleetkit.Invalid(fmt.Sprintf("line %d", line), format, args...)
+}
+
+// record is a line of the file that is neither blank nor a comment.
+type record struct {
+	line  int
+	cells []string
+}
+
+func (r record) cell(i int) string {
+	if i < 0 || i >= len(r.cells) {
+		return ""
+	}
+	return r.cells[i]
+}
+
+// records reads up to limit records, or all if limit is negative.
+func records(text string, separator rune, limit int) ([]record, error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.Comment, reader.FieldsPerRecord, reader.LazyQuotes = separator, '#', -1, true
+	reader.TrimLeadingSpace = separator != '\t'
+	var all []record
+	for len(all) != limit {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fleetkit.Invalid("trace", "%w", err)
+		}
+		for i, cell := range cells {
+			cells[i] = strings.TrimSpace(cell)
+		}
+		for len(cells) > 0 && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		if len(cells) > 0 {
+			line, _ := reader.FieldPos(0)
+			all = append(all, record{line, cells})
+		}
+	}
+	return all, nil
+}
+
+// isData reports whether a record has a time, and something with a digit beside it.
+func (r record) isData() bool {
+	withDigits := slices.DeleteFunc(slices.Clone(r.cells), func(cell string) bool { return !hasDigit(cell) })
+	return len(withDigits) >= 2 && slices.ContainsFunc(withDigits, isTime)
+}
+
+func hasDigit(s string) bool { return strings.ContainsFunc(s, unicode.IsDigit) }
+
+// findSeparator returns the separator that makes data of most of the first lines.
+func findSeparator(text string) (separator rune, ok bool) {
+	best := 0
+	for _, candidate := range []rune{'\t', ';', '|', ','} {
+		head, _ := records(text, candidate, 200)
+		if n := len(slices.DeleteFunc(head, func(r record) bool { return !r.isData() })); n > best {
+			separator, best = candidate, n
+		}
+	}
+	return separator, best > 0
+}
+
+// readTable finds the time and demand cells, passing over titles, footers and
+// repeated headers.
+func readTable(text, column string) (table, error) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	separator, ok := findSeparator(text)
+	if !ok {
+		return table{}, fleetkit.Invalid("trace", "found no rows of a time and a demand, such as 2024-01-31T09:00:00Z,42; the file must be CSV text, and starts with %.60q", text)
+	}
+	all, err := records(text, separator, -1)
+	if err != nil {
+		return table{}, err
+	}
+	header, body := splitHeader(all)
+	columns, err := findColumns(header, body[slices.IndexFunc(body, record.isData)], column)
+	if err != nil {
+		return table{}, err
+	}
+
+	t := table{separator: separator}
+	for _, r := range body {
+		when := r.cell(columns.time)
+		if clock := r.cell(columns.clock); clock != "" {
+			when += " " + clock
+		}
+		switch {
+		case !hasDigit(when) && (when != "" || !hasDigit(r.cell(columns.demand))), len(r.cells) == 1 && !unicode.IsDigit(rune(r.cells[0][0])):
+			continue
+		case len(r.cells) > columns.width:
+			return table{}, invalidLine(r.line, "has %d cells where %d were expected; a number that contains %q must be in quotes", len(r.cells), columns.width, separator)
+		}
+		t.rows = append(t.rows, row{line: r.line, timeText: when, valueText: r.cell(columns.demand)})
+	}
+	return t, nil
+}
+
+// splitHeader returns the header, which is empty if there is none, and the
+// records from the first that has a time.
+func splitHeader(all []record) (header record, body []record) {
+	first := slices.IndexFunc(all, record.isData)
+	for i, r := range slices.Backward(all[:first]) {
+		if len(r.cells) < 2 || slices.ContainsFunc(r.cells, isTime) {
+			continue
+		}
+		if named := slices.ContainsFunc(r.cells, timeHeader.MatchString); named || header.cells == nil {
+			if header, body = r, all[i+1:]; named {
+				break
+			}
+		}
+	}
+	if header.cells == nil {
+		body = all[first:]
+	}
+	return header, body
+}
+
+var (
+	timeHeader = regexp.MustCompile(`(?i)time|date|epoch|^ts$`)
+	clockCell  = regexp.MustCompile(`(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$`)
+	// demandHeader allows a unit, as in "Demand (sessions)".
+	demandHeader = regexp.MustCompile(`(?i)^demand\s*([(\[].*)?$`)
+)
+
+// columns says where things are in a record. clock is -1 unless the time of day
+// has a column of its own.
+type columns struct{ time, clock, demand, width int }
+
+func findColumns(header, first record, demand string) (columns, error) {
+	c := columns{time: -1, clock: slices.IndexFunc(first.cells, clockCell.MatchString), width: max(len(header.cells), len(first.cells))}
+	if header.cells != nil && len(first.cells) > len(header.cells) && hasDigit(first.cells[len(header.cells)]) {
+		c.width = len(header.cells)
+	}
+	for i, cell := range first.cells {
+		if isTime(cell) && (c.time < 0 || timeHeader.MatchString(header.cell(i)) && !timeHeader.MatchString(header.cell(c.time))) {
+			c.time = i
+		}
+	}
+
+	var numeric, named []int
+	for i := range c.width {
+		if i == c.time || i == c.clock {
+			continue
+		}
+		name := header.cell(i)
+		if demand == "" && demandHeader.MatchString(name) || demand != "" && strings.EqualFold(name, strings.TrimSpace(demand)) {
+			named = append(named, i)
+		}
+		if isNumber(first.cell(i)) || c.width == 2 {
+			numeric = append(numeric, i)
+		}
+	}
+	switch {
+	case len(named) == 1:
+		c.demand = named[0]
+	case demand != "":
+		return c, fleetkit.Invalid("Column", "there is not exactly one column %q among %q", demand, header.cells)
+	case len(numeric) == 1:
+		c.demand = numeric[0]
+	default:
+		return c, invalidLine(first.line, "cannot tell which of %q is the demand; head its column \"demand\", or name it with the column option", first.cells)
+	}
+	return c, nil
+}
