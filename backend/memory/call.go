@@ -80,7 +80,7 @@ func serve[T any](ctx context.Context, w *World, c *Call, effect func() (T, erro
 	defer func() { c.Err = err }()
 
 	if f := w.strike(delayCall, c); f != nil {
-		w.waitUnlocked(ctx, w.now.Add(f.span), newSignal())
+		w.waitUnlocked(ctx, w.now.Add(f.span), nil)
 	}
 	if f := w.strike(hangCall, c); f != nil {
 		w.waitUnlocked(ctx, f.ends, f.lifted)

@@ -75,6 +75,16 @@ func (e *Executor) Execute(ctx context.Context, cmd backend.Command) (backend.Re
 	return result, err
 }
 
+// Finish ends the commands that are running on a node, with the given result.
+func (e *Executor) Finish(nodeID string, result backend.Result) {
+	defer e.w.lock()()
+	for _, x := range e.record {
+		if x.Node.ID == nodeID {
+			e.end(x, result)
+		}
+	}
+}
+
 // Runs returns every command that started, in the order that they did.
 func (e *Executor) Runs() []Run {
 	defer e.w.lock()()

@@ -143,10 +143,11 @@ func (w *World) Inject(faults ...Fault) (lift func()) {
 	}
 }
 
-// Heal lifts every fault and makes impaired instances healthy. Harm already
-// done stays: a dead instance is still dead, a hung command still runs to its
-// deadline, and a late request still lands.
+// Heal lifts every fault, the store's too, and makes impaired instances
+// healthy. Harm already done stays: a dead instance is still dead, a hung
+// command still runs to its deadline, and a late request still lands.
 func (w *World) Heal() {
+	w.Store.Fail(nil)
 	defer w.lock()()
 	for _, f := range w.faults {
 		f.lifted.fire()

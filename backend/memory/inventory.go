@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -119,8 +120,7 @@ func (v *Inventory) WatchInventory(ctx context.Context, changed func(backend.Inv
 		defer v.delivering.Unlock()
 		v.watchers = slices.DeleteFunc(v.watchers, func(other *watcher) bool { return other == me })
 	}()
-	v.w.wait(ctx, time.Time{}, me.dropped)
-	if err := ctx.Err(); err != nil {
+	if err := idle.Wait(ctx, nil, me.dropped, time.Time{}); err != nil {
 		return err
 	}
 	return ErrNoReply

@@ -3,7 +3,10 @@ package memory
 import (
 	"cmp"
 	"container/heap"
+	"context"
 	"time"
+
+	"github.com/fleetkit/fleetkit/internal/idle"
 )
 
 // The world owns no goroutine and no timer. What is to happen later waits in a
@@ -57,4 +60,19 @@ func (q *timeline) Pop() any {
 	(*q)[last] = event{}
 	*q = (*q)[:last]
 	return e
+}
+
+// signal is closed, once, to wake whoever waits for it.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal) }
+
+func (s signal) fire() { close(s) }
+
+// waitUnlocked unlocks the world until the signal fires, a time that is not
+// zero comes, or ctx ends.
+func (w *World) waitUnlocked(ctx context.Context, until time.Time, wake signal) {
+	w.unlock()
+	defer w.lock()
+	_ = idle.Wait(ctx, w.Clock, wake, until)
 }

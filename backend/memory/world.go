@@ -10,6 +10,7 @@ import (
 	"github.com/benbjohnson/clock"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/idle"
 )
 
 // Config describes a [World]. The zero value is a provider with endless
@@ -55,7 +56,8 @@ type World struct {
 	Metrics   *Metrics
 	Resources *Resources
 
-	cfg Config
+	cfg       Config
+	scheduler idle.Scheduler
 
 	mu       sync.Mutex
 	unlock   func() // mu.Unlock, bound once
