@@ -20,9 +20,9 @@ type Error struct {
 	Succeeded, Failed, NotStarted int
 	// First is the error of the first task to fail, or nil if none did.
 	First error
-	// Stopped is [ErrBudgetExceeded], or the context's error if that ended the
-	// run early. It is nil if every task ran and the failures were within
-	// the budget.
+	// Stopped is [ErrBudgetExceeded], or the context's error if the context
+	// ended first. It is nil if neither happened: every task ran, and the
+	// failures were within the budget.
 	Stopped error
 }
 

@@ -92,6 +92,7 @@ type runner[T, R any] struct {
 	admission Admission
 	next      int // the first item not yet admitted
 	firstErr  error
+	overspent bool // the budget was exceeded before ctx ended
 }
 
 // work runs item i, and then others for as long as they are admitted.
@@ -125,6 +126,7 @@ func (r *runner[T, R]) finish(ctx context.Context, i int) (next int, ok bool) {
 		if r.firstErr == nil {
 			r.firstErr = err
 		}
+		r.overspent = r.overspent || r.admission.Tripped() && ctx.Err() == nil
 	}
 	next, ok = r.admit(ctx)
 	if r.admission.Window > 0 {
@@ -160,7 +162,7 @@ func (r *runner[T, R]) err(ctx context.Context) error {
 		return nil
 	}
 	err := &Error{Succeeded: r.next - failed, Failed: failed, NotStarted: notStarted, First: r.firstErr}
-	if r.admission.Tripped() {
+	if r.overspent {
 		err.Stopped = ErrBudgetExceeded
 	} else {
 		err.Stopped = ctx.Err()

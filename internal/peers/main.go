@@ -1,4 +1,124 @@
-// Command peers times fleetkit beside the libraries that one would otherwise use.
+// Command peers times fleetkit beside the libraries that one would otherwise
+// use. It is a module of its own, so that they never enter fleetkit's go.mod.
+//
+//	go run .                   # the whole table
+//	go run . retag match       # some rows
+//	go run . -shrink 10 match  # a tenth of the work, for a quick look
+//
+// Each row prints its name, our figure, the peer's figure and how many times
+// better ours is, separated by tabs. Every figure is a cost, so less is better.
+// Details go to standard error. Every answer, ours and the peers', is checked.
+//
+// The exit status is 1 if a row misses its target or fails, and 2 for bad
+// arguments. The row durable-postgres needs PostgreSQL installed, and starts a
+// server of its own on loopback.
 package main
 
-func main() {}
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+)
+
+// row is one line of the table.
+type row struct {
+	name   string
+	target float64 // how many times better than the peer we must be
+	size   int     // of the work: nodes, selectors, tasks or samples
+	unit   string
+	// run returns our cost, and that of each peer.
+	run func(ctx context.Context, size int) (ours float64, peers []figure, err error)
+}
+
+// figure is what the work cost one peer.
+type figure struct {
+	peer string
+	cost float64
+}
+
+var table = []row{
+	{"select-scan", 40, 1_000_000, "ms/query", selectScan},
+	{"select-index", 10, 1_000_000, "ms/query", selectIndex},
+	{"select-memory", 3, 1_000_000, "B/node", selectMemory},
+	{"retag", 1.5, 1_000_000, "ns/change", retag},
+	{"match", 25, 10_000, "µs/node", match},
+	{"dispatch", 2, 1_000_000, "ns/task", dispatch},
+}
+
+func main() {
+	log.SetFlags(0)
+	shrink := flag.Int("shrink", 1, "divide the size of the work by `n`, up to 1000; the targets are meant for 1")
+	flag.Parse()
+	rows, err := pick(flag.Args())
+	if err != nil {
+		log.Print(err)
+		os.Exit(2)
+	}
+	if *shrink < 1 || *shrink > 1000 {
+		log.Print("-shrink must be from 1 to 1000")
+		os.Exit(2)
+	}
+	if !runAll(rows, *shrink) {
+		os.Exit(1)
+	}
+}
+
+// pick returns the named rows, or all of them.
+func pick(names []string) ([]row, error) {
+	if len(names) == 0 {
+		return table, nil
+	}
+	var rows []row
+	for _, name := range names {
+		i := slices.IndexFunc(table, func(r row) bool { return r.name == name })
+		if i < 0 {
+			var known []string
+			for _, r := range table {
+				known = append(known, r.name)
+			}
+			return nil, fmt.Errorf("no row %q; the rows are %v", name, known)
+		}
+		rows = append(rows, table[i])
+	}
+	return rows, nil
+}
+
+func runAll(rows []row, shrink int) (passed bool) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	passed = true
+	for _, r := range rows {
+		if ctx.Err() != nil {
+			return false
+		}
+		if err := r.report(ctx, shrink); err != nil {
+			log.Printf("%s: %v", r.name, err)
+			passed = false
+		}
+		debug.FreeOSMemory() // so that no row inherits another's heap
+	}
+	return passed
+}
+
+// report runs the row, and compares us with the best of its peers.
+func (r row) report(ctx context.Context, shrink int) error {
+	ours, peers, err := r.run(ctx, r.size/shrink)
+	if err != nil {
+		return err
+	}
+	best := peers[0].cost
+	for _, p := range peers {
+		log.Printf("%s: %s: %.4g %s", r.name, p.peer, p.cost, r.unit)
+		best = min(best, p.cost)
+	}
+	fmt.Printf("%s\t%.4g %s\t%.4g %s\t%.1f\n", r.name, ours, r.unit, best, r.unit, best/ours)
+	if best/ours < r.target {
+		return fmt.Errorf("%.2f times better misses the target of %g", best/ours, r.target)
+	}
+	return nil
+}
