@@ -83,7 +83,7 @@ func algorithms(check ssh.HostKeyCallback, address string) (byKey, byCertificate
 			others = append(others, algorithm)
 		}
 	}
-	return slices.Concat(byKey, byCertificate, others), byCertificate
+	return append(byKey, others...), byCertificate
 }
 
 // explain turns a failed check into what to do about it.

@@ -80,6 +80,9 @@ func (p *pool) session(ctx context.Context, to login, use func(*ssh.Session) err
 		// The connection was full, or had died unnoticed. That is worth another
 		// try, unless it was made for this session and got no other.
 		if fresh && c.opened.Load() == 0 {
+			if refusal, ok := errors.AsType[*ssh.OpenChannelError](err); ok {
+				return fmt.Errorf("%w: the server allows no session: %w", backend.ErrPermanent, refusal)
+			}
 			return err
 		}
 	}
