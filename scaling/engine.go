@@ -101,14 +101,15 @@ func (e *Engine) Next() time.Time { return min(e.tick.add(e.interval), e.nextFir
 // policy. If the decision is a change, make it and call [Engine.Applied].
 func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 	o := &e.obs
-	o.Time, o.now, o.Capacity = now, instantOf(now), c
+	at := instantOf(now)
+	o.Time, o.now, o.Capacity = now, at, c
 	e.normalize()
 	tick, minute := e.advance()
 
 	if e.progress.Intent.exists() || e.progress.Flight.exists() {
 		e.follow()
 	}
-	if instantOf(now) >= e.nextFiring {
+	if at >= e.nextFiring {
 		e.runSchedules(now, e.spec.Suspended.Schedules || c.SchedulesSuspended)
 	}
 	o.Min, o.Max = e.progress.Min, e.progress.Max
@@ -119,7 +120,7 @@ func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 	v := &e.verdict
 	v.to, v.asked, v.hold, v.policy, v.enforced = o.Desired, o.Desired, HoldNotDue, nil, false
 	if tick {
-		e.sample()
+		e.sample(at)
 		roused := len(e.alarms) > 0 && e.evaluateAlarms(minute)
 		if minute || roused {
 			e.consult(minute)
@@ -161,7 +162,7 @@ func (e *Engine) advance() (tick, minute bool) {
 	case !e.started || elapsed < -e.interval || elapsed > maxGap+earlySlack:
 		e.restart(elapsed < 0)
 		return true, true
-	case elapsed < e.interval-earlySlack:
+	case !e.ticks(o.now):
 		return false, false
 	default:
 		e.tick = e.tick.add((elapsed + earlySlack).Truncate(e.interval))
@@ -172,6 +173,12 @@ func (e *Engine) advance() (tick, minute bool) {
 	}
 	e.minute = e.tick
 	return true, true
+}
+
+// ticks reports whether a call at this time would be a tick.
+func (e *Engine) ticks(now instant) bool {
+	elapsed := now.sub(e.tick)
+	return !e.started || elapsed < -e.interval || elapsed >= e.interval-earlySlack
 }
 
 // restart begins ticking afresh, and forgets samples from before a break: a
@@ -188,7 +195,7 @@ func (e *Engine) restart(backwards bool) {
 }
 
 // sample reads the resource's own metrics.
-func (e *Engine) sample() {
+func (e *Engine) sample(now instant) {
 	o := &e.obs
 	refused := int64(-1)
 	if e.refusals >= 0 {
@@ -199,7 +206,7 @@ func (e *Engine) sample() {
 		if s.own != external {
 			s.add(o.now, s.own.read(&o.Capacity, refused))
 		}
-		s.settle(o.now)
+		s.settle(o.now, now)
 	}
 }
 

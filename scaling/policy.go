@@ -1,6 +1,7 @@
 package scaling
 
 import (
+	"encoding"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -61,6 +62,7 @@ const MaxStateSize = 256 << 10
 // Primer is a [Decider] that can learn from recorded demand.
 type Primer interface {
 	Decider
+	encoding.BinaryMarshaler
 	// Prime is called on a new decider, before any decision, with the demand
 	// in each minute from start.
 	Prime(start time.Time, demand []int)

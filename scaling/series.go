@@ -69,11 +69,11 @@ func (s *series) dropBefore(cutoff instant) {
 
 // settle dates the samples that came just after a tick at the tick, so that a
 // caller who runs a little late does not see them a tick later.
-func (s *series) settle(tick instant) {
+func (s *series) settle(tick, now instant) {
 	for i := len(s.samples) - 1; i >= 0 && s.samples[i].at > tick; i-- {
 		s.samples[i].at = tick
 	}
-	s.first, s.settled = min(s.first, tick), s.added
+	s.first, s.newest, s.settled = min(s.first, tick), min(s.newest, now), s.added
 }
 
 // forget drops the samples from before a break in observations. Those recorded

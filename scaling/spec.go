@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/control"
 )
 
 // The limits of one spec.
@@ -17,7 +15,6 @@ const (
 	maxAlarms    = 200
 	maxSchedules = 200
 	maxSteps     = 20
-	maxNameBytes = 1024
 	maxCapacity  = 1_000_000_000
 )
 
@@ -64,7 +61,7 @@ type Suspension struct {
 
 // Validate reports the first bad field as a *fleetkit.FieldError.
 func (s Spec) Validate() error {
-	if err := validateName("Resource", s.Resource); err != nil {
+	if err := control.CheckName("Resource", s.Resource); err != nil {
 		return err
 	}
 	return s.validateRules()
@@ -108,7 +105,7 @@ func validateList[T any](field string, items []T, limit int, check func(T) (name
 	for i, item := range items {
 		name, err := check(item)
 		if err == nil {
-			err = validateName("Name", name)
+			err = control.CheckName("Name", name)
 		}
 		if err == nil && seen[name] {
 			err = fleetkit.Invalid("Name", "%q is used twice", name)
@@ -134,7 +131,7 @@ func validatePolicy(p Policy) (string, error) {
 			return "", err
 		}
 	}
-	return info.Name, validateName("Kind", info.Kind)
+	return info.Name, control.CheckName("Kind", info.Kind)
 }
 
 // validateTracking refuses two targets for one metric, which would fight.
@@ -169,18 +166,6 @@ func (s Spec) validateTriggers() error {
 		if info := infoOf(p); info.stepped && !triggered[info.Name] {
 			return fleetkit.Invalid(fmt.Sprintf("Policies[%d]", i), "no alarm triggers the stepped policy %q", info.Name)
 		}
-	}
-	return nil
-}
-
-func validateName(field, name string) error {
-	switch {
-	case name == "":
-		return fleetkit.Invalid(field, "is required")
-	case len(name) > maxNameBytes:
-		return overLimit(field, len(name), maxNameBytes)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fleetkit.Invalid(field, "%q is not printable text", name)
 	}
 	return nil
 }

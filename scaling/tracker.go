@@ -173,7 +173,10 @@ func (t *tracker) scaleOut(o *Observation, need int) Advice {
 	if need <= o.Desired {
 		return holding(o, HoldAtDesired)
 	}
-	// What this policy added during its cooldown counts toward the new change.
+	if t.Total || o.policy.series[0].own != external {
+		return Want(need) // the load does not depend on capacity, so nothing compounds
+	}
+	// The metric may not show yet what this policy added during its cooldown.
 	if want := need - (o.Ready - o.outBase()); want > o.Desired {
 		return Want(want)
 	}

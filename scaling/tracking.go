@@ -37,7 +37,8 @@ type Tracking struct {
 	InRatio float64 `json:",omitzero"`
 
 	// OutCooldown and InCooldown work as [Stepped.Cooldown] does. Each defaults
-	// to 5 minutes; see [NoCooldown].
+	// to 5 minutes; see [NoCooldown]. Utilization and totals measure the load
+	// exactly, so for them any greater need counts as a larger scale-out.
 	OutCooldown time.Duration `json:",omitzero"`
 	InCooldown  time.Duration `json:",omitzero"`
 	// DisableScaleIn leaves scale-in to the other policies.

@@ -120,7 +120,7 @@ func (v view) capacityPanel() *plot.Plot {
 		LineStyle: draw.LineStyle{Color: demandColor, Width: 1},
 	}
 
-	p, learning := v.panel(1.25, paid, ready, demand)
+	p := v.panel(1.25, paid, ready, demand)
 	p.Title.Text = fmt.Sprintf("%.3f%% of demand unserved, %.1f%% waste, %.0f launches a day", v.Unserved, v.Waste, v.LaunchesPerDay)
 	p.Title.Padding = margin
 	p.Y.Label.Text = v.label("sessions", "mean")
@@ -128,17 +128,18 @@ func (v view) capacityPanel() *plot.Plot {
 	p.Legend.Add("demand", demand)
 	p.Legend.Add("ready", ready)
 	p.Legend.Add("booting", paid)
-	if v.Learning > 0 {
-		p.Legend.Add("not counted", learning)
-	}
 	return p
 }
 
 func (v view) unservedPanel() *plot.Plot {
-	p, _ := v.panel(1.1, area(v.points(true, replay.Minute.Unserved), unservedColor))
+	p := v.panel(1.1, area(v.points(true, replay.Minute.Unserved), unservedColor))
 	p.Y.Label.Text = v.label("unserved", "worst")
 	p.X.Label.Text = fmt.Sprintf("from %s; demand went unserved in %d of the %d minutes counted",
 		v.Start.Format("2 January 2006, 15:04 MST"), v.ShortMinutes, len(v.Minutes)-v.Learning)
+	if v.Learning > 0 {
+		p.X.Label.Text += "; the grey learning period is not counted"
+	}
+	p.X.Label.Padding = margin / 2
 	return p
 }
 
@@ -146,12 +147,12 @@ func (v view) label(what, reduction string) string {
 	if v.step == 1 {
 		return what
 	}
-	return fmt.Sprintf("%s, %s of %d min", what, reduction, v.step)
+	return fmt.Sprintf("%s\n%s of %d min", what, reduction, v.step)
 }
 
-// panel returns a plot of the lines over the shaded learning period, which it
-// also returns. Its top is headroom times the highest point.
-func (v view) panel(headroom float64, lines ...*plotter.Line) (*plot.Plot, *plotter.Line) {
+// panel returns a plot of the lines over the shaded learning period. Its
+// top is headroom times the highest point.
+func (v view) panel(headroom float64, lines ...*plotter.Line) *plot.Plot {
 	top := 4.0
 	for _, line := range lines {
 		_, _, _, highest := line.DataRange()
@@ -174,5 +175,5 @@ func (v view) panel(headroom float64, lines ...*plotter.Line) (*plot.Plot, *plot
 		style.Font.Variant, style.Font.Size = "Sans", 10
 	}
 	p.Title.TextStyle.Font.Size = 13
-	return p, learning
+	return p
 }

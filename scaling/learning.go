@@ -1,0 +1,153 @@
+package scaling
+
+import (
+	"bytes"
+	"context"
+	"encoding"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/state"
+)
+
+const (
+	// firstSave is how soon a worker first stores learned state. The wait then
+	// doubles up to Config.SaveInterval, so a host that often crashes still learns.
+	firstSave = 5 * time.Minute
+	// smallState is the most that is stored with each change of capacity.
+	smallState = 4 << 10
+)
+
+// memory tracks what a worker has stored of its deciders' state.
+type memory struct {
+	// last is what was last stored for each policy.
+	last  map[string]learned
+	since time.Time
+	wait  time.Duration
+}
+
+// unsaved returns the learned state that is due to be stored.
+func (w *worker) unsaved(now time.Time, acting bool) map[string]learned {
+	m := &w.memory
+	switch {
+	case m.wait == 0 || now.Before(m.since):
+		m.since, m.wait = now, min(firstSave, w.saveInterval)
+	case now.Sub(m.since) >= m.wait:
+		m.since, m.wait = now, min(2*m.wait, w.saveInterval)
+		return w.changedStates(MaxStateSize)
+	}
+	if acting {
+		return w.changedStates(smallState)
+	}
+	return nil
+}
+
+// changedStates marshals the deciders whose state has changed and fits the limit.
+func (w *worker) changedStates(limit int) map[string]learned {
+	states := map[string]learned{}
+	for _, p := range w.engine.policies {
+		last := w.memory.last[p.info.Name]
+		if len(last.State) > limit {
+			continue
+		}
+		data, err := p.marshal()
+		w.complain(fmt.Sprintf("saving what policy %q learned", p.info.Name), err)
+		if data != nil && len(data) <= limit && !bytes.Equal(data, last.State) {
+			states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
+		}
+	}
+	return states
+}
+
+// marshal returns the decider's state, or nil if it has none.
+func (p *runningPolicy) marshal() (data []byte, err error) {
+	marshaler, ok := p.decider.(encoding.BinaryMarshaler)
+	if !ok {
+		return nil, nil
+	}
+	if err := control.Recover(func() error { data, err = marshaler.MarshalBinary(); return err }); err != nil {
+		return nil, err
+	}
+	if len(data) > MaxStateSize {
+		return nil, fmt.Errorf("%w: the state takes %d bytes, where the most is %d", fleetkit.ErrLimit, len(data), MaxStateSize)
+	}
+	return bytes.Clone(data), nil
+}
+
+// recall returns a source of state for policies that are starting: that of the
+// decider which one replaces, or else what is stored.
+func recall(running []*runningPolicy, stored map[string]learned) func(PolicyInfo) []byte {
+	return func(info PolicyInfo) []byte {
+		for _, p := range running {
+			if p.info.Kind == info.Kind && p.info.Name == info.Name {
+				if data, _ := p.marshal(); data != nil {
+					return data
+				}
+			}
+		}
+		if l := stored[info.Name]; l.Kind == info.Kind {
+			return bytes.Clone(l.State)
+		}
+		return nil
+	}
+}
+
+func (m *model) learn(states map[string]learned) {
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		m.learned.Put(name, states[name])
+	}
+}
+
+// Prime replaces what the resource's policies have learned with what they make
+// of recorded demand, given for each minute from start. It applies to each
+// policy whose decider is a [Primer], and is an error if there is none. Call it
+// once, not at every start: it discards what was learned live.
+func (s *Scaler) Prime(ctx context.Context, resource string, start time.Time, demand []int) error {
+	status, err := s.Get(ctx, resource)
+	if err != nil {
+		return err
+	}
+	states := map[string]learned{}
+	err = control.Recover(func() error {
+		e, err := NewEngine(status.Spec, s.runner.Now())
+		if err != nil {
+			return err
+		}
+		if err := e.Prime(start, demand); err != nil {
+			return err
+		}
+		for _, p := range e.policies {
+			if _, ok := p.decider.(Primer); ok {
+				data, err := p.marshal()
+				if err != nil {
+					return fmt.Errorf("policy %q: %w", p.info.Name, err)
+				}
+				states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.runner.Update(ctx, resource, func(m *model, _ *state.Tx) error {
+		spec, rec, err := m.current()
+		if err != nil {
+			return err
+		}
+		for name, l := range states {
+			if !spec.hasPolicy(l.Kind, name) {
+				return fmt.Errorf("policy %q was removed while it was being primed: %w", name, fleetkit.ErrConflict)
+			}
+		}
+		primed := *rec
+		primed.Primes++
+		m.record.Put(primed)
+		m.learn(states)
+		return nil
+	})
+}

@@ -1,0 +1,138 @@
+package scaling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+)
+
+// openActivities holds the entries that may still change, and so are not in the
+// history log yet. A zero entry is none.
+type openActivities struct {
+	// Request and Flight go with the progress's Intent and Flight.
+	Request Activity `json:",omitzero"`
+	Flight  Activity `json:",omitzero"`
+	// Hold is the last decision not to act, which absorbs its repeats.
+	Hold Activity `json:",omitzero"`
+}
+
+// list returns the entries, newest first.
+func (o openActivities) list() []Activity {
+	list := slices.DeleteFunc([]Activity{o.Request, o.Hold, o.Flight}, func(a Activity) bool { return a.Outcome == "" })
+	slices.SortStableFunc(list, func(a, b Activity) int { return b.Start.Compare(a.Start) })
+	return list
+}
+
+// ledger is the journal of a live engine. It gathers the history and the events
+// that go into the next commit.
+type ledger struct {
+	now    time.Time
+	open   openActivities
+	closed []Activity
+	events []fleetkit.Event
+	// dirty says that there is something worth a commit.
+	dirty bool
+}
+
+// decided records a decision, unless the policies were simply content.
+func (l *ledger) decided(e *Engine, report Report) {
+	a := Activity{
+		Start: l.now, Decision: report.Decision, Reason: report.Reason,
+		Min: e.obs.Min, Max: e.obs.Max,
+	}
+	if e.verdict.enforced {
+		a.Schedule = e.verdict.schedule
+	}
+	switch {
+	case a.Hold == HoldSteady:
+	case a.Hold != "":
+		l.hold(a, NotScaled)
+	case e.spec.DryRun:
+		l.hold(a, Simulated)
+	default:
+		l.closeHold()
+		a.Outcome = Requested
+		l.open.Request, l.dirty = a, true
+	}
+}
+
+// hold records a decision that changes nothing. A repeat is only counted, in
+// memory, until something else is worth a commit.
+func (l *ledger) hold(a Activity, outcome Outcome) {
+	a.Outcome, a.End = outcome, l.now
+	if last := &l.open.Hold; last.Outcome == outcome && last.Decision == a.Decision {
+		last.End = l.now
+		last.Repeats++
+		return
+	}
+	l.closeHold()
+	l.open.Hold = a
+	l.announce(a)
+}
+
+func (l *ledger) closeHold() {
+	if l.open.Hold.Outcome != "" {
+		l.closed, l.open.Hold = append(l.closed, l.open.Hold), Activity{}
+	}
+}
+
+// close gives an open entry its outcome and moves it to the log.
+func (l *ledger) close(a *Activity, outcome Outcome, problem string) {
+	if a.Outcome == "" {
+		return
+	}
+	a.Outcome, a.Problem, a.End = outcome, problem, l.now
+	l.announce(*a)
+	l.closed, *a = append(l.closed, *a), Activity{}
+}
+
+func (l *ledger) resolved(err error) {
+	request := &l.open.Request
+	if err != nil {
+		l.close(request, Failed, cmp.Or(request.Problem, err.Error()))
+		return
+	}
+	request.Outcome, request.Problem = InProgress, ""
+	l.announce(*request)
+	l.open.Flight, *request = *request, Activity{}
+}
+
+func (l *ledger) landed(outcome Outcome, why string) { l.close(&l.open.Flight, outcome, why) }
+
+func (l *ledger) scheduled(s scheduleOutcome) {
+	a := Activity{
+		Start: l.now, Outcome: BoundsSet, Schedule: s.action, Min: s.min, Max: s.max, Repeats: s.firings - 1,
+		Reason: fmt.Sprintf("schedule %q sets the bounds to %d..%d", s.action, s.min, s.max),
+	}
+	switch {
+	case s.skipped:
+		a.Outcome, a.Hold, a.Problem = NotScaled, HoldSuspended, "scheduled actions are suspended"
+	case s.min > s.max:
+		a.Outcome, a.Problem = Failed, "the minimum would be above the maximum"
+	}
+	l.closeHold()
+	l.close(&a, a.Outcome, a.Problem)
+}
+
+func (l *ledger) alarmChanged(a *runningAlarm, from AlarmState) {
+	if !a.Muted {
+		l.events = append(l.events, fleetkit.Event{
+			Message: fmt.Sprintf("alarm %q went from %s to %s: %s", a.Name, from, a.state, a.explain()),
+			Detail:  fleetkit.AlarmChanged{Alarm: a.Name, From: string(from), To: string(a.state)},
+		})
+	}
+}
+
+func (l *ledger) announce(a Activity) {
+	message := fmt.Sprintf("%s: %s", a.Outcome, a.Reason)
+	if a.Problem != "" {
+		message += "; " + a.Problem
+	}
+	l.events, l.dirty = append(l.events, fleetkit.Event{Message: message, Detail: fleetkit.ScalingActivity{
+		Outcome: string(a.Outcome), From: a.From, To: a.To, Min: a.Min, Max: a.Max,
+		Hold: string(a.Hold), Policy: a.Policy, Schedule: a.Schedule,
+	}}), true
+}

@@ -1,0 +1,209 @@
+package scaling
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/benbjohnson/clock"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/state"
+)
+
+// Config configures a [Scaler].
+type Config struct {
+	// Resources finds what a spec names. It is required. A fleet.Manager is
+	// one, and so is [Resources].
+	Resources backend.Resources
+	// Store keeps specs, cooldowns and history. It is required.
+	Store backend.Store
+	// Metrics supplies the metrics that are not a resource's own. Without it, a
+	// spec that reads one is refused. [Gauges] is the simplest.
+	Metrics backend.Metrics
+	// Policies holds a zero value of each of the host's own policy types.
+	Policies []Policy
+	// SaveInterval is the longest that what a policy has learned goes unstored,
+	// and so the most that a crash can lose. It defaults to an hour.
+	SaveInterval time.Duration
+
+	// Clock defaults to the real one.
+	Clock clock.Clock
+	// Logger defaults to logging nothing.
+	Logger *slog.Logger
+	// OnEvent, if set, receives each fleetkit.ScalingActivity,
+	// fleetkit.AlarmChanged and fleetkit.Stalled.
+	OnEvent func(fleetkit.Event)
+	// OnTiming, if set, receives how long each step and commit took.
+	OnTiming func(fleetkit.Timing)
+	// Seed makes jitter and IDs repeatable, for tests. Zero means random.
+	Seed uint64
+}
+
+// Scaler applies stored specs to their resources. Its methods are safe for
+// concurrent use, and any replica on the same store serves any of them.
+type Scaler struct {
+	runner       *control.Runner[model]
+	resources    backend.Resources
+	metrics      backend.Metrics
+	kinds        []Policy
+	saveInterval time.Duration
+}
+
+// New returns a scaler. It starts nothing: call [Scaler.Run].
+func New(c Config) (*Scaler, error) {
+	switch {
+	case c.Resources == nil:
+		return nil, fleetkit.Invalid("Resources", "is required")
+	case c.SaveInterval < 0:
+		return nil, fleetkit.Invalid("SaveInterval", "must not be negative")
+	}
+	s := &Scaler{resources: c.Resources, metrics: c.Metrics, kinds: builtinPolicies(), saveInterval: cmp.Or(c.SaveInterval, time.Hour)}
+	for i, p := range c.Policies {
+		if p == nil || p.Info().Kind == "" || s.knows(p.Info().Kind) {
+			return nil, fleetkit.Invalid(fmt.Sprintf("Policies[%d]", i), "must be a policy whose kind is not empty, built in or listed twice")
+		}
+		s.kinds = append(s.kinds, p)
+	}
+	var err error
+	s.runner, err = control.New(control.Config[model]{
+		Options: control.Options{Store: c.Store, Clock: c.Clock, Logger: c.Logger, OnEvent: c.OnEvent, OnTiming: c.OnTiming, Seed: c.Seed},
+		Kind:    "scaling", NewModel: newModel, Check: s.check,
+		NewWorker: func(owner *control.Owner[model]) control.Worker { return &worker{Scaler: s, owner: owner} },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run scales until ctx ends. It then stores what policies have learned, hands
+// its resources to other replicas, and returns nil.
+func (s *Scaler) Run(ctx context.Context) error { return s.runner.Run(ctx) }
+
+// Reconcile makes the decisions that are due and returns when the next will be,
+// or zero. It lets a test, or a host with its own loop, do without Run.
+func (s *Scaler) Reconcile(ctx context.Context) (next time.Time, err error) {
+	return s.runner.Reconcile(ctx)
+}
+
+// Put stores a spec, replacing the resource's earlier one whole. It does
+// nothing if the spec is unchanged or of an older generation, so call it at
+// every start. Cooldowns, alarm states, learning and the effect of schedules
+// carry over. New bounds are applied by the next step, which Put wakes.
+//
+// The resource must exist, and the spec must need nothing that it or the
+// scaler's Config lacks; otherwise the error is a *fleetkit.FieldError.
+func (s *Scaler) Put(ctx context.Context, spec Spec) error {
+	if err := spec.Validate(); err != nil {
+		return err
+	}
+	stored, err := state.Clone(spec)
+	if err != nil {
+		return fleetkit.Invalid("Policies", "cannot be stored: %w", err)
+	}
+	if err := s.checkRunnable(stored); err != nil {
+		return err
+	}
+	// What will run is what comes back from the store.
+	if spec, err = stored.resolved(s.kinds); err != nil {
+		return fleetkit.Invalid("Policies", "cannot be read back: %w", err)
+	}
+	if err := cmp.Or(spec.Validate(), s.checkConfig(spec), s.checkResource(ctx, spec)); err != nil {
+		return err
+	}
+	return s.runner.Update(ctx, spec.Resource, func(m *model, tx *state.Tx) error {
+		m.put(stored, tx.Now)
+		return nil
+	})
+}
+
+// Delete forgets a resource's spec, policies, schedules and history, and leaves
+// its capacity as it is. If there is no such spec, the error wraps
+// fleetkit.ErrNotFound.
+func (s *Scaler) Delete(ctx context.Context, resource string) error {
+	return s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {
+		if _, _, err := m.current(); errors.Is(err, fleetkit.ErrNotFound) {
+			return err
+		}
+		tx.Drop()
+		tx.After(func() { m.latest = Report{} })
+		return nil
+	})
+}
+
+// List returns the names of the resources that have a spec, sorted.
+func (s *Scaler) List(ctx context.Context) ([]string, error) { return s.runner.List(ctx) }
+
+func (s *Scaler) knows(kind string) bool {
+	return slices.ContainsFunc(s.kinds, func(p Policy) bool { return p.Info().Kind == kind })
+}
+
+// check says why this replica must leave a stored spec to others.
+func (s *Scaler) check(m *model) error {
+	if spec := m.spec.Ref(); spec != nil {
+		return s.checkRunnable(*spec)
+	}
+	return nil
+}
+
+func (s *Scaler) checkRunnable(stored Spec) error {
+	for i, p := range stored.Policies {
+		if encoded, ok := p.(encodedPolicy); ok && !s.knows(encoded.Kind) {
+			return within(fmt.Sprintf("Policies[%d]", i), unknownKind(encoded.Kind))
+		}
+	}
+	if fixed, ok := s.resources.(Resources); ok && fixed[stored.Resource] == nil {
+		return fleetkit.Invalid("Resource", "%q is not in Config.Resources: %w", stored.Resource, fleetkit.ErrNotFound)
+	}
+	return s.checkConfig(stored)
+}
+
+func (s *Scaler) checkConfig(spec Spec) error {
+	if s.metrics != nil {
+		return nil
+	}
+	if field, ok := spec.needsMetrics(); ok {
+		return fleetkit.Invalid(field, "reads a metric that is not the resource's own, and Config.Metrics is not set")
+	}
+	return nil
+}
+
+// checkResource refuses a spec that cannot work on its resource. A resource
+// that merely cannot be read now is no reason to refuse.
+func (s *Scaler) checkResource(ctx context.Context, spec Spec) error {
+	_, capacity, err := s.read(ctx, spec.Resource)
+	if errors.Is(err, fleetkit.ErrNotFound) {
+		return &fleetkit.FieldError{Field: "Resource", Err: err}
+	}
+	if field, ok := spec.needsSessions(); ok && err == nil && !capacity.Sessions {
+		return fleetkit.Invalid(field, "needs a resource that measures sessions, such as a pool, and %q does not", spec.Resource)
+	}
+	return nil
+}
+
+// callTimeout bounds each call to a resource or to the source of metrics.
+const callTimeout = 20 * time.Second
+
+// read finds a resource and reads its state.
+func (s *Scaler) read(ctx context.Context, name string) (resource backend.Scalable, capacity backend.Capacity, err error) {
+	err = control.Do(ctx, s.runner.Env, callTimeout, func(ctx context.Context) (err error) {
+		if resource, err = s.resources.Scalable(ctx, name); err == nil {
+			capacity, err = resource.Capacity(ctx)
+		}
+		return err
+	})
+	if err == nil && (capacity.Desired < 0 || capacity.Ready < 0 || capacity.InUse < 0 || capacity.Bounded && capacity.Min > capacity.Max) {
+		err = fmt.Errorf("it reports an impossible capacity: %+v", capacity)
+	}
+	if err != nil {
+		err = fmt.Errorf("reading %q: %w", name, err)
+	}
+	return resource, capacity, err
+}
