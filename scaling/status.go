@@ -3,6 +3,7 @@ package scaling
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -90,19 +91,26 @@ func (s *Scaler) Activities(ctx context.Context, resource string, cursor fleetki
 	var (
 		open   []Activity
 		closed state.Reader[Activity]
+		last   int64
 	)
 	err := s.runner.View(ctx, resource, func(m *model) error {
 		_, rec, err := m.current()
 		if err == nil {
-			open, closed = rec.Open.list(), m.activities.Reader(s.runner.Now())
+			open, closed, last = rec.Open.list(), m.activities.Reader(s.runner.Now()), m.activities.Last()
 		}
 		return err
 	})
 	if err != nil {
 		return fleetkit.Page[Activity]{}, err
 	}
-	if cursor != "" {
-		open = nil
+	page, err := closed.Page(ctx, cursor, nil)
+	if err != nil || cursor != "" {
+		return page, err
 	}
-	return closed.PageAfter(ctx, open, cursor)
+	if room := state.PageSize - len(open); len(page.Items) > room {
+		// A log's cursor is the number of the next entry.
+		page.Items, page.Next = page.Items[:room], fleetkit.Cursor(strconv.FormatInt(last-int64(room), 10))
+	}
+	page.Items = append(open, page.Items...)
+	return page, nil
 }
