@@ -71,6 +71,9 @@ func Changes(head, since backend.Revision, from func(seq int64) ([]Entry, error)
 // Compact folds the older part of a whole log into a snapshot, which replaces
 // every entry up to its revision. It also returns the size of those that stay.
 func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
+	if len(entries) == 0 {
+		return Entry{}, 0, damaged("every commit is missing")
+	}
 	if err := checkWhole(entries, entries[len(entries)-1].Revision); err != nil {
 		return Entry{}, 0, err
 	}

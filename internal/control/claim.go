@@ -27,6 +27,7 @@ type entry[M any] struct {
 	partition *state.Partition[M]
 	claim     state.Cell[claim]
 	reachable continuity
+	refresh   job
 	behind    atomic.Bool // the store may hold commits that the cache lacks
 	users     int         // guarded by the runner's mutex
 
@@ -47,10 +48,24 @@ func (e *entry[M]) Event(event fleetkit.Event) {
 	e.runner.emit(event)
 }
 
-// recheck makes the next step read the store first.
+// recheck has the store read soon. If that finds a change, the step follows.
 func (e *entry[M]) recheck() {
-	e.behind.Store(true)
-	e.runner.loop.wake(&e.job)
+	if !e.behind.Swap(true) {
+		e.runner.loop.wake(&e.refresh)
+	}
+}
+
+// catchUp is the job that recheck asks for.
+func (e *entry[M]) catchUp(ctx context.Context) (next time.Time, err error) {
+	if !e.runner.retain(e) {
+		return next, nil
+	}
+	defer e.runner.release(e)
+	e.behind.Store(false)
+	if err = e.partition.View(ctx, func(*M) error { return nil }); err != nil {
+		e.behind.Store(true)
+	}
+	return next, err
 }
 
 // reconcile is the partition's job: it settles who owns it, and steps the
@@ -81,19 +96,14 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 		held   claim
 		exists bool
 		unable error
-		read   = e.partition.Peek
 	)
-	if e.behind.Swap(false) {
-		read = e.partition.View
-	}
-	if err := read(ctx, func(m *M) error {
+	if err := e.partition.Peek(ctx, func(m *M) error {
 		held, _ = e.claim.Get()
 		if exists, unable = e.partition.Revision().Seq > 0, nil; exists && r.config.Check != nil {
 			unable = r.config.Check(m)
 		}
 		return nil
 	}); err != nil {
-		e.behind.Store(true)
 		return retry, err
 	}
 	if e.owner != nil && e.owner.claim != held {

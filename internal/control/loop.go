@@ -20,6 +20,7 @@ type phase int
 
 const (
 	housekeeping phase = iota
+	refreshes
 	shared
 	partitions
 	phases

@@ -114,13 +114,13 @@ func (r *Runner[M]) keepHouse(ctx context.Context) (time.Time, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for partition, revision := range stored {
-		if e := r.entry(strings.TrimPrefix(partition, r.prefix())); e.partition.Revision() != revision && !e.behind.Load() {
+		if e := r.entry(strings.TrimPrefix(partition, r.prefix())); e.partition.Revision() != revision {
 			e.recheck()
 		}
 	}
 	if len(stored) < len(r.entries) {
 		for name, e := range r.entries {
-			if _, ok := stored[r.prefix()+name]; !ok && !e.behind.Load() {
+			if _, ok := stored[r.prefix()+name]; !ok {
 				e.recheck()
 			}
 		}

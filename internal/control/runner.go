@@ -199,6 +199,7 @@ func (r *Runner[M]) entry(name string) *entry[M] {
 	}
 	e := &entry[M]{runner: r}
 	e.job = job{name: name, phase: partitions, step: e.reconcile}
+	e.refresh = job{name: name, phase: refreshes, step: e.catchUp}
 	e.partition = state.Open(r.config.Store, r.prefix()+name, r.Clock, e, func(s *state.Schema) *M {
 		e.claim = state.NewCell[claim](s, "claim", nil)
 		return r.config.NewModel(name, s)
@@ -223,6 +224,7 @@ func (r *Runner[M]) release(e *entry[M]) {
 	if e.users == 0 && e.owner == nil && e.partition.Revision().Seq == 0 && !e.behind.Load() {
 		delete(r.entries, e.name)
 		r.loop.forget(&e.job)
+		r.loop.forget(&e.refresh)
 	}
 }
 

@@ -131,6 +131,7 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 		commit  *backend.Commit
 		handled = calls
 		started = time.Now()
+		cold    = p.revision.Load() == nil
 	)
 	err := callStore(ctx, calls, func(ctx context.Context) error {
 		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {
@@ -159,6 +160,9 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 	}
 	if err != nil {
 		p.schema.rollback(mark{})
+		if cold { // all that was loaded may be the store's guess
+			p.revision.Store(nil)
+		}
 		return calls, err
 	}
 	for _, c := range handled {

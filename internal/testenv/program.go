@@ -13,13 +13,8 @@ import (
 // CI it fails the test.
 func Program(t testing.TB, name, install string, patterns ...string) string {
 	t.Helper()
-	if path, err := exec.LookPath(name); err == nil {
+	if path, ok := find(name, patterns...); ok {
 		return path
-	}
-	for _, pattern := range patterns {
-		if paths, _ := filepath.Glob(pattern); len(paths) > 0 {
-			return paths[len(paths)-1]
-		}
 	}
 	missing := t.Skipf
 	if os.Getenv("CI") != "" {
@@ -27,4 +22,16 @@ func Program(t testing.TB, name, install string, patterns ...string) string {
 	}
 	missing("%s is missing; install it with: %s", name, install)
 	return ""
+}
+
+func find(name string, patterns ...string) (path string, ok bool) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, true
+	}
+	for _, pattern := range patterns {
+		if paths, _ := filepath.Glob(pattern); len(paths) > 0 {
+			return paths[len(paths)-1], true
+		}
+	}
+	return "", false
 }

@@ -1,0 +1,150 @@
+package bolt
+
+import (
+	"context"
+	"errors"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/commitlog"
+)
+
+// errNoWrites rolls back a transaction that has nothing to sync.
+var errNoWrites = errors.New("nothing to write")
+
+type update struct {
+	partition string
+	since     backend.Revision
+	decide    func(backend.Changes) (*backend.Commit, error)
+	err       error
+}
+
+// Update implements [backend.Store].
+func (s *Store) Update(ctx context.Context, name string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
+	u := &update{partition: name, since: since, decide: decide}
+	if err := s.updates.Do(ctx, u); err != nil {
+		return err
+	}
+	return u.err
+}
+
+// serve applies updates in one transaction. It stops before a second update to
+// one partition, so that no caller sees a commit before it is on disk.
+func (s *Store) serve(_ context.Context, updates []*update) int {
+	seen := make(map[string]bool, len(updates))
+	for i, u := range updates {
+		if seen[u.partition] {
+			updates = updates[:i]
+			break
+		}
+		seen[u.partition] = true
+	}
+	err := guard(func() error {
+		return s.db.Update(func(tx *bbolt.Tx) error {
+			result := errNoWrites
+			for _, u := range updates {
+				p := partition{tx, []byte(u.partition)}
+				var write func() error
+				u.err = guard(func() (err error) {
+					write, err = p.prepare(u)
+					return err
+				})
+				if write != nil {
+					if result = write(); result != nil {
+						break
+					}
+				}
+			}
+			return result
+		})
+	})
+	if err != nil && !errors.Is(err, errNoWrites) {
+		for _, u := range updates {
+			u.err = err
+		}
+	}
+	return len(updates)
+}
+
+// prepare does all that can fail for this partition alone, writing nothing. It
+// returns the writes, if there are any.
+func (p partition) prepare(u *update) (write func() error, err error) {
+	head, changes, err := p.changes(u.since)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := u.decide(changes)
+	switch {
+	case err != nil || commit == nil:
+		return nil, err
+	case commit.Delete:
+		return p.delete, nil
+	case !head.Overgrown():
+		return func() error { return p.append(head, commit) }, nil
+	}
+	entries, err := p.entries(0)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, tail, err := commitlog.Compact(entries)
+	if err != nil {
+		return nil, err
+	}
+	head.Snapshot, head.Tail = int64(len(snapshot.Data)), tail
+	return func() error {
+		commits := p.tx.Bucket(commitsBucket).Bucket(p.name)
+		return errors.Join(deleteRange(commits, "", string(encodeInts(snapshot.Revision.Seq))), putEntry(commits, snapshot), p.append(head, commit))
+	}, nil
+}
+
+func (p partition) append(head commitlog.Head, commit *backend.Commit) error {
+	commits, err := p.tx.Bucket(commitsBucket).CreateBucketIfNotExists(p.name)
+	if err != nil {
+		return err
+	}
+	entry := commitlog.Next(head.Revision, commit)
+	errs := []error{putEntry(commits, entry), p.tx.Bucket(headsBucket).Put(p.name, encodeHead(head.Add(entry)))}
+	if len(commit.History)+len(commit.Prune) > 0 {
+		history, err := p.tx.Bucket(historyBucket).CreateBucketIfNotExists(p.name)
+		if err != nil {
+			return err
+		}
+		for _, r := range commit.History {
+			errs = append(errs, history.Put([]byte(r.Key), r.Value))
+		}
+		for _, keys := range commit.Prune {
+			errs = append(errs, deleteRange(history, keys.From, keys.To))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p partition) delete() error {
+	for _, parent := range [][]byte{commitsBucket, historyBucket} {
+		if err := p.tx.Bucket(parent).DeleteBucket(p.name); err != nil && !errors.Is(err, bolterrors.ErrBucketNotFound) {
+			return err
+		}
+	}
+	return p.tx.Bucket(headsBucket).Delete(p.name)
+}
+
+func putEntry(commits *bbolt.Bucket, e commitlog.Entry) error {
+	return commits.Put(encodeInts(e.Revision.Seq), append(encodeInts(e.Revision.ID), e.Data...))
+}
+
+// deleteRange collects the keys first: a cursor skips keys as it deletes.
+func deleteRange(bucket *bbolt.Bucket, from, to string) error {
+	var keys [][]byte
+	c := bucket.Cursor()
+	for key, _ := c.Seek([]byte(from)); key != nil && string(key) < to; key, _ = c.Next() {
+		keys = append(keys, key)
+	}
+	for _, key := range keys {
+		if err := bucket.Delete(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
