@@ -20,6 +20,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/backendtest"
 	"github.com/fleetkit/fleetkit/backend/process"
 )
 
@@ -79,6 +80,13 @@ func dies(t *testing.T, fifo string) {
 		f, err := os.OpenFile(fifo, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 		return err != nil || f.Close() != nil
 	}, patience, pace)
+}
+
+func TestComputeConforms(t *testing.T) {
+	backendtest.Compute(t, func(t *testing.T) backendtest.ComputeFixture {
+		compute := newCompute(t, t.TempDir(), "exec sleep 100")
+		return backendtest.ComputeFixture{Compute: compute, Limit: func(n int) { launch(t, compute, 20-n-len(list(t, compute))) }}
+	})
 }
 
 func TestTerminateKillsAStubbornGroup(t *testing.T) {

@@ -10,8 +10,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/backendtest"
 	"github.com/fleetkit/fleetkit/backend/process"
 )
+
+func TestExecutorConforms(t *testing.T) {
+	backendtest.Executor(t, func(t *testing.T) backendtest.ExecutorFixture {
+		cfg := process.ExecutorConfig{Dir: t.TempDir()}
+		open := func() backend.Executor { return must(process.NewExecutor(cfg)) }
+		return backendtest.ExecutorFixture{Executor: open(), Reopen: open}
+	})
+}
 
 func BenchmarkExecute(b *testing.B) {
 	executor, err := process.NewExecutor(process.ExecutorConfig{Dir: b.TempDir()})

@@ -18,9 +18,25 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/backendtest"
+	"github.com/fleetkit/fleetkit/internal/testenv"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestExecutorConforms(t *testing.T) {
+	t.Parallel()
+	s := startServer(t)
+	backendtest.Executor(t, func(t *testing.T) backendtest.ExecutorFixture {
+		return backendtest.ExecutorFixture{
+			Executor:    s.executor(t),
+			Reopen:      func() backend.Executor { return s.executor(t) },
+			Node:        target.Node{Address: s.address},
+			Unreachable: target.Node{ID: "gone", Address: testenv.FreeAddress(t)},
+		}
+	})
+}
 
 func (s *server) awaitFile(t *testing.T, name string, size int) {
 	t.Helper()
@@ -61,6 +77,7 @@ func TestManyCommandsRunAtOnceOnOneServer(t *testing.T) {
 }
 
 func TestACommandSurvivesItsConnection(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(*link){
 		"reset":   func(l *link) { _ = l.Close() },
 		"silence": func(l *link) { l.silent.Store(true) },
