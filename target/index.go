@@ -15,8 +15,8 @@ import (
 type Index struct {
 	limits  Limits
 	slots   map[string]uint32 // by node ID: where in entries it is
-	entries []entry
-	free    []uint32 // slots to reuse
+	entries slab[entry]
+	values  postings
 	tags    map[string]*column
 	types   *column // every node is in it, if only with the empty type
 	groups  map[string]indexedGroup
@@ -26,9 +26,10 @@ type Index struct {
 // entry is a Node in compact form.
 type entry struct {
 	id, address string
-	tags        []*posting
-	typ         *posting // nil in a free slot
+	tags        []postingID
+	typ         postingID
 	offline     bool
+	live        bool // false in a free slot
 }
 
 type indexedGroup struct {
@@ -53,48 +54,38 @@ func NewIndex(limits Limits) *Index {
 func (x *Index) Put(n Node) (changed bool) {
 	slot, known := x.slots[n.ID]
 	if !known {
-		slot = x.allocate(n)
+		slot = x.entries.add(entry{id: n.ID, live: true})
+		x.slots[n.ID] = slot
+		x.entries.at(slot).typ = x.values.add(x.types, slot, n.Type)
 	}
-	e := &x.entries[slot]
+	e := x.entries.at(slot)
 	changed = !known || e.address != n.Address || e.offline != n.Offline
 	e.address, e.offline = n.Address, n.Offline
-	if e.typ.value != n.Type {
-		e.typ, changed = e.typ.move(slot, n.Type), true
+	if x.values.at(e.typ).value != n.Type {
+		e.typ, changed = x.values.move(e.typ, slot, n.Type), true
 	}
 	return x.retag(slot, n.Tags) || changed
 }
 
-// allocate gives a new node a slot, with its ID and type filled in.
-func (x *Index) allocate(n Node) uint32 {
-	slot := uint32(len(x.entries)) //nolint:gosec // Memory runs out long before 2³² nodes.
-	if last := len(x.free) - 1; last >= 0 {
-		slot, x.free = x.free[last], x.free[:last]
-	} else {
-		x.entries = append(x.entries, entry{})
-	}
-	x.slots[n.ID] = slot
-	x.entries[slot] = entry{id: n.ID, typ: x.types.add(slot, n.Type)}
-	return slot
-}
-
 // retag makes tags the node's tags, touching only the postings that differ.
 func (x *Index) retag(slot uint32, tags map[string]string) (changed bool) {
-	e := &x.entries[slot]
+	e := x.entries.at(slot)
 	kept := e.tags[:0]
-	for _, p := range e.tags {
-		switch value, ok := tags[p.column.key]; {
+	for _, id := range e.tags {
+		p := x.values.at(id)
+		c := p.column
+		switch value, ok := tags[c.key]; {
 		case !ok:
-			if p.remove(slot); p.column.slots.size == 0 {
-				delete(x.tags, p.column.key)
+			if x.values.drop(id, slot); c.slots.size == 0 {
+				delete(x.tags, c.key)
 			}
 			changed = true
 		case value != p.value:
-			kept, changed = append(kept, p.move(slot, value)), true
+			kept, changed = append(kept, x.values.move(id, slot, value)), true
 		default:
-			kept = append(kept, p)
+			kept = append(kept, id)
 		}
 	}
-	clear(e.tags[len(kept):])
 	e.tags = kept
 	if len(kept) == len(tags) {
 		return changed
@@ -107,8 +98,8 @@ func (x *Index) retag(slot uint32, tags map[string]string) (changed bool) {
 			c = newColumn(key)
 			x.tags[key] = c
 		}
-		if !slices.ContainsFunc(kept, func(p *posting) bool { return p.column == c }) {
-			e.tags = append(e.tags, c.add(slot, value))
+		if !slices.ContainsFunc(kept, func(id postingID) bool { return x.values.at(id).column == c }) {
+			e.tags = append(e.tags, x.values.add(c, slot, value))
 		}
 	}
 	return true
@@ -121,10 +112,9 @@ func (x *Index) Remove(id string) bool {
 		return false
 	}
 	x.retag(slot, nil)
-	x.entries[slot].typ.remove(slot)
-	x.entries[slot] = entry{}
+	x.values.drop(x.entries.at(slot).typ, slot)
+	x.entries.remove(slot)
 	x.order.forget(slot)
-	x.free = append(x.free, slot)
 	delete(x.slots, id)
 	return true
 }
@@ -135,11 +125,12 @@ func (x *Index) Get(id string) (Node, bool) {
 	if !ok {
 		return Node{}, false
 	}
-	e := &x.entries[slot]
-	n := Node{ID: e.id, Type: e.typ.value, Address: e.address, Offline: e.offline}
+	e := x.entries.at(slot)
+	n := Node{ID: e.id, Type: x.values.at(e.typ).value, Address: e.address, Offline: e.offline}
 	if len(e.tags) > 0 {
 		n.Tags = make(map[string]string, len(e.tags))
-		for _, p := range e.tags {
+		for _, id := range e.tags {
+			p := x.values.at(id)
 			n.Tags[p.column.key] = p.value
 		}
 	}

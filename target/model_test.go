@@ -156,6 +156,9 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 				}
 				require.NoError(t, err)
 				require.Equal(t, m.selection(s), got)
+				count, err := x.Count(s)
+				require.NoError(t, err)
+				require.Equal(t, len(got.IDs)+len(got.Missing), count)
 			},
 		})
 	})

@@ -15,14 +15,14 @@ import (
 // ranking would, all nodes are ranked again.
 type order struct {
 	mu     sync.Mutex // readers of the index share the order, and update it
+	sorted []string   // every ID, as of the last ranking
 	ranks  []uint32   // by slot: 1 + its position in sorted, or 0 for none
-	sorted []uint32   // slots by ID, as of the last ranking
 	debt   int        // unranked nodes selected since then
 }
 
-// rerankShare is the cost of sorting an unranked node, in units of the cost of
-// ranking a ranked one again.
-const rerankShare = 32
+// sortCost is roughly the cost of sorting an unranked node, in units of the
+// cost of carrying a ranked one over to the next ranking.
+const sortCost = 32
 
 // forget drops the rank of a slot that is being freed.
 func (o *order) forget(slot uint32) {
@@ -33,36 +33,14 @@ func (o *order) forget(slot uint32) {
 
 func (o *order) ranked(slot uint32) bool { return int(slot) < len(o.ranks) && o.ranks[slot] != 0 }
 
-// ids returns the IDs in the given slots, sorted.
+// ids returns the IDs in the given slots, sorted. It overwrites slots.
 func (o *order) ids(slots []uint32, entries []entry) []string {
 	if len(slots) == 0 {
 		return nil
 	}
-	ids := make([]string, len(slots))
-	for i, slot := range o.sort(slots, entries) {
-		ids[i] = entries[slot].id
-	}
-	return ids
-}
-
-func (o *order) sort(slots []uint32, entries []entry) []uint32 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	known, unranked := o.split(slots)
-	if o.debt += len(unranked); len(unranked) > 0 && o.debt > len(entries)/rerankShare {
-		o.rerank(entries)
-		known, unranked = o.split(slots)
-	}
-	sortDistinct(known, len(o.sorted))
-	for i, position := range known {
-		known[i] = o.sorted[position]
-	}
-	return mergeByID(known, unranked, entries)
-}
-
-// split returns the positions of the slots that are ranked, and the other slots.
-func (o *order) split(slots []uint32) (positions, unranked []uint32) {
-	positions = make([]uint32, 0, len(slots))
+	positions, unranked := slots[:0], []uint32(nil)
 	for _, slot := range slots {
 		if o.ranked(slot) {
 			positions = append(positions, o.ranks[slot]-1)
@@ -70,40 +48,63 @@ func (o *order) split(slots []uint32) (positions, unranked []uint32) {
 			unranked = append(unranked, slot)
 		}
 	}
-	return positions, unranked
+	sortDistinct(positions, len(o.sorted))
+	ids := make([]string, len(positions), len(slots))
+	for i, position := range positions {
+		ids[i] = o.sorted[position]
+	}
+	if len(unranked) == 0 {
+		return ids
+	}
+
+	extra := make([]string, len(unranked))
+	for i, slot := range unranked {
+		extra[i] = entries[slot].id
+	}
+	if o.debt += len(unranked); o.debt*sortCost > len(entries) {
+		o.rerank(entries)
+	}
+	return merge(ids, extra, strings.Compare)
 }
 
 func (o *order) rerank(entries []entry) {
-	var unranked []uint32
+	type node struct {
+		id   string
+		slot uint32
+		live bool
+	}
+	ranked := make([]node, len(o.sorted))
+	var unranked []node
 	for slot := uint32(0); int(slot) < len(entries); slot++ {
-		if entries[slot].typ != nil && !o.ranked(slot) {
-			unranked = append(unranked, slot)
+		if n := (node{entries[slot].id, slot, entries[slot].live}); o.ranked(slot) {
+			ranked[o.ranks[slot]-1] = n
+		} else if n.live {
+			unranked = append(unranked, n)
 		}
 	}
-	kept := slices.DeleteFunc(o.sorted, func(slot uint32) bool { return !o.ranked(slot) })
-	o.sorted, o.ranks, o.debt = mergeByID(kept, unranked, entries), make([]uint32, len(entries)), 0
+	ranked = slices.DeleteFunc(ranked, func(n node) bool { return !n.live })
+	ranked = merge(ranked, unranked, func(a, b node) int { return strings.Compare(a.id, b.id) })
+
+	o.sorted, o.ranks, o.debt = make([]string, len(ranked)), make([]uint32, len(entries)), 0
 	var rank uint32
-	for _, slot := range o.sorted {
+	for i, n := range ranked {
 		rank++
-		o.ranks[slot] = rank
+		o.sorted[i], o.ranks[n.slot] = n.id, rank
 	}
 }
 
-// mergeByID returns the slots of both lists in ID order, which the first is in
-// already. It reads only a few of the first list's IDs for each extra slot.
-func mergeByID(sorted, extra []uint32, entries []entry) []uint32 {
-	if len(extra) == 0 {
-		return sorted
+// merge inserts extra into a sorted list. It compares only a few of that
+// list's elements for each extra one.
+func merge[E any](sorted, extra []E, compare func(a, b E) int) []E {
+	slices.SortFunc(extra, compare)
+	end := len(sorted)
+	sorted = append(sorted, extra...)
+	for i, e := range slices.Backward(extra) {
+		at, _ := slices.BinarySearchFunc(sorted[:end], e, compare)
+		copy(sorted[at+i+1:], sorted[at:end])
+		sorted[at+i], end = e, at
 	}
-	byID := func(a, b uint32) int { return strings.Compare(entries[a].id, entries[b].id) }
-	slices.SortFunc(extra, byID)
-	merged := make([]uint32, 0, len(sorted)+len(extra))
-	for _, slot := range extra {
-		before, _ := slices.BinarySearchFunc(sorted, slot, byID)
-		merged = append(append(merged, sorted[:before]...), slot)
-		sorted = sorted[before:]
-	}
-	return append(merged, sorted...)
+	return sorted
 }
 
 // sortDistinct sorts distinct numbers below limit. Unless they are very sparse,

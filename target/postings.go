@@ -37,53 +37,58 @@ func (s *slotSet) remove(slot uint32) {
 
 // column indexes one attribute of nodes: a tag key, or the type.
 type column struct {
-	key      string
-	slots    slotSet // the nodes that have any value
-	postings map[string]*posting
+	key     string
+	slots   slotSet // the nodes that have any value
+	byValue map[string]postingID
 }
 
-// posting is one value of a column, with the nodes that have it. Nodes point
-// to their postings, so each key and value is stored once.
+func newColumn(key string) *column { return &column{key: key, byValue: map[string]postingID{}} }
+
+// posting is one value of a column, with the nodes that have it.
 type posting struct {
 	column *column
 	value  string
 	slots  slotSet
 }
 
-func newColumn(key string) *column {
-	return &column{key: key, postings: map[string]*posting{}}
-}
+// postingID is all that a node stores for a tag, in place of two strings.
+type postingID = uint32
 
-// add gives a value to a node that has none in this column.
-func (c *column) add(slot uint32, value string) *posting {
+// postings holds the values in use, of every column.
+type postings struct{ slab[posting] }
+
+// add gives a value to a node that has none in column c.
+func (ps *postings) add(c *column, slot uint32, value string) postingID {
 	c.slots.add(slot)
-	return c.post(slot, value)
+	return ps.post(c, slot, value)
 }
 
-// remove takes the node out of p's column.
-func (p *posting) remove(slot uint32) {
-	p.column.slots.remove(slot)
-	p.unpost(slot)
+// drop takes a node out of the column in which it has the posting id.
+func (ps *postings) drop(id postingID, slot uint32) {
+	ps.unpost(id, slot).slots.remove(slot)
 }
 
-// move changes the node's value in p's column.
-func (p *posting) move(slot uint32, value string) *posting {
-	p.unpost(slot)
-	return p.column.post(slot, value)
+// move replaces the node's posting id by another value of the same column.
+func (ps *postings) move(id postingID, slot uint32, value string) postingID {
+	return ps.post(ps.unpost(id, slot), slot, value)
 }
 
-func (c *column) post(slot uint32, value string) *posting {
-	p := c.postings[value]
-	if p == nil {
-		p = &posting{column: c, value: value}
-		c.postings[value] = p
+func (ps *postings) post(c *column, slot uint32, value string) postingID {
+	id, ok := c.byValue[value]
+	if !ok {
+		id = ps.slab.add(posting{column: c, value: value})
+		c.byValue[value] = id
 	}
-	p.slots.add(slot)
-	return p
+	ps.at(id).slots.add(slot)
+	return id
 }
 
-func (p *posting) unpost(slot uint32) {
+func (ps *postings) unpost(id postingID, slot uint32) *column {
+	p := ps.at(id)
+	c := p.column
 	if p.slots.remove(slot); p.slots.size == 0 {
-		delete(p.column.postings, p.value)
+		delete(c.byValue, p.value)
+		ps.remove(id)
 	}
+	return c
 }

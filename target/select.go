@@ -26,8 +26,27 @@ type Selection struct {
 // exist, the error matches [fleetkit.ErrNotFound] too: a failed lookup is
 // never an empty selection.
 func (x *Index) Select(s Selector) (Selection, error) {
-	if err := x.limits.Check(s); err != nil {
+	slots, err := x.find(s)
+	if err != nil {
 		return Selection{}, err
+	}
+	return Selection{IDs: x.order.ids(slots.ToArray(), x.entries.items), Missing: x.missing(s)}, nil
+}
+
+// Count returns how many IDs [Index.Select] would return, the missing ones
+// included, without listing them. Its errors are those of Select.
+func (x *Index) Count(s Selector) (int, error) {
+	slots, err := x.find(s)
+	if err != nil {
+		return 0, err
+	}
+	return int(slots.GetCardinality()) + len(x.missing(s)), nil //nolint:gosec // No more than Len.
+}
+
+// find returns the slots of the nodes that s picks, for reading only.
+func (x *Index) find(s Selector) (*roaring.Bitmap, error) {
+	if err := x.limits.Check(s); err != nil {
+		return nil, err
 	}
 	var unions []union
 	for i, t := range s {
@@ -37,16 +56,16 @@ func (x *Index) Select(s Selector) (Selection, error) {
 		}
 		g, ok := x.groups[t.Values[0]]
 		if !ok {
-			return Selection{}, invalid(fmt.Sprintf("Target[%d]", i), fmt.Errorf("resource group %q %w", t.Values[0], fleetkit.ErrNotFound))
+			return nil, invalid(fmt.Sprintf("Target[%d]", i), fmt.Errorf("resource group %q %w", t.Values[0], fleetkit.ErrNotFound))
 		}
 		if g.err != nil {
-			return Selection{}, g.err
+			return nil, g.err
 		}
 		for _, t := range g.selector {
 			unions = append(unions, x.resolve(t))
 		}
 	}
-	return Selection{IDs: x.order.ids(intersect(unions), x.entries), Missing: x.missing(s)}, nil
+	return intersect(unions), nil
 }
 
 // union is the set of nodes that satisfy one term, left in its parts.
@@ -75,8 +94,8 @@ func (x *Index) resolve(t Term) union {
 			include(c.slots)
 		}
 		for _, v := range values {
-			if p := c.postings[v]; p != nil {
-				include(p.slots)
+			if id, ok := c.byValue[v]; ok {
+				include(x.values.at(id).slots)
 			}
 		}
 	}
@@ -103,18 +122,18 @@ func (x *Index) resolve(t Term) union {
 	return u
 }
 
-// intersect returns the slots that are in every union, ascending. It builds
-// only the smallest union, and narrows that by the others.
-func intersect(unions []union) []uint32 {
+// intersect returns the slots that are in every union. It builds only
+// the smallest union, and narrows that by the others.
+func intersect(unions []union) *roaring.Bitmap {
 	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
-	if unions[0].size == 0 {
-		return nil
+	if len(unions) == 1 && len(unions[0].parts) == 1 {
+		return unions[0].parts[0]
 	}
 	result := roaring.FastOr(unions[0].parts...)
 	for _, u := range unions[1:] {
 		result.AndAny(u.parts...)
 	}
-	return result.ToArray()
+	return result
 }
 
 // missing returns the IDs that are in every ID term of s, and not in the index.
