@@ -11,7 +11,7 @@ import (
 
 // builtinPolicies need no entry in Config.Policies.
 func builtinPolicies() []Policy {
-	return []Policy{Stepped{}, Tracking{}, Buffer{}}
+	return []Policy{Stepped{}, Tracking{}, Buffer{}, ServiceLevel{}}
 }
 
 // encodedPolicy is a policy in JSON. It also stands in for a policy whose code

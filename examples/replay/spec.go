@@ -14,7 +14,10 @@ func readSpec(documents []string) (scaling.Spec, error) {
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 
 	var spec scaling.Spec
-	_, _ = documents, served
+	_ = documents
+	if given["served"] {
+		spec.Policies = append(spec.Policies, scaling.ServiceLevel{Served: *served})
+	}
 	spec.Min, spec.Max = *minFlag, *maxFlag
 	if len(spec.Policies) == 0 {
 		fmt.Fprintln(os.Stderr, "no documents and no -served: tracking 75% utilization")

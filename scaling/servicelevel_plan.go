@@ -1,0 +1,61 @@
+package scaling
+
+import (
+	"sort"
+
+	"github.com/fleetkit/fleetkit/scaling/internal/forecast"
+)
+
+// capacityPlan weighs each slot's chance of being needed against its cost. One
+// price holds in every minute: what a minute of unserved demand costs, in
+// minutes of a slot. That spends the goal's allowance where it saves the most.
+type capacityPlan struct {
+	price float64
+	lead  int
+	// arrival is the forecast for when an instance launched now would serve.
+	arrival forecast.Estimate
+	// ahead is the forecast for each stride minutes, up to two leads.
+	ahead  []forecast.Estimate
+	stride int
+}
+
+// These allow for what the sums leave out: a launch may be cancelled before it
+// serves, and a slot that is kept can still be released later.
+const (
+	launchWorth = 0.8
+	keepWorth   = 2.2
+	keepCost    = 5 // minutes
+)
+
+func (p *capacityPlan) update(outlook *forecast.Outlook, lead int, price float64) {
+	p.price, p.lead, p.arrival = price, lead, outlook.At(lead)
+	p.ahead, p.stride = p.ahead[:0], 1+lead/24
+	for minute := p.stride; minute <= 2*lead; minute += p.stride {
+		p.ahead = append(p.ahead, outlook.At(minute))
+	}
+}
+
+// capacity returns what to hold, given what is held and what is busy.
+func (p *capacityPlan) capacity(held, busy int) int {
+	// Launching now, and not a minute later, costs a minute. It pays if the slot
+	// is needed in the minute that it arrives.
+	least := max(busy, min(p.arrival.Reach(1/(launchWorth*p.price)), maxCapacity))
+	if held <= least || p.keeps(held) {
+		return max(held, least)
+	}
+	return least + sort.Search(held-least, func(i int) bool { return !p.keeps(least + i + 1) })
+}
+
+// keeps reports whether the nth slot is worth keeping. To release it and launch
+// again after a pause saves the pause, and loses what the slot would have
+// served during the pause and the boot. It is kept if no pause pays.
+func (p *capacityPlan) keeps(n int) bool {
+	var loss float64
+	for i, estimate := range p.ahead {
+		loss += keepWorth * p.price * estimate.Chance(n) * float64(p.stride)
+		if pause := (i+1)*p.stride - p.lead; pause > 0 && loss < float64(pause+keepCost) {
+			return false
+		}
+	}
+	return true
+}
