@@ -1,7 +1,6 @@
 package target
 
 import (
-	"math/bits"
 	"slices"
 	"strings"
 	"sync"
@@ -48,9 +47,8 @@ func (o *order) ids(slots []uint32, entries []entry) []string {
 			unranked = append(unranked, slot)
 		}
 	}
-	sortDistinct(positions, len(o.sorted))
 	ids := make([]string, len(positions), len(slots))
-	for i, position := range positions {
+	for i, position := range radixSort(positions, len(o.sorted)) {
 		ids[i] = o.sorted[position]
 	}
 	if len(unranked) == 0 {
@@ -107,22 +105,29 @@ func merge[E any](sorted, extra []E, compare func(a, b E) int) []E {
 	return sorted
 }
 
-// sortDistinct sorts distinct numbers below limit. Unless they are very sparse,
-// it is quickest to set a bit for each and read the bits back.
-func sortDistinct(numbers []uint32, limit int) {
-	words := limit/64 + 1
-	if len(numbers)*16 < words {
+// radixSort returns numbers, all below limit, sorted. It overwrites them.
+func radixSort(numbers []uint32, limit int) []uint32 {
+	const digitBits = 10
+	const digits = 1 << digitBits
+	if len(numbers) < digits/8 {
 		slices.Sort(numbers)
-		return
+		return numbers
 	}
-	set := make([]uint64, words)
-	for _, n := range numbers {
-		set[n/64] |= 1 << (n % 64)
-	}
-	numbers = numbers[:0]
-	for i, word := range set {
-		for ; word != 0; word &= word - 1 {
-			numbers = append(numbers, uint32(i*64+bits.TrailingZeros64(word))) //nolint:gosec // It was a uint32 above.
+	next := make([]uint32, len(numbers))
+	for shift := uint(0); (limit-1)>>shift > 0; shift += digitBits {
+		var starts [digits + 1]uint32
+		for _, n := range numbers {
+			starts[n>>shift%digits+1]++
 		}
+		for digit := range digits {
+			starts[digit+1] += starts[digit]
+		}
+		for _, n := range numbers {
+			start := &starts[n>>shift%digits]
+			next[*start] = n
+			*start++
+		}
+		numbers, next = next, numbers
 	}
+	return numbers
 }

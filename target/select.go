@@ -65,13 +65,13 @@ func (x *Index) find(s Selector) (*roaring.Bitmap, error) {
 			unions = append(unions, x.resolve(t))
 		}
 	}
-	return intersect(unions), nil
+	return intersect(unions, x.Len()), nil
 }
 
 // union is the set of nodes that satisfy one term, left in its parts.
 type union struct {
 	parts []*roaring.Bitmap // they belong to the index, and must not be changed
-	size  uint64            // at least the number of nodes
+	size  int               // at least the number of nodes
 }
 
 // resolve finds the nodes that satisfy a term of any kind but KindGroup.
@@ -79,7 +79,7 @@ func (x *Index) resolve(t Term) union {
 	var u union
 	var singles []uint32
 	include := func(s slotSet) {
-		u.size += uint64(s.size)
+		u.size += int(s.size)
 		if s.size == 1 {
 			singles = append(singles, s.one)
 		} else if s.size > 1 {
@@ -122,12 +122,18 @@ func (x *Index) resolve(t Term) union {
 	return u
 }
 
-// intersect returns the slots that are in every union. It builds only
-// the smallest union, and narrows that by the others.
-func intersect(unions []union) *roaring.Bitmap {
-	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
+// intersect returns the slots that are in every union, out of total. It builds
+// only one of the unions, and narrows that by the others.
+func intersect(unions []union, total int) *roaring.Bitmap {
 	if len(unions) == 1 && len(unions[0].parts) == 1 {
 		return unions[0].parts[0]
+	}
+	// Starting with the smallest makes the cost follow the result. But roaring
+	// keeps a set as plain bits while it holds over a sixteenth of its range,
+	// and if every union does, it is quickest to stay in that form.
+	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
+	if unions[0].size > total/16 {
+		slices.Reverse(unions)
 	}
 	result := roaring.FastOr(unions[0].parts...)
 	for _, u := range unions[1:] {
