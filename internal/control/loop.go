@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -161,14 +162,15 @@ func (l *loop) run(ctx context.Context, j *job) error {
 	})
 
 	l.mu.Lock()
-	stalled := false
+	stalled, cause := false, ""
 	switch {
 	case ctx.Err() != nil:
 		l.ready[j], err = struct{}{}, nil
 	case err != nil:
 		j.failures++
 		due = l.env.Now().Add(stepBackoff.Delay(j.failures, l.env))
-		stalled, j.lastErr = err.Error() != j.lastErr, err.Error()
+		cause, _, _ = strings.Cut(err.Error(), "\n") // a panic's stack differs each time
+		stalled, j.lastErr = cause != j.lastErr, cause
 	default:
 		j.failures, j.lastErr = 0, ""
 	}
@@ -182,7 +184,7 @@ func (l *loop) run(ctx context.Context, j *job) error {
 
 	l.woken.Fire()
 	if stalled {
-		l.env.Emit(j.name, "background work is stalled: "+err.Error(), fleetkit.Stalled{Err: err})
+		l.env.Emit(j.name, "background work is stalled: "+cause, fleetkit.Stalled{Err: err})
 	}
 	return err
 }

@@ -22,7 +22,7 @@ const (
 	deadAfter      = 12 * time.Second
 )
 
-// roster is the partition in which the managers of one kind meet.
+// roster is the partition, named for their kind, in which managers meet.
 type roster struct {
 	env       *Env
 	exclusive bool
@@ -63,7 +63,7 @@ type sighting struct {
 func newRoster(env *Env, store backend.Store) *roster {
 	r := &roster{env: env, exclusive: store.Exclusive()}
 	r.live.Store(new([]string))
-	r.partition = state.Open(store, "replicas/"+env.kind, env.Clock, r, func(s *state.Schema) *rosterModel {
+	r.partition = state.Open(store, env.kind, env.Clock, r, func(s *state.Schema) *rosterModel {
 		return &rosterModel{state.NewCell[origin](s, "origin", nil), state.NewTable[heartbeat](s, "replica", nil)}
 	})
 	return r

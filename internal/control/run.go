@@ -135,10 +135,15 @@ func (r *Runner[M]) watch(ctx context.Context) {
 		return
 	}
 	if r.watches.Go(ctx, "store", func(ctx context.Context) {
-		err := store.WatchStore(ctx, r.prefix(), func(partition string) {
+		err := store.WatchStore(ctx, r.kind, func(partition string) {
+			name, ok := strings.CutPrefix(partition, r.prefix())
+			if !ok { // the roster
+				r.loop.wake(&r.housekeeping)
+				return
+			}
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.entry(strings.TrimPrefix(partition, r.prefix())).recheck()
+			r.entry(name).recheck()
 		})
 		if ctx.Err() == nil {
 			r.Log.Warn("watching the store failed; polling carries on", "error", err)
