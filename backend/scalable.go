@@ -27,6 +27,9 @@ type Capacity struct {
 	Ready int
 	// Pending has been launched and is not ready yet.
 	Pending int
+	// Booted counts all capacity that ever became ready, which shows the boot
+	// time even when as much is leaving. It is zero if it is not measured.
+	Booted int64
 
 	// Sessions says that the resource measures InUse, Demand and Refusals.
 	Sessions bool
