@@ -102,7 +102,8 @@ func (e *Engine) Next() time.Time { return min(e.tick.add(e.interval), e.nextFir
 func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 	o := &e.obs
 	at := instantOf(now)
-	o.Time, o.now, o.Capacity = now, at, c
+	o.Capacity = c
+	o.Time, o.now = now, at
 	e.normalize()
 	tick, minute := e.advance()
 
@@ -131,14 +132,14 @@ func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 		e.enforce()
 	}
 
-	d := Decision{From: o.Desired, To: v.to, Hold: v.hold}
-	if v.policy != nil {
-		d.Policy = v.policy.info.Name
-	}
-	if d.To != d.From && !e.spec.DryRun {
+	if v.to != o.Desired && !e.spec.DryRun {
 		e.intend()
 	}
-	return d
+	var policy string
+	if v.policy != nil {
+		policy = v.policy.info.Name
+	}
+	return Decision{From: o.Desired, To: v.to, Hold: v.hold, Policy: policy}
 }
 
 // normalize fills in what a plain counter leaves out.

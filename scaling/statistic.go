@@ -46,13 +46,11 @@ type summary struct {
 }
 
 func (s *summary) add(v float64) {
-	if s.count == 0 || v < s.least {
-		s.least = v
+	if s.count == 0 {
+		s.sum, s.least, s.most = v, v, v
+	} else {
+		s.sum, s.least, s.most = s.sum+v, min(s.least, v), max(s.most, v)
 	}
-	if s.count == 0 || v > s.most {
-		s.most = v
-	}
-	s.sum += v
 	s.count++
 }
 

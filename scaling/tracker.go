@@ -50,10 +50,7 @@ func (t *tracker) take(o *Observation, s *series) {
 	if o.Elapsed != time.Minute {
 		t.skip(o)
 	}
-	t.minute++
-	t.watched++
-	*t.at(0) = trackedMinute{ready: o.Ready}
-
+	t.open(o.Ready)
 	for _, sample := range s.since(t.seen) {
 		// A sample from before the first observation has no known capacity.
 		if age := int(o.now.sub(sample.at) / time.Minute); age < min(t.watched, len(t.ring)) {
@@ -72,10 +69,16 @@ func (t *tracker) skip(o *Observation) {
 		return
 	}
 	for range o.Elapsed/time.Minute - 1 {
-		t.minute++
-		t.watched++
-		*t.at(0) = trackedMinute{ready: o.Ready}
+		t.open(o.Ready)
 	}
+}
+
+// open begins a minute that has no samples yet.
+func (t *tracker) open(ready int) {
+	t.minute++
+	t.watched++
+	m := t.at(0)
+	m.samples.count, m.ready = 0, ready
 }
 
 func (t *tracker) file(m *trackedMinute, value float64) {
