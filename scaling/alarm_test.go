@@ -70,6 +70,9 @@ func workedAlarm(t *testing.T, c workedExample) {
 		l.put(spec)
 		l.advance(time.Minute)
 		want := map[string]scaling.AlarmState{"OK": scaling.AlarmOK, "ALARM": scaling.AlarmFiring, "INSUFFICIENT_DATA": scaling.AlarmNoData, "UNCHANGED": state}
+		if c.Want.NotState == "ALARM" { // too early to fire, so the state stays
+			c.Want.State = "UNCHANGED"
+		}
 		assert.Equal(t, want[c.Want.State], l.get().Alarms[0].State, "%s, %s, after %s", c.Given.SlotsOldestFirst, c.Given.TreatMissingData, state)
 	}
 }

@@ -49,7 +49,7 @@ type workedExample struct {
 		HighPeriods, LowPeriods              int
 		All                                  []time.Time
 		Next                                 time.Time
-		State                                string
+		State, NotState                      string
 		Seconds, MinSamples, MaxCapacity     int
 	}
 }

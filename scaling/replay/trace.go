@@ -19,7 +19,8 @@ type Format struct {
 	// Column is the header of the demand column, for a file that has several
 	// and none called "demand".
 	Column string
-	// Zone is that of times which name none. It defaults to UTC.
+	// Zone is that of times which name none, and of the trace's Start. It
+	// defaults to UTC.
 	Zone *time.Location
 	// Dates says how to read 01/02/2024, where no date in the file shows it.
 	Dates DateOrder
@@ -74,17 +75,18 @@ func ReadTrace(r io.Reader, format Format) (Trace, error) {
 	if err != nil {
 		return Trace{}, err
 	}
-	if err := readTimes(table.rows, format.Dates, cmp.Or(format.Zone, time.UTC)); err != nil {
+	zone := cmp.Or(format.Zone, time.UTC)
+	if err := readTimes(table.rows, format.Dates, zone); err != nil {
 		return Trace{}, err
 	}
 	if err := readValues(table, format.Decimal); err != nil {
 		return Trace{}, err
 	}
-	return perMinute(table.rows)
+	return perMinute(table.rows, zone)
 }
 
 // perMinute turns rows into a value for each minute from the first to the last.
-func perMinute(rows []row) (Trace, error) {
+func perMinute(rows []row, zone *time.Location) (Trace, error) {
 	rows = slices.DeleteFunc(rows, func(r row) bool { return math.IsNaN(r.value) })
 	if len(rows) == 0 {
 		return Trace{}, fleetkit.Invalid("trace", "no row has a value for demand")
@@ -101,7 +103,7 @@ func perMinute(rows []row) (Trace, error) {
 		}
 	}
 
-	start := rows[0].time.Truncate(time.Minute).UTC()
+	start := rows[0].time.Truncate(time.Minute).In(zone)
 	minuteOf := func(r row) int { return int(r.time.Sub(start) / time.Minute) }
 	demand := make([]int, minuteOf(rows[len(rows)-1])+1)
 	last, lastValue := 0, 0.0

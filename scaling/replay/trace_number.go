@@ -60,7 +60,7 @@ func isNumber(text string) bool {
 }
 
 var (
-	absent  = []string{"", "-", "nan", "na", "n/a", "#n/a", "null", "none", "undefined"}
+	absent  = []string{"", "-", "nan", "inf", "+inf", "infinity", "na", "n/a", "#n/a", "null", "none", "undefined"}
 	grouped = regexp.MustCompile(`^[1-9]\d{0,2}([.,'’ \x{a0}\x{202f}])\d{3}`)
 )
 

@@ -98,10 +98,13 @@ func findSeparator(text string) (separator rune, ok bool) {
 // readTable finds the time and demand cells, passing over titles, footers and
 // repeated headers.
 func readTable(text, column string) (table, error) {
+	if strings.TrimSpace(text) == "" {
+		return table{}, fleetkit.Invalid("trace", "the file is empty")
+	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	separator, ok := findSeparator(text)
 	if !ok {
-		return table{}, fleetkit.Invalid("trace", "found no rows of a time and a demand, such as 2024-01-31T09:00:00Z,42; the file must be CSV text, and starts with %.60q", text)
+		return table{}, fleetkit.Invalid("trace", "no row has both a time and a demand, as in the CSV line 2024-01-31T09:00:00Z,42; the file starts with %.60q", text)
 	}
 	all, err := records(text, separator, -1)
 	if err != nil {
@@ -120,8 +123,10 @@ func readTable(text, column string) (table, error) {
 			when += " " + clock
 		}
 		switch {
-		case !hasDigit(when) && (when != "" || !hasDigit(r.cell(columns.demand))), len(r.cells) == 1 && !unicode.IsDigit(rune(r.cells[0][0])):
-			continue
+		case !hasDigit(when) && (when != "" || !hasDigit(r.cell(columns.demand))):
+			continue // a total, or a header again
+		case len(r.cells) == 1 && !isTime(when) && !strings.ContainsAny(when, ",;\t|"):
+			continue // a note, or a count of rows
 		case len(r.cells) > columns.width:
 			return table{}, invalidLine(r.line, "has %d cells where %d were expected; a number that contains %q must be in quotes", len(r.cells), columns.width, separator)
 		}
@@ -167,9 +172,16 @@ func findColumns(header, first record, demand string) (columns, error) {
 		c.width = len(header.cells)
 	}
 	for i, cell := range first.cells {
+		// A large demand can pass for a spreadsheet's date.
+		if name := header.cell(i); demandHeader.MatchString(name) || demand != "" && strings.EqualFold(name, demand) {
+			continue
+		}
 		if isTime(cell) && (c.time < 0 || timeHeader.MatchString(header.cell(i)) && !timeHeader.MatchString(header.cell(c.time))) {
 			c.time = i
 		}
+	}
+	if c.time < 0 {
+		return c, invalidLine(first.line, "none of %q is a time", first.cells)
 	}
 
 	var numeric, named []int
