@@ -3,6 +3,7 @@ package association
 import (
 	"time"
 
+	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/internal/schedule"
 )
 
@@ -87,7 +88,7 @@ func (t timetable) latest(now time.Time) time.Time {
 	if t.matches == nil {
 		return time.Time{}
 	}
-	now = earliest(now, t.end)
+	now = idle.Earliest(now, t.end)
 	from := t.shift(now, -t.offset).Add(t.slack())
 	for match, ok := t.matches.Latest(from); ok; match, ok = t.matches.Latest(match.Add(-time.Nanosecond)) {
 		if !match.After(t.created) && !t.is(schedule.At) {
@@ -100,9 +101,8 @@ func (t timetable) latest(now time.Time) time.Time {
 	return time.Time{}
 }
 
-// earliest returns the earlier of two times, of which zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
 		return b
 	}
 	return a

@@ -1,0 +1,110 @@
+package association
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/ratecontrol"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// admitJoiners finds the changed nodes that have not had their run in this
+// round, and adds them to the live execution or starts one for them.
+func (d *decision) admitJoiners() {
+	spec := &d.def.Spec
+	if d.Round.Version != d.def.Version || spec.OnlyOnSchedule && !d.tx.Now.Before(d.Round.JoinBy) {
+		return
+	}
+	changed := d.changed
+	if d.all {
+		found, _ := d.inventory.resolve(spec.Target) // a missing group has no joiners
+		changed = found.IDs
+	}
+	var due []string
+	for _, id := range changed {
+		if d.due(id) {
+			due = append(due, id)
+		}
+	}
+	switch {
+	case len(due) == 0:
+	case d.Queued != nil || d.Live.Stop != "":
+		d.postpone(d.tx.Now, due...)
+	case d.Live.ID == 0:
+		d.startJoin(due)
+	case d.Live.Trigger == TriggerJoin || d.m.timetable.next(d.tx.Now).IsZero():
+		d.plan(due)
+	default:
+		free := min(len(due), max(0, d.Admission.Free()-d.Live.Counts.Pending))
+		d.plan(due[:free:free])
+		for _, id := range due[free:] {
+			n := d.attempt(id)
+			n.Turn, n.Outside = d.Live.ID, false
+			d.Live.Counts.Pending++
+			d.finish(id, n, NodeResult{State: NodeSkipped, Cause: CauseDeferred, Reason: "it joined when no slot was free, and waits for the next scheduled time"})
+		}
+	}
+}
+
+// due reports whether a node should be given a turn now.
+func (d *decision) due(id string) bool {
+	n := d.m.nodes.Ref(id)
+	seen := n != nil && n.Round >= d.Round.ID && n.Version == d.def.Version
+	switch {
+	case seen && !n.owed(), n != nil && n.Command != nil, d.pending(id):
+		return false
+	case !seen && d.waitsForSchedule(n):
+		return false
+	}
+	// A node over the limit gets a turn once, to record why it does not run.
+	switch _, s := d.inventory.standing(d.m.name, id); {
+	case s == crowded && seen && n.Cause == CauseNodeLimit, s != ready && s != crowded:
+		return false
+	case n != nil && n.Turn == d.Live.ID && d.Live.ID != 0:
+		d.postpone(d.tx.Now, id)
+		return false
+	case n.retryAt(d.tx.Now).After(d.tx.Now):
+		d.postpone(n.retryAt(d.tx.Now), id)
+		return false
+	}
+	return true
+}
+
+// waitsForSchedule reports whether a node that this round has not seen stays
+// out of it.
+func (d *decision) waitsForSchedule(n *node) bool {
+	spec := &d.def.Spec
+	if spec.OnlyOnSchedule {
+		return true
+	}
+	byTag := func(t target.Term) bool { return t.Kind == target.KindTag || t.Kind == target.KindTagKey }
+	return spec.Document.Kind == backend.KindAutomation && spec.Schedule != "" && slices.ContainsFunc(spec.Target, byTag)
+}
+
+func (d *decision) postpone(until time.Time, ids ...string) {
+	d.postponed, d.postponedUntil = append(d.postponed, ids...), idle.Earliest(d.postponedUntil, until)
+}
+
+// startJoin starts an execution that carries on the round's errors and ramp.
+// Percentages follow the target as it is now, but a spent budget stays spent.
+func (d *decision) startJoin(ids []string) {
+	limits, targets := d.currentLimits()
+	if !d.Admission.Tripped() {
+		d.Admission.Cap, d.Admission.Budget = limits.Cap, limits.Budget
+	}
+	d.open(d.newExecution(TriggerJoin), targets)
+	if d.def.Spec.Window > 0 {
+		d.Live.Until = d.Round.JoinBy
+	}
+	d.plan(ids)
+	d.announce()
+}
+
+// currentLimits resolves the rate controls against the target as it is now.
+func (d *decision) currentLimits() (limits ratecontrol.Admission, targets int) {
+	targets = d.inventory.count(d.def.Spec.Target)
+	limits.Begin(d.def.Spec.limits(), targets)
+	return limits, targets
+}

@@ -1,0 +1,166 @@
+package association
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"time"
+
+	"github.com/benbjohnson/clock"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// Config configures a [Manager]. Store, Inventory and Executor are required.
+type Config struct {
+	Store backend.Store
+	// Inventory is watched if it is a [backend.InventoryWatcher], and polled
+	// otherwise. All associations share one watch or poll.
+	Inventory backend.Inventory
+	// Executor runs the documents. If it is a [backend.Resumer], commands
+	// survive a restart of the manager. If not, those that a restart catches
+	// end as [NodeUnknown].
+	Executor backend.Executor
+	// Gates holds the gates that specs may name.
+	Gates map[string]Gate
+
+	// PollInterval is how often an inventory that is not being watched is
+	// listed. It is also listed before each execution over all targets. The
+	// default is 30 seconds.
+	PollInterval time.Duration
+	// Grace is how long after its deadline a command may take to return before
+	// it ends as [NodeUnknown]. The default is a minute.
+	Grace time.Duration
+	// MaxPerNode is how many associations apply to one node: the oldest do,
+	// and the others report it as skipped. The default is 20.
+	MaxPerNode int
+	// TargetLimits bounds the size of selectors and resource groups.
+	TargetLimits target.Limits
+	Retention    Retention
+
+	// Clock defaults to the real one.
+	Clock clock.Clock
+	// Logger defaults to discarding everything.
+	Logger *slog.Logger
+	// OnEvent, if set, receives this replica's events: [fleetkit.ExecutionStarted],
+	// [fleetkit.NodeFinished], [fleetkit.ExecutionFinished] and [fleetkit.Stalled].
+	OnEvent func(fleetkit.Event)
+	// OnTiming, if set, receives the duration of each step and commit.
+	OnTiming func(fleetkit.Timing)
+	// Seed, if not zero, makes command keys and jitter repeatable, for tests.
+	Seed uint64
+}
+
+// Retention bounds what is kept for each association. Whatever it says, each
+// node in the inventory keeps its last result.
+type Retention struct {
+	// Age is how long executions and results are kept. The default is 30 days.
+	Age time.Duration
+	// Executions, Results and Versions are how many of each are kept. The
+	// defaults are 1,000, 200,000 and 100.
+	Executions, Results, Versions int
+	// Nodes is how long a node must be gone from the inventory before its last
+	// result is dropped. If it comes back after that, it runs as a new node.
+	// The default is 30 days.
+	Nodes time.Duration
+}
+
+// Manager keeps associations applied. It is safe for concurrent use, and any
+// number of replicas may share a store.
+type Manager struct {
+	config    Config
+	resumer   backend.Resumer // nil unless the executor is one
+	runner    *control.Runner[model]
+	inventory *inventory
+}
+
+// New returns a manager. It starts nothing: see [Manager.Run].
+func New(c Config) (*Manager, error) {
+	if err := c.complete(); err != nil {
+		return nil, err
+	}
+	m := &Manager{config: c, inventory: newInventory(c.TargetLimits, c.MaxPerNode)}
+	m.resumer, _ = c.Executor.(backend.Resumer)
+	runner, err := control.New(control.Config[model]{
+		Options:   control.Options{Store: c.Store, Clock: c.Clock, Logger: c.Logger, OnEvent: c.OnEvent, OnTiming: c.OnTiming, Seed: c.Seed},
+		Kind:      "association",
+		NewModel:  func(name string, s *state.Schema) *model { return newModel(name, s, c.Retention, m.inventory) },
+		Check:     m.canRun,
+		NewWorker: m.newWorker,
+		Shared:    (&follower{Manager: m}).step,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.runner, m.inventory.wake = runner, runner.Wake
+	return m, nil
+}
+
+// complete checks the config and fills in its defaults.
+func (c *Config) complete() error {
+	const month = 30 * 24 * time.Hour
+	switch {
+	case c.Inventory == nil:
+		return fleetkit.Invalid("Inventory", "is required")
+	case c.Executor == nil:
+		return fleetkit.Invalid("Executor", "is required")
+	}
+	c.Gates = maps.Clone(c.Gates)
+	return cmp.Or(
+		orDefault("PollInterval", &c.PollInterval, 30*time.Second),
+		orDefault("Grace", &c.Grace, time.Minute),
+		orDefault("MaxPerNode", &c.MaxPerNode, 20),
+		orDefault("Retention.Age", &c.Retention.Age, month),
+		orDefault("Retention.Executions", &c.Retention.Executions, 1000),
+		orDefault("Retention.Results", &c.Retention.Results, 200_000),
+		orDefault("Retention.Versions", &c.Retention.Versions, 100),
+		orDefault("Retention.Nodes", &c.Retention.Nodes, month),
+	)
+}
+
+func orDefault[T int | time.Duration](field string, value *T, fallback T) error {
+	if *value < 0 {
+		return fleetkit.Invalid(field, "must not be negative")
+	}
+	*value = cmp.Or(*value, fallback)
+	return nil
+}
+
+// canRun says why this replica cannot work on an association.
+func (m *Manager) canRun(a *model) error {
+	d := a.definition.Ref()
+	if d == nil || d.Deleting {
+		return nil
+	}
+	return cmp.Or(a.broken, m.checkGates(&d.Spec))
+}
+
+// Run does the background work until ctx ends, and returns nil once its
+// goroutines have. Commands of a [backend.Resumer] carry on, to be collected by
+// the next manager on the store. Other commands are stopped.
+func (m *Manager) Run(ctx context.Context) error { return m.runner.Run(ctx) }
+
+// Reconcile is one step of [Manager.Run], for tests and for hosts with a loop of
+// their own. It starts the work that is due, which lives as long as ctx, and
+// never waits for a command. It returns when more work is due, or zero.
+func (m *Manager) Reconcile(ctx context.Context) (next time.Time, err error) {
+	return m.runner.Reconcile(ctx)
+}
+
+// update applies a transition to an association that exists and is not being
+// deleted.
+func (m *Manager) update(ctx context.Context, name string, fn func(*change) error) error {
+	return m.runner.Update(ctx, name, func(a *model, tx *state.Tx) error {
+		if _, err := a.findLive(); err != nil {
+			return err
+		}
+		c := newChange(a, tx, false)
+		defer c.save()
+		return fn(c)
+	})
+}

@@ -1,0 +1,105 @@
+package association
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit/internal/state"
+)
+
+// Status is an overview of one association.
+type Status struct {
+	Spec             Spec
+	Version          int64
+	Created, Updated time.Time
+	State            State
+	// Nodes counts the last results of the nodes that have had a turn, or are
+	// waiting for one, since the last execution over all targets began. A node
+	// that has left the inventory may still be counted for a few days;
+	// [Manager.NonCompliant] is exact.
+	Nodes Counts
+	// Running is the execution in progress, or nil.
+	Running *Execution
+	// Latest is the execution that [Latest] stands for, or nil if the present
+	// version has none yet.
+	Latest *Execution
+	// NextRun is the next scheduled time, or zero.
+	NextRun time.Time
+	// Stuck lists the nodes whose command has an unknown outcome and may still
+	// be running, sorted. See [Manager.Clear].
+	Stuck []string
+}
+
+// State sums up an association in a word.
+type State string
+
+// The states of an association.
+const (
+	// Pending means that an execution is queued or running, that the present
+	// version has not run yet, or that some node has yet to run it.
+	Pending State = "pending"
+	// Succeeded means that every node in [Status.Nodes] succeeded.
+	Succeeded State = "succeeded"
+	// Failed means that a node in [Status.Nodes] failed, or that the target
+	// could not be resolved.
+	Failed State = "failed"
+	// Deleting means that it goes once its running commands have ended.
+	Deleting State = "deleting"
+)
+
+// Get returns an association's status. It reads only the store, and its cost
+// does not grow with the number of nodes.
+func (m *Manager) Get(ctx context.Context, name string) (Status, error) {
+	var s Status
+	now := m.runner.Now()
+	if err := m.runner.View(ctx, name, func(a *model) error {
+		d, err := a.find()
+		if err == nil {
+			s = a.status(d, now)
+		}
+		return err
+	}); err != nil {
+		return Status{}, err
+	}
+	var err error
+	s.Spec, err = state.Clone(s.Spec)
+	return s, err
+}
+
+func (m *model) status(d *definition, now time.Time) Status {
+	p, _ := m.progress.Get()
+	s := Status{
+		Spec: d.Spec, Version: d.Version, Created: d.Created, Updated: d.Updated,
+		Nodes: m.tally[p.Round.ID], NextRun: m.timetable.next(later(now, p.Tick)),
+	}
+	s.Nodes.Pending = p.Live.Counts.Pending
+	if p.Live.ID != 0 {
+		s.Running = new(p.Live.Execution)
+	}
+	if e, ok := m.current(&p, p.Latest); ok {
+		s.Latest = &e.Execution
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.commands)) {
+		if m.commands[id].State != NodeRunning {
+			s.Stuck = append(s.Stuck, id)
+		}
+	}
+	switch nodes := s.Nodes.Progress(); {
+	case d.Deleting:
+		s.State = Deleting
+	case p.Queued != nil || p.Live.ID != 0 || p.Round.Version != d.Version:
+		s.State = Pending
+	case nodes.Failed > 0 || nodes.Total == 0 && s.Latest != nil && s.Latest.Stop == CauseInvalidTarget:
+		s.State = Failed
+	case nodes.Succeeded < nodes.Total:
+		s.State = Pending
+	default:
+		s.State = Succeeded
+	}
+	return s
+}
+
+// List returns the names of the associations, sorted.
+func (m *Manager) List(ctx context.Context) ([]string, error) { return m.runner.List(ctx) }
