@@ -1,0 +1,137 @@
+package awsdoc
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/fleetkit/fleetkit/scaling"
+)
+
+// resourceKey is what AWS scales. The zero value holds fragments, which name none.
+type resourceKey struct{ service, id, dimension string }
+
+// resource gathers the documents about one key.
+type resource struct {
+	key       resourceKey
+	at        *value // the first of them
+	spec      scaling.Spec
+	bounds    *bounds
+	suspended *scaling.Suspension
+	schedules []scheduled
+	// unnamed holds step configurations that wait for an alarm to name them.
+	unnamed []unnamedPolicy
+}
+
+type bounds struct{ min, max int }
+
+type scheduled struct {
+	scaling.ScheduledAction
+	created  time.Time
+	position int
+}
+
+// resourceOf returns the resource that a document names.
+func (r *reader) resourceOf(v *value) *resource {
+	key := resourceKey{v.Get("ServiceNamespace").Text(), v.Get("ResourceId").Text(), v.Get("ScalableDimension").Text()}
+	if key.dimension == "workspaces:workspacespool:DesiredCapacity" { // its older name
+		key.dimension = "workspaces:workspacespool:DesiredUserSessions"
+	}
+	service, _, _ := strings.Cut(key.dimension, ":")
+	key.service = cmp.Or(key.service, service)
+	if key.id == "" {
+		key = resourceKey{}
+	}
+	return r.resource(key, v)
+}
+
+func (r *reader) resource(key resourceKey, at *value) *resource {
+	if r.resources[key] == nil {
+		r.resources[key] = &resource{key: key, at: at}
+	}
+	return r.resources[key]
+}
+
+// scalableTarget reads the input of RegisterScalableTarget, or its description.
+// AWS takes the bounds and the suspension in separate calls too.
+func (r *reader) scalableTarget(v *value) {
+	res := r.resourceOf(v)
+	if low, high := v.Get("MinCapacity"), v.Get("MaxCapacity"); !low.Blank() || !high.Blank() {
+		b := bounds{count(low.Required()), count(high.Required())}
+		checkPart(v, scaling.Spec{Min: b.min, Max: b.max}, map[string]string{"Min": "MinCapacity", "Max": "MaxCapacity"})
+		r.setBounds(v, res, b)
+	}
+	if state := v.Get("SuspendedState"); !state.Blank() {
+		r.setSuspended(state, res, scaling.Suspension{
+			ScaleIn:   state.Get("DynamicScalingInSuspended").Bool(),
+			ScaleOut:  state.Get("DynamicScalingOutSuspended").Bool(),
+			Schedules: state.Get("ScheduledScalingSuspended").Bool(),
+		})
+	}
+	r.awsOnly(v, "RoleARN", "Tags")
+	v.Skip("CreationTime", "ScalableTargetARN", "PredictedCapacity")
+}
+
+func (r *reader) setBounds(v *value, res *resource, b bounds) {
+	if r.first(v, identity{res.key, "capacity of", res.key.id}, b) {
+		res.bounds = &b
+	}
+}
+
+func (r *reader) setSuspended(v *value, res *resource, s scaling.Suspension) {
+	if r.first(v, identity{res.key, "suspension of", res.key.id}, s) {
+		res.suspended = &s
+	}
+}
+
+var scheduleNames = map[string]string{
+	"Schedules.Name": "ScheduledActionName", "Schedules.Schedule": "Schedule", "Schedules.Zone": "Timezone", "Schedules.End": "EndTime",
+	"Schedules.Min": "ScalableTargetAction.MinCapacity", "Schedules.Max": "ScalableTargetAction.MaxCapacity",
+}
+
+// scheduledAction reads the input of PutScheduledAction, or its description.
+func (r *reader) scheduledAction(v *value) {
+	res, bounds := r.resourceOf(v), v.Get("ScalableTargetAction").Required()
+	action := scaling.ScheduledAction{
+		Name:     v.Get("ScheduledActionName").Required().Text(),
+		Schedule: v.Get("Schedule").Required().Text(),
+		Zone:     v.Get("Timezone").Text(),
+		Start:    instant(v.Get("StartTime")),
+		End:      instant(v.Get("EndTime")),
+		Min:      bound(bounds.Get("MinCapacity")),
+		Max:      bound(bounds.Get("MaxCapacity")),
+	}
+	created := v.Get("CreationTime").Time()
+	v.Skip("ScheduledActionARN")
+
+	checkPart(v, scaling.Spec{Schedules: []scaling.ScheduledAction{action}}, scheduleNames)
+	r.position++
+	r.addSchedule(v, res, scheduled{action, created, r.position})
+}
+
+func (r *reader) addSchedule(v *value, res *resource, s scheduled) {
+	if r.first(v, identity{res.key, "scheduled action", s.Name}, s.ScheduledAction) {
+		res.schedules = append(res.schedules, s)
+	}
+}
+
+// instant reads a time. A skeleton has the start of 1970 for none.
+func instant(v *value) time.Time {
+	if t := v.Time(); t.Unix() != 0 {
+		return t
+	}
+	return time.Time{}
+}
+
+func bound(v *value) scaling.Bound {
+	if v.Blank() {
+		return scaling.Bound{}
+	}
+	return scaling.At(v.Float())
+}
+
+// checkPart validates one part of a scaling spec, whatever the spec still lacks.
+func checkPart(v *value, part scaling.Spec, awsNames map[string]string) {
+	part.Resource, part.ZeroMax = "part", true
+	blame(v, part.Validate(), awsNames)
+}

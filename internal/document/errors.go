@@ -1,0 +1,94 @@
+package document
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/fleetkit/fleetkit"
+)
+
+// Source returns the name of v's file.
+func (v *Value) Source() string { return v.file.name }
+
+// Line returns the line of v or, if it is absent, of the object that lacks it.
+func (v *Value) Line() int { return v.line }
+
+// Path returns the way to v from the top, such as "Targets[0].Key".
+func (v *Value) Path() string {
+	switch {
+	case v.parent == nil:
+		return ""
+	case v.parent.shape == list:
+		return fmt.Sprintf("%s[%d]", v.parent.Path(), v.index)
+	}
+	key := fmt.Sprintf("%.80s", v.key)
+	if quoted := strconv.Quote(key); key == "" || quoted != `"`+key+`"` || strings.Contains(key, " ") {
+		key = quoted
+	}
+	return strings.TrimPrefix(v.parent.Path()+"."+key, ".")
+}
+
+// Errorf returns a [fleetkit.FieldError] about v, prefixed with its position.
+func (v *Value) Errorf(format string, args ...any) error {
+	if v.parent == nil {
+		return v.file.invalid(v.line, format, args...)
+	}
+	return fmt.Errorf("%s:%d: %w", v.file.name, v.line, fleetkit.Invalid(v.Path(), format, args...))
+}
+
+// Fail remembers what is wrong with v, unless its file has already failed.
+func (v *Value) Fail(format string, args ...any) {
+	if v.file.err == nil {
+		v.file.err = v.Errorf(format, args...)
+	}
+}
+
+// Err returns what is wrong with the objects of v's file that were read since
+// the last call. An unknown field comes first, since a misspelling also makes
+// a field go missing.
+func (v *Value) Err() error {
+	f := v.file
+	for _, o := range f.objects {
+		for _, field := range o.items {
+			if !field.read {
+				return field.Errorf("unknown field%s", suggest(field.key, f.asked[o]))
+			}
+		}
+	}
+	f.objects = nil
+	clear(f.asked)
+	return f.err
+}
+
+// suggest offers the known name that is nearest to key, if any is near.
+func suggest(key string, known []string) string {
+	best, suggestion := 1+min(len(key)/3, 3), ""
+	for _, name := range known {
+		if len(key) < len(name)+best {
+			if d := distance(strings.ToLower(key), strings.ToLower(name)); d < best {
+				best, suggestion = d, "; did you mean "+name+"?"
+			}
+		}
+	}
+	return suggestion
+}
+
+// distance counts the bytes to insert, delete or replace to make a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
