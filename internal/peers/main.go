@@ -48,6 +48,9 @@ var table = []row{
 	{"retag", 1.5, 1_000_000, "ns/change", retag},
 	{"match", 25, 10_000, "µs/node", match},
 	{"dispatch", 2, 1_000_000, "ns/task", dispatch},
+	{"durable-embedded", 8, 100_000, "µs/node", durableEmbedded},
+	{"durable-postgres", 2, 100_000, "µs/node", durablePostgres},
+	{"decide", 2, 1_000_000, "ns/sample", decide},
 }
 
 func main() {
