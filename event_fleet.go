@@ -57,6 +57,10 @@ type UnknownInstances struct {
 	IDs []string
 }
 
+// GroupDeleted reports that a deleted group's last instance has gone.
+type GroupDeleted struct{}
+
+func (GroupDeleted) detail()     {}
 func (InstanceChanged) detail()  {}
 func (LaunchFinished) detail()   {}
 func (CapacityChanged) detail()  {}

@@ -1,0 +1,70 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The activities of a member.
+const (
+	launching   = "Launching"
+	terminating = "Terminating"
+)
+
+// Underway returns the activities in progress, newest first. They are derived
+// from the records, and become history when they end.
+func (x *Index) Underway() []Activity {
+	var all []Activity
+	for m := range x.sets[set{kind: underway}].all() {
+		verb := launching
+		if m.Leaving() {
+			verb = terminating
+		}
+		all = append(all, m.activity(verb))
+	}
+	for _, l := range x.open {
+		all = append(all, l.activity())
+	}
+	if x.Head.Refresh.Active() {
+		all = append(all, x.Head.Refresh.activity())
+	}
+	slices.SortFunc(all, func(a, b Activity) int { return cmp.Or(b.Start.Compare(a.Start), cmp.Compare(b.ID, a.ID)) })
+	return all
+}
+
+func (s *Step) finish(a Activity, status, message string) {
+	a.Status, a.Message, a.End = status, message, s.Now
+	s.Record(a)
+}
+
+func (m *Member) activity(verb string) Activity {
+	a := Activity{
+		ID: fmt.Sprintf("%s-%s-%x", strings.ToLower(verb), m.ID, m.Began.UnixMilli()), Instance: m.ID,
+		Description: verb + " instance " + m.ID, Cause: m.Cause, Start: m.Began,
+		Status: inProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
+	}
+	if m.Warm && verb == launching {
+		a.ID, a.Description = "warm-"+a.ID, a.Description+" into the warm pool"
+	}
+	return a
+}
+
+func (l *Launch) activity() Activity {
+	description := fmt.Sprintf("Launching %d of %s capacity", l.outstanding(), l.Request.Market)
+	if l.Zone != "" {
+		description += " in " + l.Zone
+	}
+	return Activity{
+		ID: "request-" + l.Request.Token, Description: description, Cause: l.Cause, Start: l.Created,
+		Status: inProgress, Message: l.Problem,
+	}
+}
+
+func (r Refresh) activity() Activity {
+	return Activity{
+		ID: "refresh-" + r.ID, Description: "Refreshing instances", Cause: "a caller started a refresh",
+		Start: r.Started, Status: inProgress,
+	}
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Failure is why part of a launch did not happen, in a form that can be stored.
+type Failure struct {
+	Offering
+	Subnet  string `json:",omitzero"`
+	Code    string `json:",omitzero"`
+	Kind    string `json:",omitzero"`
+	Message string
+}
+
+// The kinds of failure.
+const (
+	noCapacity  = "no-capacity"
+	throttled   = "throttled"
+	unreachable = "unreachable"
+	permanent   = "permanent"
+	notFound    = "not-found"
+	overLimit   = "limit"
+)
+
+var sentinels = map[string]error{
+	noCapacity:  backend.ErrNoCapacity,
+	throttled:   backend.ErrThrottled,
+	unreachable: backend.ErrUnreachable,
+	permanent:   backend.ErrPermanent,
+	notFound:    backend.ErrNotFound,
+	overLimit:   fleetkit.ErrLimit,
+}
+
+// kindOf returns the kind of an error that promises that a call had no effect,
+// and the empty string for any other.
+func kindOf(err error) string {
+	for _, kind := range []string{throttled, unreachable, noCapacity, permanent, notFound} {
+		if errors.Is(err, sentinels[kind]) {
+			return kind
+		}
+	}
+	return ""
+}
+
+// Err returns an error with the failure's message that wraps its sentinel.
+func (f Failure) Err() error { return storedError{f.Message, sentinels[f.Kind]} }
+
+func (f Failure) transient() bool { return f.Kind == throttled || f.Kind == unreachable }
+
+type storedError struct {
+	message string
+	kind    error
+}
+
+func (e storedError) Error() string { return e.message }
+func (e storedError) Unwrap() error { return e.kind }
+
+// failuresOf converts what a provider reported. A shortfall always has one.
+func failuresOf(l *Launch, reported []backend.LaunchFailure) []Failure {
+	if len(reported) == 0 && l.outstanding() > 0 {
+		reported = []backend.LaunchFailure{{Err: fmt.Errorf("%w: the provider gave no reason", backend.ErrNoCapacity)}}
+	}
+	var failures []Failure
+	for _, r := range reported {
+		f := Failure{
+			Offering: Offering{l.Zone, l.Request.Market, r.Type},
+			Subnet:   l.Request.Subnet, Code: r.Code, Kind: kindOf(r.Err), Message: r.Code,
+		}
+		if r.Err != nil {
+			f.Message = clip(r.Err.Error())
+		}
+		failures = append(failures, f)
+	}
+	return failures
+}
+
+// clip shortens text from outside before it is stored.
+func clip(text string) string {
+	const limit = 1000
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}

@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+)
+
+// impairedFor is how long an instance may fail the provider's checks.
+const impairedFor = 3 * time.Minute
+
+func (s *Step) inGrace(m *Member) bool {
+	return m.State != InService || s.Now.Sub(m.Since) < s.Rules.HealthGrace
+}
+
+// impairmentIsNews reports whether noteImpaired would change the member.
+func (s *Step) impairmentIsNews(m *Member) bool {
+	return !m.Unhealthy && !s.inGrace(m) && s.Head.Allows(ProcessHealthCheck) &&
+		(m.Impaired.IsZero() || s.Now.Sub(m.Impaired) >= impairedFor)
+}
+
+func (s *Step) noteImpaired(m *Member) {
+	if m.Impaired.IsZero() {
+		m.Impaired = s.Now
+	}
+	m.Unhealthy = s.Now.Sub(m.Impaired) >= impairedFor
+}
+
+// SetHealth takes a caller's word on a member. It reports a conflict if the
+// member is in its grace period, unless told to ignore that.
+func (s *Step) SetHealth(id string, healthy, ignoreGrace bool) error {
+	m, err := s.find(id)
+	switch {
+	case err != nil:
+		return err
+	case m.Leaving() && !healthy:
+		return nil
+	case !healthy && !ignoreGrace && s.inGrace(&m):
+		return fmt.Errorf("%w: instance %q has not been in service for its grace period", fleetkit.ErrConflict, id)
+	}
+	return s.EditMembers([]string{id}, func(m *Member) bool {
+		if healthy {
+			m.Failed, m.Unhealthy, m.Impaired = "", false, time.Time{}
+		} else {
+			m.Failed = "a caller marked it unhealthy"
+		}
+		return true
+	})
+}
+
+// removeFailed removes, all at once, the members that are dead or that a
+// caller marked. Neither sessions nor protection keep them.
+func (s *Step) removeFailed() {
+	for m := s.first(failedNow, ""); m != nil && s.enabled(forHealth); m = s.first(failedNow, "") {
+		s.expel(*m, m.Failed, true)
+	}
+}

@@ -1,0 +1,31 @@
+package plan
+
+import "time"
+
+// lifetimeSlack is how overdue a member may be before replacements speed up.
+const lifetimeSlack = time.Hour
+
+// markExpired marks the members that have reached the maximum lifetime.
+func (s *Step) markExpired() {
+	for at := s.nextExpiry(s.Rules); !at.IsZero() && !at.After(s.Now); at = s.nextExpiry(s.Rules) {
+		s.edit(s.first(unexpired, "").ID, func(m *Member) { m.Expired = true })
+	}
+}
+
+func (x *Index) nextExpiry(r *Rules) time.Time {
+	m := x.first(unexpired, "")
+	if m == nil || r.MaxLifetime == 0 {
+		return time.Time{}
+	}
+	return m.Launched.Add(r.MaxLifetime)
+}
+
+// lifetimeBatch is one instance, or a tenth of the group once it falls behind.
+func (s *Step) lifetimeBatch() int {
+	for _, kind := range []setKind{dueIdle, dueBusy} {
+		if m := s.first(kind, string(forLifetime)); m != nil && s.Now.Sub(m.Launched) > s.Rules.MaxLifetime+lifetimeSlack {
+			return tenth(s.Head.Desired)
+		}
+	}
+	return 1
+}

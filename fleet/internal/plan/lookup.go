@@ -1,0 +1,179 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+const (
+	// absenceSpan must lie between the two look-ups that miss an instance.
+	absenceSpan = 10 * time.Second
+	// blankSpan replaces it while the provider shows none of a group's
+	// instances, which is more often an outage than a massacre.
+	blankSpan = 5 * time.Minute
+)
+
+// Lookup is the provider's answer about particular instances.
+type Lookup struct {
+	// At is when the question was put.
+	At    time.Time
+	IDs   []string
+	Found map[string]backend.Instance
+	// Blank means that the last listing held nothing for this group.
+	Blank bool
+}
+
+// Watched returns the members whose state at the provider is about to change,
+// or is in doubt.
+func (x *Index) Watched() (ids []string) {
+	for _, m := range x.sorted(set{kind: watched}) {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}
+
+// Watching reports whether there are any such members.
+func (x *Index) Watching() bool { return x.first(watched, "") != nil }
+
+// Observe takes in a look-up by ID, which is the only evidence that can end a
+// member.
+func (s *Step) Observe(l Lookup) {
+	span := absenceSpan
+	if l.Blank && len(l.Found) == 0 && s.Instances-s.Departing > 1 {
+		span = blankSpan
+	}
+	losses := tenth(max(s.Instances, s.Head.Desired/max(s.Rules.Slots, 1)))
+	for _, id := range l.IDs {
+		if s.members[id] == nil {
+			continue
+		}
+		m := *s.members[id]
+		in, found := l.Found[id]
+		switch {
+		case m.Acted.After(s.Now) || m.Doubted.After(s.Now) || m.Order.Accepted && m.Launched.After(s.Now):
+			// The clock went back, or the writer's was ahead. Start the waits again.
+			m.Acted, m.Doubted = s.Now, time.Time{}
+			m.Launched = minTime(m.Launched, s.Now)
+			s.save(m)
+		case m.State == Lost:
+			s.observeLost(m, in)
+		case in.State == backend.Terminated:
+			s.ended(m)
+		case m.State == Terminating:
+			// The order counts only if the provider must have known the ID.
+			if !found && m.Order.Accepted && m.Acted.Sub(m.Launched) >= s.Staleness {
+				s.ended(m)
+			}
+		case found:
+			s.observeFound(m, in, l.At)
+		case s.confirm(m, l.At, span) && losses > 0:
+			losses--
+			s.lose(m)
+		}
+	}
+}
+
+func (s *Step) observeFound(m Member, in backend.Instance, at time.Time) {
+	if in.State == backend.Stopped && !m.Parked {
+		s.observeStopped(m, at)
+		return
+	}
+	changed := !m.Doubted.IsZero() || in.Address != "" && in.Address != m.Address
+	m.Doubted = time.Time{}
+	if in.Address != "" {
+		m.Address = in.Address
+	}
+	switch {
+	case m.State == Pending && in.State == backend.Running && !s.held(&m):
+		s.booted(m)
+	case m.Order.Action == Stop && in.State == backend.Stopped:
+		m.Order, m.Timer, m.Overdue = Order{}, Timer{}, false
+		s.save(m)
+	case m.Overdue && s.trusts(&m, at) && !s.held(&m):
+		// A limit is enforced only on evidence, never because look-ups failed.
+		s.expel(m, "it was still "+string(in.State)+" at its deadline", true)
+	case changed:
+		s.save(m)
+	}
+}
+
+func (s *Step) observeStopped(m Member, at time.Time) {
+	const cause = "it stopped running"
+	switch {
+	case !s.checksHealth(&m):
+		if !m.Doubted.IsZero() {
+			s.edit(m.ID, func(m *Member) { m.Doubted = time.Time{} })
+		}
+	case !s.confirm(m, at, 1):
+	case m.arriving():
+		s.expel(m, cause, true)
+	default:
+		s.loseSessions(&m, cause)
+		if m.Failed, m.Doubted = cause, (time.Time{}); m.spent() {
+			m.Failed = string(forSessions)
+		}
+		s.save(m)
+	}
+}
+
+// checksHealth reports whether finding the member stopped would be news.
+func (s *Step) checksHealth(m *Member) bool {
+	return !m.Parked && m.Failed == "" && !m.Leaving() && (m.arriving() || s.Head.Allows(ProcessHealthCheck))
+}
+
+// trusts reports whether a look-up must reflect our last action on a member.
+func (s *Step) trusts(m *Member, at time.Time) bool { return at.Sub(m.Acted) >= s.Staleness }
+
+// confirm counts a look-up against a member, and reports whether an earlier
+// one, at least span before, said the same.
+func (s *Step) confirm(m Member, at time.Time, span time.Duration) bool {
+	if !s.trusts(&m, at) {
+		return false
+	}
+	if m.Doubted.IsZero() {
+		m.Doubted = at
+		s.save(m)
+	}
+	return at.Sub(m.Doubted) >= span
+}
+
+// lose stops counting on a member that the provider no longer shows. Absence
+// proves too little to terminate it, so its record stays in case it returns.
+func (s *Step) lose(m Member) {
+	const cause = "the provider no longer lists it"
+	if m.Leaving() {
+		s.terminate(m, cause)
+		return
+	}
+	fault := s.depart(&m, cause, true)
+	m.Began, m.Cause, m.Doubted = s.Now, cause, time.Time{}
+	s.finish(m.activity(terminating), successful, "")
+	s.enter(&m, Lost, cause, fault)
+	m.Timer = s.after(retention)
+	s.save(m)
+}
+
+// observeLost takes back a lost member that has turned up. It passes through
+// the launch hooks again, and scale-in then removes whatever is too many.
+func (s *Step) observeLost(m Member, in backend.Instance) {
+	switch in.State {
+	case "":
+	case backend.Terminated:
+		s.Members.Delete(m.ID)
+	default:
+		s.boot(&m, "it turned up again")
+		if m.Parked {
+			m.Order.Action = Start
+		}
+		s.markIfOutdated(&m)
+		s.save(m)
+	}
+}
+
+func minTime(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}

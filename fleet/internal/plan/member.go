@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// State is where a member is in its life.
+type State string
+
+// The states. Terminated is never stored.
+const (
+	Pending        State = "pending"
+	LaunchHooks    State = "awaiting-launch-hooks"
+	Warmed         State = "warmed"
+	InService      State = "in-service"
+	TerminateHooks State = "awaiting-terminate-hooks"
+	Terminating    State = "terminating"
+	Terminated     State = "terminated"
+	Lost           State = "lost"
+)
+
+// Member is one instance of the group.
+type Member struct {
+	ID string
+	// Zone is the group's name for the zone, and ProviderZone the provider's
+	// where it differs.
+	Zone         string `json:",omitzero"`
+	ProviderZone string `json:",omitzero"`
+	Subnet       string `json:",omitzero"`
+	Type         string `json:",omitzero"`
+	Market       backend.Market
+	Template     TemplateRef
+	Weight       int
+	Address      string `json:",omitzero"`
+	Launched     time.Time
+	// Call is the token of the synchronous launch that made it.
+	Call string `json:",omitzero"`
+	// Pinned means that the caller chose its zone.
+	Pinned bool `json:",omitzero"`
+
+	State State
+	Since time.Time
+	// Began and Cause describe the activity that is under way, or the last.
+	Began time.Time
+	Cause string `json:",omitzero"`
+	// Timer limits a boot or a stop, ends the warm-up of a member in service,
+	// and says when to forget a lost one. Overdue means that a limit passed.
+	Timer   Timer  `json:",omitzero"`
+	Overdue bool   `json:",omitzero"`
+	Waits   []Wait `json:",omitzero"`
+	Order   Order  `json:",omitzero"`
+	// Acted is when we last asked the provider to change it.
+	Acted time.Time
+
+	// Warm means that it is in or bound for the warm pool, and Parked that we
+	// stopped it there.
+	Warm   bool `json:",omitzero"`
+	Parked bool `json:",omitzero"`
+
+	Protected bool `json:",omitzero"`
+	Cordoned  bool `json:",omitzero"`
+	Sessions  int  `json:",omitzero"`
+	// Served counts the sessions that it was ever given, against Quota.
+	Served int `json:",omitzero"`
+	Quota  int `json:",omitzero"`
+	// Discarded means that a session asked for it not to be used again.
+	Discarded bool `json:",omitzero"`
+
+	// Doubted and Impaired are when it was first seen so, if it still is.
+	Doubted  time.Time `json:",omitzero"`
+	Impaired time.Time `json:",omitzero"`
+	// Failed says why it must go at once.
+	Failed string `json:",omitzero"`
+
+	// These are the reasons that it has to be replaced when its turn comes.
+	Unhealthy bool `json:",omitzero"`
+	Noticed   bool `json:",omitzero"`
+	Expired   bool `json:",omitzero"`
+	Outdated  bool `json:",omitzero"`
+	// Overridden means that the refresh may take it even if it is protected.
+	Overridden bool `json:",omitzero"`
+	// Retiring is set once its turn has come.
+	Retiring Reason `json:",omitzero"`
+	// Surplus means that scale-in is waiting for its sessions to end.
+	Surplus bool `json:",omitzero"`
+}
+
+// TemplateRef identifies the template that a member was made from.
+type TemplateRef struct {
+	ID      string `json:",omitzero"`
+	Version string `json:",omitzero"`
+	Digest  string
+}
+
+// Location returns the zone to show for the member.
+func (m *Member) Location() string { return cmp.Or(m.ProviderZone, m.Zone) }
+
+// Draining reports whether the member takes no more sessions, whatever room it has.
+func (m *Member) Draining() bool {
+	return m.Cordoned || m.Surplus || m.Noticed || m.Unhealthy || m.Retiring != "" || m.Failed != "" || m.spent()
+}
+
+// Reachable reports whether the member is running, as far as we know.
+func (m *Member) Reachable() bool {
+	switch m.State {
+	case LaunchHooks, InService, Warmed, TerminateHooks:
+		return !m.Parked
+	default:
+		return false
+	}
+}
+
+// Leaving reports whether the member's removal has begun.
+func (m *Member) Leaving() bool { return m.State == TerminateHooks || m.State == Terminating }
+
+func (m *Member) arriving() bool { return m.State == Pending || m.State == LaunchHooks }
+
+// kept reports whether the member counts towards the desired capacity.
+func (m *Member) kept() bool {
+	return (m.arriving() || m.State == InService) && !m.Warm && m.Retiring == ""
+}
+
+func (m *Member) warming() bool { return m.State == InService && !m.Timer.IsZero() }
+func (m *Member) busy() bool    { return m.Sessions > 0 }
+func (m *Member) spent() bool   { return m.Discarded || m.Quota > 0 && m.Served >= m.Quota }
+func (m *Member) stale() bool   { return m.Expired || m.Outdated }
+
+// room returns how many more sessions the member can take now.
+func (m *Member) room() int {
+	if m.State != InService || m.Draining() {
+		return 0
+	}
+	room := max(m.Weight-m.Sessions, 0)
+	if m.Quota > 0 {
+		room = min(room, m.Quota-m.Served)
+	}
+	return room
+}
+
+// shielded reports whether protection keeps the member from going for a reason.
+func (m *Member) shielded(why Reason) bool {
+	return m.Protected && why != forHealth && (why != forRefresh || !m.Overridden)
+}
+
+// due reports whether the member should be replaced for a reason. Moves depend
+// on the rest of the group, so any member qualifies.
+func (m *Member) due(why Reason) bool {
+	if m.shielded(why) {
+		return false
+	}
+	switch why {
+	case forHealth:
+		return m.Unhealthy
+	case forNotice:
+		return m.Noticed
+	case forLifetime:
+		return m.Expired
+	case forRefresh:
+		return m.Outdated
+	default:
+		return true
+	}
+}

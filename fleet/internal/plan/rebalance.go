@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// move retires idle members whose replacements would land in a market or zone
+// that is short of its share.
+func (s *Step) move() {
+	if s.shortfall() > 0 || len(s.openCalls) > 0 || s.probing() || len(s.classes) == 0 {
+		return
+	}
+	l := s.layout()
+	for _, why := range moveReasons {
+		for s.moveOne(l, why) {
+		}
+	}
+}
+
+func (s *Step) moveOne(l *layout, why Reason) bool {
+	candidates := s.candidates(func(c class) bool {
+		return !c.arriving && !c.pinned && c.weight > s.Excess() && s.misplaced(l, c, why)
+	})
+	slices.SortFunc(candidates, s.victimOrder(l))
+	for _, m := range slices.Compact(candidates) {
+		if !s.mayRetire(m, why) {
+			return false
+		}
+		from := Offering{m.Zone, m.Market, m.Type}
+		l.add(from, -m.Weight)
+		to, better := s.betterPlace(l, m, why)
+		// A move that must terminate first is not tried where launches have
+		// lately failed, lest it cost an instance on every attempt.
+		launchesFirst := s.bounds(why).floor >= s.Head.Desired && s.capRoom(s.Rules) > 0
+		if better && (launchesFirst || !s.troubled(to)) {
+			l.add(to, m.Weight)
+			s.retire(m, why)
+			return true
+		}
+		l.add(from, m.Weight)
+	}
+	return false
+}
+
+// misplaced is a quick test of whether a move could help a class.
+func (s *Step) misplaced(l *layout, c class, why Reason) bool {
+	if why == forMarket {
+		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.Head.Desired)
+	}
+	crowding := s.crowding(l, c.Zone)
+	return slices.ContainsFunc(s.Rules.Zones, func(z Zone) bool { return crowding-l.zones[z.Name] > c.weight })
+}
+
+// betterPlace returns where the replacement of m would go, in a layout without
+// m, and whether that is an improvement.
+func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
+	to, ok := s.place(l)
+	if !ok || !s.available(to) {
+		return to, false
+	}
+	if why == forMarket {
+		return to, to.Market != m.Market
+	}
+	// Mixed weights can overshoot, which must not tip the balance the other way.
+	least, most := s.recipe().weights()
+	fellBack := m.Market == backend.Spot && to.Market != backend.Spot && !s.overShare(l, backend.Spot)
+	return to, l.zones[to.Zone]+most-least < s.crowding(l, m.Zone) && !fellBack
+}
+
+// abandonMoves keeps the members whose replacements can no longer do better.
+func (s *Step) abandonMoves() {
+	for _, why := range moveReasons {
+		for {
+			m := s.first(retiringIdle, string(why))
+			if m == nil || s.shortfall() <= 0 {
+				break
+			}
+			if _, better := s.betterPlace(s.layout(), m, why); better && s.enabled(why) && !s.probing() {
+				break
+			}
+			s.retire(m, "")
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Excess returns the kept capacity beyond the desired capacity.
+func (x *Index) Excess() int { return x.Kept - x.Head.Desired }
+
+// scaleIn removes idle members beyond the desired capacity, never going below
+// it, and drains as many busy ones as are still too many.
+func (s *Step) scaleIn() {
+	for s.Excess() > 0 && s.Head.Allows(ProcessTerminate) {
+		candidates := s.removable(s.Excess())
+		if len(candidates) == 0 {
+			break
+		}
+		if s.Rules.CustomVictims {
+			s.work.NeedVictims = true
+			break
+		}
+		if !s.removeBest(candidates) {
+			break
+		}
+	}
+	s.drainSurplus()
+}
+
+// ScaleInNamed scales in among the members that the host's function named.
+func (s *Step) ScaleInNamed(ids []string) {
+	for s.Head.Deletion == "" {
+		var candidates []*Member
+		for _, id := range ids {
+			if m := s.Member(id); m != nil && m.reclaimable() && m.Weight <= s.Excess() {
+				candidates = append(candidates, m)
+			}
+		}
+		if len(candidates) == 0 || !s.removeBest(candidates) {
+			return
+		}
+	}
+}
+
+// Reclaimable returns every member that scale-in could take, oldest first.
+func (x *Index) Reclaimable() []*Member {
+	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return !m.reclaimable() })
+}
+
+func (s *Step) removeBest(candidates []*Member) bool {
+	victim := slices.MinFunc(candidates, s.victimOrder(s.layout()))
+	return s.reclaim(victim, forScaleIn, cmp.Or(s.Head.Cause, "the group is above its desired capacity"))
+}
+
+// drainSurplus keeps new sessions off the emptiest busy members that are too
+// many. The mark binds nobody: whichever member falls idle first is removed.
+func (s *Step) drainSurplus() {
+	excess := max(s.Excess(), 0)
+	if !s.Head.Allows(ProcessTerminate) || s.work.NeedVictims {
+		excess = 0
+	}
+	for s.Surplus > excess {
+		s.edit(s.first(surplus, "").ID, func(m *Member) { m.Surplus = false })
+	}
+	for m := s.first(drainable, ""); m != nil && s.Surplus+m.Weight <= excess; m = s.first(drainable, "") {
+		s.edit(m.ID, func(m *Member) { m.Surplus = true })
+	}
+}

@@ -1,0 +1,184 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Table holds one kind of record. Each change reaches the [Index] at once.
+type Table[T any] interface {
+	Get(key string) (T, bool)
+	Put(key string, value T)
+	Delete(key string)
+}
+
+// Journal takes what a step has to tell, to be kept only if its changes are.
+type Journal interface {
+	Emit(message string, detail fleetkit.Detail)
+	Record(Activity)
+}
+
+// Records is a group's stored state. Heads and Previous hold one record each,
+// under the empty key.
+type Records struct {
+	Heads    Table[Head]
+	Previous Table[Recipe]
+	Members  Table[Member]
+	Launches Table[Launch]
+	Calls    Table[Call]
+	Backoffs Table[Backoff]
+	Sessions Table[Session]
+	Wants    Table[Want]
+}
+
+// Env is what a step knows of the world outside its group.
+type Env struct {
+	Now    time.Time
+	Random func() uint64
+	backend.Traits
+	// Process names this run of the host. Exclusive means that no other lives.
+	Process   string
+	Exclusive bool
+	// Throttled means that the provider must not be called now.
+	Throttled bool
+	// Offers ranks types. It is nil if they have to be fetched first.
+	Offers map[Offering]backend.Offer
+}
+
+// Step is one atomic change to a group.
+type Step struct {
+	Env
+	Records
+	Journal
+	*Index
+	Rules *Rules
+
+	work Work
+}
+
+// Work is what to do once a step's changes are stored.
+type Work struct {
+	// Send holds launches to send, and Search those to look for by their tags.
+	Send, Search []Launch
+	// Orders holds the IDs to terminate, stop and start.
+	Orders map[Action][]string
+	// NeedOffers asks for [Env.Offers], and NeedVictims for [Step.ScaleInNamed].
+	NeedOffers, NeedVictims bool
+}
+
+// Reconcile moves the group towards what it should be. Sending reports whether
+// this process is still busy with a launch.
+func (s *Step) Reconcile(sending func(*Launch) bool) Work {
+	s.fireTimers()
+	if s.Head.Deletion != "" {
+		s.dismantle()
+	} else {
+		s.removeFailed()
+		s.removeSpent()
+		s.checkRefreshBudget()
+		s.markExpired()
+		s.scaleIn()
+		s.abandonMoves()
+		s.replace()
+		s.finishRefresh()
+		s.fill()
+		s.tendWarmPool()
+	}
+	if !s.Throttled {
+		s.claimLaunches(sending)
+		s.claimOrders()
+	}
+	return s.work
+}
+
+// Next returns when a step is next needed if nothing changes, or zero.
+func (x *Index) Next(r *Rules) time.Time {
+	a, _ := x.alarms.first()
+	if at := x.nextExpiry(r); !at.IsZero() && (a.due.IsZero() || at.Before(a.due)) {
+		return at
+	}
+	return a.due
+}
+
+// Steady reports whether the group has its desired capacity in service, and
+// nothing is on its way in or out.
+func (x *Index) Steady(r *Rules) bool {
+	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open) + x.sets[set{kind: watched}].Len()
+	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable(x.Kept-x.Head.Desired)) == 0 &&
+		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
+		(x.Warm >= r.warmSize(x.Head.Desired) || x.capRoom(r) <= 0)
+}
+
+func (s *Step) editHead(change func(*Head)) {
+	h := s.Head
+	change(&h)
+	s.Heads.Put("", h)
+}
+
+func (s *Step) edit(id string, change func(*Member)) {
+	m := *s.members[id]
+	change(&m)
+	s.save(m)
+}
+
+// save stores a member, first lifting any mark whose reason has gone.
+func (s *Step) save(m Member) {
+	if m.State != InService || !m.due(m.Retiring) {
+		m.Retiring = ""
+	}
+	m.Surplus = m.Surplus && m.kept() && m.busy() && !m.Protected
+	s.Members.Put(m.ID, m)
+}
+
+// enter moves a member to a state, and announces it. The caller saves it.
+func (s *Step) enter(m *Member, to State, why string, fault bool) {
+	message := fmt.Sprintf("instance %s is %s", m.ID, to)
+	if why != "" {
+		message += ": " + why
+	}
+	s.Emit(message, fleetkit.InstanceChanged{
+		ID: m.ID, Zone: m.Location(), From: string(m.State), To: string(to), Reason: why, Failed: fault,
+	})
+	m.State, m.Since = to, s.Now
+	m.Timer, m.Overdue, m.Waits, m.Order = Timer{}, false, nil, Order{}
+}
+
+// find returns a copy of a member that a caller named.
+func (s *Step) find(id string) (Member, error) {
+	if m := s.Member(id); m != nil {
+		return *m, nil
+	}
+	return Member{}, fmt.Errorf("instance %q: %w", id, fleetkit.ErrNotFound)
+}
+
+// EditMembers changes members that a caller named, or none if any is unknown
+// or leaving. Change reports whether it did anything.
+func (s *Step) EditMembers(ids []string, change func(*Member) bool) error {
+	for _, id := range ids {
+		m, err := s.find(id)
+		if err != nil {
+			return err
+		}
+		if m.Leaving() {
+			return fmt.Errorf("instance %q is %s: %w", id, m.State, fleetkit.ErrConflict)
+		}
+	}
+	for _, id := range ids {
+		if m := *s.members[id]; change(&m) {
+			s.save(m)
+		}
+	}
+	return nil
+}
+
+// Suspend sets the processes that are switched off.
+func (s *Step) Suspend(processes []Process) {
+	processes = slices.Compact(slices.Sorted(slices.Values(processes)))
+	if !slices.Equal(processes, s.Head.Suspended) {
+		s.editHead(func(h *Head) { h.Suspended = processes })
+	}
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// Policy is one preference among members to remove.
+type Policy string
+
+// The policies.
+const (
+	PolicyDefault         Policy = "default"
+	PolicyWorstAllocation Policy = "worst-allocation"
+	PolicyOldestTemplate  Policy = "oldest-template"
+	PolicyNewest          Policy = "newest"
+	PolicyOldest          Policy = "oldest"
+)
+
+// class holds everything but age that can decide which member to remove. The
+// best victim is therefore the oldest or the newest of some class, and a choice
+// looks at two members of each class rather than at the whole group.
+type class struct {
+	Offering
+	template                   TemplateRef
+	weight                     int
+	arriving, unwanted, pinned bool
+}
+
+type ends struct{ oldest, newest *queue[string, *Member] }
+
+// reclaimable reports whether scale-in or a move could take the member now.
+func (m *Member) reclaimable() bool { return m.kept() && !m.busy() && !m.Protected }
+
+func (m *Member) unwanted() bool { return m.Draining() || m.stale() }
+
+func classOf(m *Member) class {
+	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.Weight, m.arriving(), m.unwanted(), m.Pinned}
+}
+
+func (x *Index) classify(m *Member) {
+	if !m.reclaimable() {
+		return
+	}
+	c := classOf(m)
+	if x.classes[c] == nil {
+		x.classes[c] = &ends{newQueue[string](oldest), newQueue[string](newest)}
+	}
+	x.classes[c].oldest.set(m.ID, m)
+	x.classes[c].newest.set(m.ID, m)
+}
+
+func (x *Index) declassify(m *Member) {
+	if !m.reclaimable() {
+		return
+	}
+	c := classOf(m)
+	e := x.classes[c]
+	e.oldest.remove(m.ID)
+	if e.newest.remove(m.ID); e.newest.Len() == 0 {
+		delete(x.classes, c)
+	}
+}
+
+// candidates returns the ends of the classes that pass a test.
+func (x *Index) candidates(pass func(class) bool) []*Member {
+	var found []*Member
+	for c, e := range x.classes {
+		if pass(c) {
+			a, _ := e.oldest.first()
+			b, _ := e.newest.first()
+			found = append(found, a, b)
+		}
+	}
+	return found
+}
+
+// removable returns the candidates that weigh no more than excess.
+func (x *Index) removable(excess int) []*Member {
+	return x.candidates(func(c class) bool { return c.weight <= excess })
+}
+
+// victimOrder returns a comparison that puts first the member to remove first:
+// by market, then by zone, then by each policy.
+func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
+	recipe := s.recipe()
+	return func(a, b *Member) int {
+		order := cmp.Or(
+			falseFirst(!s.overShare(l, a.Market), !s.overShare(l, b.Market)),
+			cmp.Compare(s.crowding(l, b.Zone), s.crowding(l, a.Zone)),
+			falseFirst(!a.unwanted(), !b.unwanted()),
+		)
+		for _, p := range s.Rules.Policies {
+			order = cmp.Or(order, s.prefer(p, recipe, a, b))
+		}
+		return cmp.Or(order, oldest(a, b))
+	}
+}
+
+func (s *Step) prefer(p Policy, recipe Recipe, a, b *Member) int {
+	switch p {
+	case PolicyOldest:
+		return a.Launched.Compare(b.Launched)
+	case PolicyNewest:
+		return b.Launched.Compare(a.Launched)
+	case PolicyWorstAllocation:
+		return cmp.Compare(s.misfit(recipe, b), s.misfit(recipe, a))
+	case PolicyOldestTemplate:
+		ours := func(m *Member) bool {
+			return slices.ContainsFunc(recipe, func(c Choice) bool { return c.Template.ID == m.Template.ID })
+		}
+		return cmp.Or(
+			falseFirst(ours(a), ours(b)),
+			falseFirst(recipe.made(a), recipe.made(b)),
+			compareVersions(a.Template.Version, b.Template.Version),
+		)
+	default:
+		return cmp.Or(
+			falseFirst(!a.arriving(), !b.arriving()),
+			s.prefer(PolicyWorstAllocation, recipe, a, b),
+			s.prefer(PolicyOldestTemplate, recipe, a, b),
+		)
+	}
+}
+
+// misfit is greater the later the group would choose the member's type.
+func (s *Step) misfit(recipe Recipe, m *Member) int {
+	if recipe.position(m.Type) < 0 {
+		return len(recipe)
+	}
+	if s.Rules.Ranks(m.Market) && len(s.Offers) == 0 {
+		return 0
+	}
+	return s.rank(recipe, m.Zone, m.Market).position(m.Type)
+}
+
+// compareVersions orders numbers by value, before any other text.
+func compareVersions(a, b string) int {
+	x, errX := strconv.Atoi(a)
+	y, errY := strconv.Atoi(b)
+	return cmp.Or(falseFirst(errX != nil, errY != nil), cmp.Compare(x, y), cmp.Compare(a, b))
+}
