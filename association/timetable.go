@@ -48,12 +48,22 @@ func newTimetable(s Spec, created time.Time) (timetable, error) {
 
 func (t timetable) is(kind schedule.Kind) bool { return t.matches != nil && t.matches.Kind() == kind }
 
-// shift moves a time by whole days of the schedule's wall clock.
+// shift moves a time by whole days of the schedule's wall clock. A time that
+// daylight saving skips becomes the end of the gap.
 func (t timetable) shift(at time.Time, days int) time.Time {
 	if days == 0 {
 		return at
 	}
-	return at.In(t.matches.Location()).AddDate(0, 0, days)
+	at = at.In(t.matches.Location())
+	moved := at.AddDate(0, 0, days)
+	if moved.Hour() == at.Hour() && moved.Minute() == at.Minute() {
+		return moved
+	}
+	from, to := moved.ZoneBounds()
+	if moved.Sub(from).Abs() < to.Sub(moved).Abs() {
+		return from
+	}
+	return to
 }
 
 // slack covers any change of a zone's offset between a match and its run.
