@@ -97,6 +97,18 @@ func TestChangeOfUnknownOutcomeIsReadFromTheResource(t *testing.T) {
 	}
 }
 
+func TestBoundsPutInMidChangeStillApply(t *testing.T) {
+	l, spec := newLive(t, 10), outAndIn()
+	l.Metrics.Set(load, 90)
+	l.Inject(memory.Delay(memory.OpSetCapacity, 5*time.Second).Once())
+	l.put(spec)
+	spec.Max = 4
+	l.put(spec)
+	l.advance(10 * time.Second)
+	assert.Equal(t, 4, l.counter.Desired())
+	assert.Len(t, l.Calls(memory.OpSetCapacity), 2)
+}
+
 func TestNothingIsChangedWhileTheStoreIsDown(t *testing.T) {
 	l := newLive(t, 10)
 	l.Metrics.Set(load, 10)

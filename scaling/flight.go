@@ -46,7 +46,10 @@ func (e *Engine) Applied(err error) {
 		return
 	}
 
-	p.Flight, p.Enforce, p.EnforceFor = made, false, ""
+	p.Flight = made
+	if clamp(made.To, p.Min, p.Max) == made.To { // the bounds may have changed since it was decided
+		p.Enforce, p.EnforceFor = false, ""
+	}
 	if made.out() {
 		p.In = cooldown{}
 		if c := p.Out[made.Policy]; c != nil && made.Cooldown > 0 {
