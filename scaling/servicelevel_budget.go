@@ -6,7 +6,7 @@ const (
 	minutesPerDay = 24 * 60
 	// budgetAim is the part of the allowed loss that the policy plans to use.
 	// The rest is for bursts.
-	budgetAim = 0.75
+	budgetAim = 0.85
 	// burstDays is the most that one burst counts for, in days of allowance.
 	// Twice that much can count in a day.
 	burstDays = 1.5
@@ -36,7 +36,7 @@ func (b *budget) aim(allowed float64) {
 	if allowed == b.Allowed {
 		return
 	}
-	usual := func(allowed float64) float64 { return -0.6 * math.Log(allowed) }
+	usual := func(allowed float64) float64 { return -0.7 * math.Log(allowed) }
 	if b.Allowed > 0 {
 		b.LogPrice -= usual(b.Allowed)
 	}

@@ -22,7 +22,7 @@ type capacityPlan struct {
 // These allow for what the sums leave out: a launch may be cancelled before it
 // serves, and a slot that is kept can still be released later.
 const (
-	launchWorth = 0.8
+	launchWorth = 0.6
 	keepWorth   = 2.2
 	keepCost    = 5 // minutes
 )

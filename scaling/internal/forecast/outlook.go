@@ -14,8 +14,8 @@ type Estimate struct {
 	Mean, Spread float64
 }
 
-// steepness is the mean size of a standard logistic variable, 2·ln 2.
-const steepness = 2 * math.Ln2
+// steepness converts spreads to the scale of the logistic distribution.
+const steepness = 1.8
 
 // Chance returns the probability that demand is n or more.
 func (e Estimate) Chance(n int) float64 {
