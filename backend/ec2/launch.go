@@ -1,0 +1,170 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// Launch implements [backend.Compute] with one CreateFleet call. The instances
+// that it returns have no address yet.
+func (c *Compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
+	if err := cmp.Or(req.Validate(), checkForEC2(req)); err != nil {
+		return backend.LaunchResult{}, err
+	}
+	out, err := c.client.CreateFleet(ctx, fleetInput(req), func(o *sdk.Options) { o.Retryer = aws.NopRetryer{} })
+	if err != nil {
+		return backend.LaunchResult{}, classify(err)
+	}
+	if out.FleetId == nil && len(out.Instances)+len(out.Errors) == 0 {
+		return backend.LaunchResult{}, errors.New("the reply to CreateFleet names no fleet")
+	}
+	return launchResult(req, out), nil
+}
+
+func checkForEC2(req backend.LaunchRequest) error {
+	if req.Capacity > math.MaxInt32 {
+		return wrap(backend.ErrPermanent, fleetkit.Invalid("Capacity", "is too large"))
+	}
+	for i, choice := range req.Types {
+		field := fmt.Sprintf("Types[%d].Template", i)
+		if choice.Template.ID == "" {
+			return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".ID", "must be the ID or name of a launch template"))
+		}
+		if len(choice.Template.Data) > 0 {
+			return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".Data", "is not read on EC2: put the settings in the launch template"))
+		}
+	}
+	return nil
+}
+
+// fleetInput depends on the request alone, and on no map's order, because EC2
+// refuses a repeated token whose parameters differ.
+func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
+	in := &sdk.CreateFleetInput{
+		Type:        types.FleetTypeInstant,
+		ClientToken: &req.Token,
+		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
+			TotalTargetCapacity:       aws.Int32(int32(req.Capacity)), //nolint:gosec // checkForEC2 bounds it
+			DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
+		},
+		LaunchTemplateConfigs: templateConfigs(req),
+		OnDemandOptions:       &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyPrioritized},
+		SpotOptions:           &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyCapacityOptimizedPrioritized},
+	}
+	if req.Market == backend.Spot {
+		in.TargetCapacitySpecification.DefaultTargetCapacityType = types.DefaultTargetCapacityTypeSpot
+	}
+	switch req.Strategy {
+	case backend.LowestPrice:
+		in.OnDemandOptions.AllocationStrategy = types.FleetOnDemandAllocationStrategyLowestPrice
+		in.SpotOptions.AllocationStrategy = types.SpotAllocationStrategyLowestPrice
+		if req.Market == backend.Spot && req.SpotPools > 0 {
+			in.SpotOptions.InstancePoolsToUseCount = aws.Int32(int32(min(req.SpotPools, len(req.Types)))) //nolint:gosec // a few
+		}
+	case backend.CapacityOptimized:
+		in.SpotOptions.AllocationStrategy = types.SpotAllocationStrategyCapacityOptimized
+	case backend.PriceCapacityOptimized:
+		in.SpotOptions.AllocationStrategy = types.SpotAllocationStrategyPriceCapacityOptimized
+	case backend.Prioritized, backend.CapacityOptimizedPrioritized:
+	}
+	if len(req.Tags) > 0 {
+		spec := types.TagSpecification{ResourceType: types.ResourceTypeInstance}
+		for _, key := range slices.Sorted(maps.Keys(req.Tags)) {
+			spec.Tags = append(spec.Tags, types.Tag{Key: &key, Value: aws.String(req.Tags[key])})
+		}
+		in.TagSpecifications = []types.TagSpecification{spec}
+	}
+	return in
+}
+
+// templateConfigs returns a config for each template, with an override for
+// each of its types.
+func templateConfigs(req backend.LaunchRequest) []types.FleetLaunchTemplateConfigRequest {
+	var configs []types.FleetLaunchTemplateConfigRequest
+	index := map[[2]string]int{}
+	for rank, choice := range req.Types {
+		key := [2]string{choice.Template.ID, cmp.Or(choice.Template.Version, "$Default")}
+		i, ok := index[key]
+		if !ok {
+			i, index[key] = len(configs), len(configs)
+			configs = append(configs, types.FleetLaunchTemplateConfigRequest{LaunchTemplateSpecification: templateSpec(key[0], key[1])})
+		}
+		override := types.FleetLaunchTemplateOverridesRequest{
+			InstanceType:     types.InstanceType(choice.Type),
+			AvailabilityZone: optional(req.Zone),
+			SubnetId:         optional(req.Subnet),
+			Priority:         aws.Float64(float64(rank)),
+			WeightedCapacity: aws.Float64(float64(choice.Weight)),
+		}
+		if req.Market == backend.Spot && req.MaxPrice > 0 {
+			override.MaxPrice = aws.String(strconv.FormatFloat(req.MaxPrice, 'f', -1, 64))
+		}
+		configs[i].Overrides = append(configs[i].Overrides, override)
+	}
+	return configs
+}
+
+var templateID = regexp.MustCompile(`^lt-([0-9a-f]{8}|[0-9a-f]{17})$`)
+
+func templateSpec(idOrName, version string) *types.FleetLaunchTemplateSpecificationRequest {
+	if templateID.MatchString(idOrName) {
+		return &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateId: &idOrName, Version: &version}
+	}
+	return &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &idOrName, Version: &version}
+}
+
+func optional(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// launchResult reads a reply, which may hold instances, errors or both.
+func launchResult(req backend.LaunchRequest, out *sdk.CreateFleetOutput) backend.LaunchResult {
+	var result backend.LaunchResult
+	for _, group := range out.Instances {
+		used := overrides(group.LaunchTemplateAndOverrides)
+		for _, id := range group.InstanceIds {
+			result.Instances = append(result.Instances, backend.Instance{
+				ID:     id,
+				State:  backend.Booting,
+				Zone:   cmp.Or(req.Zone, aws.ToString(group.AvailabilityZone), aws.ToString(used.AvailabilityZone)),
+				Subnet: cmp.Or(req.Subnet, aws.ToString(group.SubnetId), aws.ToString(used.SubnetId)),
+				Type:   string(cmp.Or(group.InstanceType, used.InstanceType)),
+				Market: cmp.Or(req.Market, backend.OnDemand),
+				Tags:   maps.Clone(req.Tags),
+			})
+		}
+	}
+	for _, e := range out.Errors {
+		code := aws.ToString(e.ErrorCode)
+		result.Failures = append(result.Failures, backend.LaunchFailure{
+			Type: string(overrides(e.LaunchTemplateAndOverrides).InstanceType),
+			Code: code,
+			Err:  wrap(meaning(code), fmt.Errorf("%s: %s", code, aws.ToString(e.ErrorMessage))),
+		})
+	}
+	return result
+}
+
+func overrides(used *types.LaunchTemplateAndOverridesResponse) *types.FleetLaunchTemplateOverrides {
+	if used == nil || used.Overrides == nil {
+		return new(types.FleetLaunchTemplateOverrides)
+	}
+	return used.Overrides
+}
