@@ -108,14 +108,12 @@ func (s *computeSuite) request(n int) backend.LaunchRequest {
 // launch repeats the request, as a manager would, until it has an answer.
 func (s *computeSuite) launch(t *testing.T, req backend.LaunchRequest) (result backend.LaunchResult) {
 	t.Helper()
+	var err error
+	defer func() { assert.NoError(t, err, "the last attempt to launch") }()
 	s.eventually(t, "a launch to return without an error", func() bool {
-		var err error
 		result, err = s.Compute.Launch(t.Context(), req)
 		s.launched = append(s.launched, ids(result.Instances)...)
 		require.NotErrorIs(t, err, backend.ErrPermanent)
-		if err != nil {
-			t.Logf("Launch: %v", err)
-		}
 		return err == nil
 	})
 	return result

@@ -74,7 +74,7 @@ func (c *Compute) List(ctx context.Context, filter backend.Filter) ([]backend.In
 		candidates := c.candidates(tags, call.Subjects)
 		found := make([]backend.Instance, 0, len(candidates))
 		for _, in := range candidates {
-			if seen, ok := in.asOf(then); ok && hasAll(in.Tags, tags) {
+			if seen, ok := in.asOf(then); ok && in.HasTags(tags) {
 				found = append(found, seen)
 			}
 		}

@@ -75,11 +75,12 @@ func (e *Executor) Execute(ctx context.Context, cmd backend.Command) (backend.Re
 	return result, err
 }
 
-// Finish ends the commands that are running on a node, with the given result.
-func (e *Executor) Finish(nodeID string, result backend.Result) {
+// Finish ends with the given result any running command that has the name as
+// its key or as its node's ID.
+func (e *Executor) Finish(name string, result backend.Result) {
 	defer e.w.lock()()
 	for _, x := range e.record {
-		if x.Node.ID == nodeID {
+		if x.Key == name || x.Node.ID == name {
 			e.end(x, result)
 		}
 	}

@@ -187,12 +187,3 @@ func (b *bucket) noteExpiry() {
 		b.expired = 0
 	}
 }
-
-func hasAll(have, want map[string]string) bool {
-	for k, v := range want {
-		if got, ok := have[k]; !ok || got != v {
-			return false
-		}
-	}
-	return true
-}

@@ -71,7 +71,7 @@ func (m *Metrics) Generate(metric backend.Metric, every time.Duration, value fun
 func (m *Metrics) Samples(ctx context.Context, metric backend.Metric, from, to time.Time) ([]backend.Sample, error) {
 	return serve(ctx, m.w, &Call{Op: OpSamples, Subjects: []string{metric.Name}}, func() (found []backend.Sample, _ error) {
 		for _, s := range m.byName[metricName{metric.Namespace, metric.Name}] {
-			if !hasAll(s.labels, metric.Labels) {
+			if !s.matches(metric.Labels) {
 				continue
 			}
 			s.catchUp(m.w.now)
@@ -98,6 +98,15 @@ func (m *Metrics) series(metric backend.Metric) *series {
 	s := &series{labels: maps.Clone(metric.Labels)}
 	m.byName[name] = append(m.byName[name], s)
 	return s
+}
+
+func (s *series) matches(labels map[string]string) bool {
+	for label, value := range labels {
+		if s.labels[label] != value {
+			return false
+		}
+	}
+	return true
 }
 
 // after returns the index of the first sample taken after t.

@@ -135,7 +135,7 @@ func hasLabels(series model.Metric, labels map[string]string) bool {
 	return true
 }
 
-func matrix(value model.Value, warnings v1.Warnings, err error) (model.Matrix, error) {
+func matrix(value model.Value, warnings v1.Warnings, _ v1.Infos, err error) (model.Matrix, error) {
 	if refusal, ok := errors.AsType[*v1.Error](err); ok && refusal.Type == v1.ErrBadData {
 		return nil, fmt.Errorf("%w: %w", err, backend.ErrPermanent)
 	}

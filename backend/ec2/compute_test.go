@@ -1,0 +1,149 @@
+package ec2_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/ec2"
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// launch returns the IDs of n new instances, once they are visibly running.
+func (s *server) launch(t *testing.T, n int) (ids []string) {
+	t.Helper()
+	result, err := s.compute.Launch(t.Context(), request(n))
+	require.NoError(t, err)
+	for _, in := range result.Instances {
+		ids = append(ids, in.ID)
+	}
+	s.sleep(t)(2 * time.Minute)
+	s.then()
+	return ids
+}
+
+func TestConfigErrorsNameTheField(t *testing.T) {
+	client := newServer(t).client
+	for field, cfg := range map[string]ec2.ComputeConfig{
+		"Client":        {},
+		"Staleness":     {Client: client, Staleness: -1},
+		"TokenLifetime": {Client: client, TokenLifetime: time.Minute},
+	} {
+		_, err := ec2.NewCompute(cfg)
+		assert.ErrorContains(t, err, field+": ")
+	}
+	_, err := ec2.NewInventory(ec2.InventoryConfig{})
+	assert.ErrorContains(t, err, "Client: ")
+}
+
+func TestListPagesPastAnEmptyPageAndAThrottle(t *testing.T) {
+	s := newServer(t)
+	s.launch(t, 5)
+	s.then(ok("<nextToken>0</nextToken>"), reply{}, refusal(503, "RequestLimitExceeded", ""))
+	listed, err := s.compute.List(t.Context(), backend.Filter{})
+	require.NoError(t, err)
+	assert.Len(t, listed, 5)
+	assert.Len(t, s.received(), 5)
+}
+
+func TestListFailsWholeWhenAPageDoes(t *testing.T) {
+	s := newServer(t)
+	s.launch(t, 5)
+	throttle := refusal(503, "RequestLimitExceeded", "")
+	s.then(reply{}, throttle, throttle, throttle)
+	listed, err := s.compute.List(t.Context(), backend.Filter{})
+	require.ErrorIs(t, err, backend.ErrThrottled)
+	assert.Empty(t, listed)
+}
+
+func TestTagFiltersAreText(t *testing.T) {
+	s := newServer(t)
+	_, err := s.compute.List(t.Context(), backend.Filter{Tags: map[string]string{"name": `*a?\`}})
+	require.NoError(t, err)
+	assert.Equal(t, `\*a\?\\`, s.received()[0].Get("Filter.1.Value.1"))
+}
+
+func TestTerminateDropsUnknownIDsInOneMoreCall(t *testing.T) {
+	s := newServer(t)
+	ids := s.launch(t, 40)
+	require.NoError(t, s.compute.Terminate(t.Context(), append(ids, "i-0000", "i-gone")))
+	assert.Empty(t, s.Compute.Instances())
+	assert.Len(t, s.received(), 2)
+}
+
+func TestTerminateFindsAnUnknownIDThatTheErrorDoesNotName(t *testing.T) {
+	s := newServer(t)
+	ids := s.launch(t, 4)
+	s.then(refusal(400, "InvalidInstanceID.Malformed", "bad"))
+	require.NoError(t, s.compute.Terminate(t.Context(), append(ids, "?")))
+	assert.Empty(t, s.Compute.Instances())
+}
+
+func TestTerminateTakesAnyNumberOfIDs(t *testing.T) {
+	s := newServer(t)
+	require.NoError(t, s.compute.Terminate(t.Context(), s.launch(t, 1100)))
+	assert.Empty(t, s.Compute.Instances())
+}
+
+func TestProtectedInstanceSparesNoOther(t *testing.T) {
+	s := newServer(t)
+	ids := s.launch(t, 9)
+	s.Inject(memory.Fail(memory.OpTerminate, assert.AnError).On(ids[3]))
+	err := s.compute.Terminate(t.Context(), ids)
+	require.ErrorContains(t, err, "instance "+ids[3])
+	require.NoError(t, promise(err), "the call had an effect")
+	assert.Len(t, s.Compute.Instances(), 1)
+	assert.ErrorIs(t, s.compute.Terminate(t.Context(), ids[3:4]), backend.ErrPermanent)
+}
+
+func TestStartSaysWhetherToWaitOrLookElsewhere(t *testing.T) {
+	full := refusal(500, "InsufficientInstanceCapacity", "")
+	s := newServer(t, full, full, full, refusal(400, "IncorrectInstanceState", "still stopping"))
+	require.ErrorIs(t, s.compute.Start(t.Context(), []string{"i-1"}), backend.ErrNoCapacity)
+	err := s.compute.Start(t.Context(), []string{"i-1"})
+	require.ErrorContains(t, err, "still stopping")
+	assert.NoError(t, promise(err))
+}
+
+func TestImpairedReadsBothChecks(t *testing.T) {
+	const status = "<item><instanceId>%s</instanceId><%[2]s><status>%s</status></%[2]s></item>"
+	s := newServer(t,
+		ok("<instanceStatusSet>%s%s</instanceStatusSet>", fmt.Sprintf(status, "i-1", "instanceStatus", "impaired"), fmt.Sprintf(status, "i-2", "instanceStatus", "initializing")),
+		ok("<instanceStatusSet>%s%s</instanceStatusSet>", fmt.Sprintf(status, "i-3", "systemStatus", "impaired"), fmt.Sprintf(status, "i-other", "systemStatus", "impaired")),
+	)
+	impaired, err := s.compute.Impaired(t.Context(), []string{"i-1", "i-2", "i-3", "i-4"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"i-1", "i-3"}, impaired)
+}
+
+func TestMarkedSpotInstanceHasTwoMinutes(t *testing.T) {
+	const item = "<item><instanceId>%s</instanceId><status><code>%s</code><updateTime>2026-01-01T10:00:00.000Z</updateTime></status></item>"
+	s := newServer(t, ok("<spotInstanceRequestSet>"+item+item+"</spotInstanceRequestSet>", "i-1", "marked-for-termination", "i-2", "fulfilled"))
+	notices, err := s.compute.Interruptions(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []backend.Interruption{{ID: "i-1", At: time.Date(2026, 1, 1, 10, 2, 0, 0, time.UTC)}}, notices)
+}
+
+func TestInventoryOffersOnlyRunningInstancesForCommands(t *testing.T) {
+	var items string
+	for _, state := range []string{"pending", "running", "stopping", "stopped", "shutting-down", "terminated"} {
+		items += fmt.Sprintf("<item><instanceId>%s</instanceId><instanceState><name>%[1]s</name></instanceState>"+
+			"<privateIpAddress>10.0.0.1</privateIpAddress><ipAddress>192.0.2.1</ipAddress></item>", state)
+	}
+	for public, address := range map[bool]string{false: "10.0.0.1", true: "192.0.2.1"} {
+		inventory, err := ec2.NewInventory(ec2.InventoryConfig{Client: newServer(t, ok("%s", reservation(items))).client, PublicAddress: public})
+		require.NoError(t, err)
+		listing, err := inventory.Inventory(t.Context())
+		require.NoError(t, err)
+		var want []target.Node
+		for _, id := range []string{"pending", "running", "stopping", "stopped"} {
+			want = append(want, target.Node{ID: id, Tags: map[string]string{}, Type: ec2.NodeType, Address: address, Offline: id != "running"})
+		}
+		assert.Equal(t, want, listing.Nodes)
+	}
+}
