@@ -117,14 +117,14 @@ func validateMetric(m backend.Metric) error {
 
 // metricKey is the same for two metrics exactly if they name the same series.
 func metricKey(m backend.Metric) string {
-	key := fmt.Sprintf("%q", m.Name)
+	key := fmt.Appendf(nil, "%q", m.Name)
 	if m.Namespace != "" {
-		key += fmt.Sprintf(" in %q", m.Namespace)
+		key = fmt.Appendf(key, " in %q", m.Namespace)
 	}
 	for _, label := range slices.Sorted(maps.Keys(m.Labels)) {
-		key += fmt.Sprintf(" %q=%q", label, m.Labels[label])
+		key = fmt.Appendf(key, " %q=%q", label, m.Labels[label])
 	}
-	return key
+	return string(key)
 }
 
 func sameMetric(a, b backend.Metric) bool {

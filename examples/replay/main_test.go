@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// TestMain lets the test binary stand in for the command.
+func TestMain(m *testing.M) {
+	if os.Getenv("REPLAY_TEST_MAIN") != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+// replayIn runs the command in a folder that holds a trace and some documents.
+func replayIn(t *testing.T, args string) (dir, stdout, stderr string, code int) {
+	t.Helper()
+	const key = `"ServiceNamespace": "workspaces", "ScalableDimension": "workspaces:workspacespool:DesiredUserSessions", "ResourceId": `
+	dir = t.TempDir()
+	for name, content := range map[string]string{
+		"trace.csv":   "time,demand\n2024-03-04T09:00:00Z,10\n2024-03-04T09:59:00Z,10\n",
+		"bad.csv":     "time,demand\n2024-03-04T09:00:00Z,10\n2024-03-04T09:01:00Z,many\n",
+		"half.json":   `{"TargetValue": 50, "PredefinedMetricSpecification": {"PredefinedMetricType": "WorkSpacesAverageUserSessionsCapacityUtilization"}}`,
+		"target.json": `{` + key + `"workspacespool/a", "MinCapacity": 2, "MaxCapacity": 15}`,
+		"second.json": `{` + key + `"workspacespool/b", "MinCapacity": 2, "MaxCapacity": 15}`,
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	var out, errOut bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), self, strings.Fields(args)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(os.Environ(), "REPLAY_TEST_MAIN=1"), &out, &errOut
+	_ = cmd.Run()
+	return dir, out.String(), errOut.String(), cmd.ProcessState.ExitCode()
+}
+
+func TestRunsWithNoArguments(t *testing.T) {
+	_, stdout, stderr, code := replayIn(t, "")
+	assert.Zero(t, code)
+	assert.Contains(t, stderr, "synthetic")
+	assert.Contains(t, stdout, "unserved")
+}
+
+func TestBoundsComeFromFlagsThenDocumentsThenDefaults(t *testing.T) {
+	for args, waste := range map[string]string{
+		"half.json":                     "100.0000%",
+		"half.json target.json":         " 50.0000%",
+		"-max 12 half.json target.json": " 20.0000%",
+		"-min 40 half.json":             "300.0000%",
+	} {
+		_, stdout, stderr, _ := replayIn(t, "-trace trace.csv "+args)
+		assert.Contains(t, stdout, waste, "%s: %s", args, stderr)
+	}
+}
+
+func TestWritesATimelineAndAChart(t *testing.T) {
+	dir, stdout, stderr, code := replayIn(t, "-trace trace.csv -served 99 -price 1 -timeline t.csv -chart c.png")
+	require.Zero(t, code, stderr)
+	assert.Contains(t, stdout, "cost")
+	assert.FileExists(t, filepath.Join(dir, "c.png"))
+	timeline, err := os.ReadFile(filepath.Join(dir, "t.csv"))
+	require.NoError(t, err)
+	assert.Equal(t, 61, bytes.Count(timeline, []byte("\n")))
+}
+
+func TestBadInputExitsWithTwo(t *testing.T) {
+	for args, message := range map[string]string{
+		"-trace bad.csv":          "bad.csv: line 3",
+		"-trace absent.csv":       "absent.csv",
+		"-served 0":               "Served",
+		"-min 9 -max 3":           "below Min",
+		"-chart c.gif":            "png or svg",
+		"target.json second.json": "one resource",
+		"half.json -boot 5m":      "flags go before",
+	} {
+		_, stdout, stderr, code := replayIn(t, args)
+		assert.Equal(t, 2, code, args)
+		assert.Contains(t, stderr, message)
+		assert.Empty(t, stdout)
+	}
+}
