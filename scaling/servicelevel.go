@@ -32,6 +32,11 @@ type ServiceLevel struct {
 	// up to 4 hours. It is used until boots have been seen, and defaults to 10
 	// minutes.
 	Boot time.Duration `json:",omitzero"`
+	// LaunchCost is what a launch costs beyond its boot, as instance time, up
+	// to 4 hours: a minimum charge, say, or an image pull. The higher it is, the
+	// longer the lulls through which idle instances are kept. By default only
+	// the boot is counted.
+	LaunchCost time.Duration `json:",omitzero"`
 }
 
 // Info implements [Policy].
@@ -46,6 +51,8 @@ func (p ServiceLevel) Validate() error {
 		return fleetkit.Invalid("Served", "%v is not a percentage from 50 to 99.999", p.Served)
 	case p.Boot < 0 || p.Boot > maxBoot:
 		return fleetkit.Invalid("Boot", "%v is not from 0 to %v", p.Boot, maxBoot)
+	case p.LaunchCost < 0 || p.LaunchCost > maxBoot:
+		return fleetkit.Invalid("LaunchCost", "%v is not from 0 to %v", p.LaunchCost, maxBoot)
 	}
 	return nil
 }
@@ -54,6 +61,7 @@ func (p ServiceLevel) Validate() error {
 func (p ServiceLevel) Start(saved []byte) (Decider, error) {
 	boot := cmp.Or(p.Boot, 10*time.Minute)
 	l := &leveler{hint: int((boot+time.Minute-1)/time.Minute) + 1}
+	l.plan.launchCost = int(p.LaunchCost / time.Minute)
 	if saved != nil {
 		if err := l.restore(saved); err != nil {
 			return nil, err
@@ -71,6 +79,7 @@ type leveler struct {
 	model  forecast.Model
 	budget budget
 	boots  bootTimer
+	flow   turnover
 	advice adviceLog
 	// last is the time of the last observation, in Unix seconds.
 	last int64
@@ -78,6 +87,8 @@ type leveler struct {
 	// a decision to the first observation in which its instances serve.
 	hint int
 	plan capacityPlan
+	// asked is the last advice, and reserve the part of it for replacements.
+	asked, reserve int
 }
 
 func (l *leveler) Decide(o *Observation) Advice {
@@ -93,16 +104,17 @@ func (l *leveler) Decide(o *Observation) Advice {
 	l.last = o.Time.Unix()
 	if elapsed > int64(maxGap/time.Minute) || l.advice.empty() {
 		l.advice.reset()
-		l.boots.reset(o.Ready)
+		l.boots.reset()
+		l.flow.reset(o)
 	}
-	l.boots.observe(int(min(elapsed, maxLead)), o.Ready, o.Pending)
+	l.boots.observe(int(min(elapsed, maxLead)), l.flow.observe(o), o.Pending)
 	lead := l.boots.lead(l.hint)
 
 	// The margin answers only for its own mistakes. While something else
 	// decides the capacity, it is judged by what its advice would have served.
 	if !l.advice.empty() {
 		unserved := o.Demand - o.InUse
-		obeyed := o.Desired == l.advice.last() && o.Ready+o.Pending >= o.Desired && !l.boots.overdue(lead)
+		obeyed := o.Desired == l.asked && o.Ready+o.Pending >= o.Desired && !l.boots.overdue(lead)
 		if l.advice.overruled(obeyed, lead) {
 			unserved = l.advice.shortfall(o.Demand, lead)
 		}
@@ -111,7 +123,9 @@ func (l *leveler) Decide(o *Observation) Advice {
 	}
 
 	l.plan.update(l.model.Observe(elapsed, o.Demand), lead, l.budget.price())
-	want := l.plan.capacity(o.Desired, o.InUse)
+	want := l.plan.capacity(o.Desired-l.reserve, o.InUse)
+	l.reserve = int(l.flow.rate*float64(lead)*(float64(o.InUse)+l.plan.arrival.Mean)/2 + 0.5)
+	want += l.reserve
 	if l.model.Seen <= settling {
 		want = max(want, o.Desired)
 	}
@@ -121,7 +135,8 @@ func (l *leveler) Decide(o *Observation) Advice {
 	if want != o.Desired {
 		want = wholeInstances(want, o.SlotsPerInstance)
 	}
-	l.advice.add(want)
+	l.asked = want
+	l.advice.add(want - l.reserve)
 	return Want(want)
 }
 
@@ -153,6 +168,10 @@ func (l *leveler) Explain(o *Observation) string {
 		source = "measured"
 	}
 	expected := int(math.Round(l.plan.arrival.Mean))
-	return fmt.Sprintf("demand %d, forecast %d after a boot of %d min (%s), margin %+d; served %.3f%% lately, goal %.6g%%",
-		o.Demand, expected, boot, source, l.advice.last()-expected, 100*l.budget.served(), 100*(1-l.budget.Allowed))
+	reason := fmt.Sprintf("demand %d, forecast %d after a boot of %d min (%s), margin %+d",
+		o.Demand, expected, boot, source, l.advice.last()-expected)
+	if l.reserve > 0 {
+		reason += fmt.Sprintf(", %d for replacements", l.reserve)
+	}
+	return fmt.Sprintf("%s; served %.3f%% lately, goal %.6g%%", reason, 100*l.budget.served(), 100*(1-l.budget.Allowed))
 }

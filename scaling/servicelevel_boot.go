@@ -13,7 +13,7 @@ type bootTimer struct {
 	// leads is a fading histogram: leads[i] weighs a lead of i+1 minutes.
 	leads [maxLead]float64
 
-	now, ready int
+	now int
 	// booting is oldest first.
 	booting []bootBatch
 	fresh   bool
@@ -26,16 +26,14 @@ type bootBatch struct {
 }
 
 // reset forgets the boots under way, after a break in observations.
-func (b *bootTimer) reset(ready int) { b.ready, b.booting, b.fresh = ready, nil, true }
+func (b *bootTimer) reset() { b.booting, b.fresh = nil, true }
 
-func (b *bootTimer) observe(elapsed, ready, pending int) {
+func (b *bootTimer) observe(elapsed, arrived, pending int) {
 	asked := b.now
 	if b.fresh {
 		asked, b.fresh = -1, false
 	}
 	b.now += elapsed
-	arrived := ready - b.ready
-	b.ready = ready
 
 	for total := arrived; arrived > 0; {
 		if len(b.booting) == 0 {
@@ -114,3 +112,34 @@ func (b *bootTimer) waited() int {
 
 // overdue reports whether a boot is taking far longer than usual.
 func (b *bootTimer) overdue(lead int) bool { return b.waited() > lead+lead/2+1 }
+
+// turnover measures how fast ready capacity leaves unasked, as when an instance
+// ends with its session. Replacements that are booting count toward the desired
+// capacity and serve nobody, so that much more must be asked for.
+type turnover struct {
+	// rate is the slots lost in a minute, for each that is in use.
+	rate float64
+	// lost and inUse are fading sums.
+	lost, inUse float64
+
+	ready  int
+	booted int64
+}
+
+func (t *turnover) reset(o *Observation) { t.ready, t.booted = o.Ready, o.Booted }
+
+// observe returns how many slots became ready since the last observation. Where
+// the resource does not count them, only the net gain shows.
+func (t *turnover) observe(o *Observation) (arrived int) {
+	const keep = 1 - 1.0/60
+	arrived = max(0, o.Ready-t.ready)
+	if o.Booted > t.booted {
+		arrived = max(arrived, int(min(o.Booted-t.booted, maxCapacity)))
+	}
+	lost := max(0, min(t.ready+arrived, o.Desired)-o.Ready)
+	t.reset(o)
+
+	t.lost, t.inUse = keep*t.lost+float64(lost), keep*t.inUse+float64(o.InUse)
+	t.rate = min(1, t.lost/(t.inUse+1))
+	return arrived
+}

@@ -10,11 +10,14 @@ import (
 // price holds in every minute: what a minute of unserved demand costs, in
 // minutes of a slot. That spends the goal's allowance where it saves the most.
 type capacityPlan struct {
+	// launchCost is what a launch costs beyond its boot, in minutes.
+	launchCost int
+
 	price float64
 	lead  int
 	// arrival is the forecast for when an instance launched now would serve.
 	arrival forecast.Estimate
-	// ahead is the forecast for each stride minutes, up to two leads.
+	// ahead is the forecast for each stride minutes, as far as a release is weighed.
 	ahead  []forecast.Estimate
 	stride int
 }
@@ -29,8 +32,9 @@ const (
 
 func (p *capacityPlan) update(outlook *forecast.Outlook, lead int, price float64) {
 	p.price, p.lead, p.arrival = price, lead, outlook.At(lead)
-	p.ahead, p.stride = p.ahead[:0], 1+lead/24
-	for minute := p.stride; minute <= 2*lead; minute += p.stride {
+	reach := 2 * (lead + p.launchCost)
+	p.ahead, p.stride = p.ahead[:0], 1+reach/48
+	for minute := p.stride; minute <= reach; minute += p.stride {
 		p.ahead = append(p.ahead, outlook.At(minute))
 	}
 }
@@ -47,10 +51,10 @@ func (p *capacityPlan) capacity(held, busy int) int {
 }
 
 // keeps reports whether the nth slot is worth keeping. To release it and launch
-// again after a pause saves the pause, and loses what the slot would have
-// served during the pause and the boot. It is kept if no pause pays.
+// again after a pause saves the pause, and loses a launch and what the slot
+// would have served until it is back. It is kept if no pause pays.
 func (p *capacityPlan) keeps(n int) bool {
-	var loss float64
+	loss := float64(p.launchCost)
 	for i, estimate := range p.ahead {
 		loss += keepWorth * p.price * estimate.Chance(n) * float64(p.stride)
 		if pause := (i+1)*p.stride - p.lead; pause > 0 && loss < float64(pause+keepCost) {

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+)
+
+// checkReference says how far our baselines are from a table of reference
+// figures, if there is one. Its columns are trace, boot_minutes, unserved_pct,
+// and the waste of each baseline under its name.
+func checkReference(out io.Writer, path string, scenarios []scenario, peers []baseline) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	records, err := csv.NewReader(file).ReadAll()
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+
+	for i, peer := range peers {
+		if i > 0 && peers[i-1].name == peer.name {
+			continue
+		}
+		var gaps []float64
+		for line := 1; line < len(records); line++ {
+			var values [3]float64
+			for j, name := range [...]string{"boot_minutes", "unserved_pct", peer.name} {
+				column := slices.Index(records[0], name)
+				if column < 0 {
+					return fmt.Errorf("%s has no column %s", path, name)
+				}
+				if values[j], err = strconv.ParseFloat(records[line][column], 64); err != nil {
+					return fmt.Errorf("%s, line %d: %w", path, line+1, err)
+				}
+			}
+			boot, unserved, waste := values[0], values[1], values[2]
+			for _, s := range scenarios {
+				if s.name == records[line][0] && s.boot == boot && !math.IsInf(waste, 0) {
+					gaps = append(gaps, 100*math.Abs(s.leastWaste(peers, peer.name, unserved)/waste-1))
+				}
+			}
+		}
+		if len(gaps) > 0 {
+			slices.Sort(gaps)
+			within, _ := slices.BinarySearch(gaps, 5)
+			fmt.Fprintf(out, "%s: %d of %d reference figures matched within 5%%; median gap %.1f%%, largest %.1f%%\n",
+				peer.name, within, len(gaps), gaps[len(gaps)/2], gaps[len(gaps)-1])
+		}
+	}
+	return nil
+}
+
+// leastWaste returns the waste of an algorithm's best variant.
+func (s scenario) leastWaste(peers []baseline, name string, unserved float64) float64 {
+	least := math.Inf(1)
+	for i, peer := range peers {
+		if peer.name == name {
+			least = min(least, s.frontiers[i].at(unserved).waste)
+		}
+	}
+	return least
+}
