@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 // facts is what a step has learned of the world outside the store.
@@ -47,9 +48,12 @@ type decision struct {
 	postponedUntil time.Time
 	// awaited is when Apply last asked for a node that is not online yet.
 	awaited time.Time
+	// admitted holds the nodes that it admitted, as the inventory had them.
+	admitted map[string]target.Node
 }
 
 func (d *decision) decide() {
+	d.admitted = make(map[string]target.Node, len(d.ended))
 	d.collect()
 	d.enforceDeadlines()
 	d.advance(false)

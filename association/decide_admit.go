@@ -25,7 +25,7 @@ func (d *decision) advance(start bool) {
 		}
 	}
 	if d.Admission.Tripped() {
-		d.stop(CauseErrorLimit, fmt.Sprintf("%d errors exceed the limit of %d", d.Admission.Errors, d.Admission.Budget))
+		d.stop(CauseErrorLimit, fmt.Sprintf("failures reached %d, past the limit of %d", d.Admission.Errors, d.Admission.Budget))
 	}
 	for turns := 0; l.Head < l.Tail; turns++ {
 		key := strconv.Itoa(l.Head)
@@ -59,6 +59,9 @@ func (d *decision) turn(id, wave string) bool {
 	l := &d.Live
 	if l.Stop != "" {
 		d.pass(id, unstartedState(l.Stop), l.Stop, l.Reason)
+		if l.Stop == CauseSuperseded && l.Trigger == TriggerJoin {
+			d.postpone(d.tx.Now, id) // in case what replaces it is cancelled
+		}
 		return true
 	}
 	if !d.listed || d.Admission.Free() == 0 || wave != l.Wave && d.busy() {
@@ -123,6 +126,7 @@ func (d *decision) admit(machine target.Node, requested bool) {
 	n.Started, n.Command = toNanos(d.tx.Now), cmd
 	d.move(&n, NodeRunning)
 	d.m.nodes.Put(machine.ID, n)
+	d.admitted[machine.ID] = machine
 	d.wakeAt(deadline.Add(d.grace))
 }
 

@@ -19,6 +19,7 @@ type outcome struct {
 
 // collect records the commands that have ended.
 func (d *decision) collect() {
+	d.results = slices.Grow(d.results, len(d.ended))
 	for _, o := range d.ended {
 		id := o.command.Node.ID
 		if n := d.m.commands[id]; n != nil && n.Command.commandID == o.id && o.State != "" {
@@ -96,9 +97,14 @@ func (d *decision) enforceDeadlines() {
 }
 
 // overdue reports whether a command has outlasted its deadline and the grace
-// period. After a disturbance the grace period starts afresh.
+// period. After a disturbance our clock may not be the one that set the
+// deadline, so a command that we can still hear from gets its whole time again.
 func (d *decision) overdue(n *node) bool {
-	return d.reached(later(fromNanos(n.Command.Deadline), d.since).Add(d.grace))
+	afresh := d.since
+	if d.resumable || d.running[n.Command.commandID] != nil {
+		afresh = afresh.Add(time.Duration(n.Command.Deadline - n.Started))
+	}
+	return d.reached(later(fromNanos(n.Command.Deadline), afresh).Add(d.grace))
 }
 
 // orphaned reports whether a command may be running with no way to hear of it.

@@ -36,7 +36,7 @@ func (w *worker) compare(m *model) []order {
 	if def == nil {
 		return nil
 	}
-	var orders []order
+	orders := make([]order, 0, len(m.commands))
 	for id, n := range m.commands {
 		cmd, r := n.Command, w.running[n.Command.commandID]
 		o := order{node: id, command: cmd, document: &def.Spec.Document}
@@ -62,11 +62,11 @@ func (w *worker) compare(m *model) []order {
 
 // act carries out orders. A command of an earlier owner is not resumed until
 // the inventory has been tried, because the executor may need the node's tags.
-func (w *worker) act(ctx context.Context, orders []order, tried bool) {
+func (w *worker) act(ctx context.Context, orders []order, admitted map[string]target.Node, tried bool) {
 	for _, o := range orders {
 		switch r := w.running[o.command.commandID]; {
 		case r == nil && tried && !o.cleared:
-			w.launch(ctx, o)
+			w.launch(ctx, o, admitted[o.node])
 		case r == nil:
 		case o.cleared:
 			w.owner.Cancel(r.command.Key)
@@ -79,12 +79,13 @@ func (w *worker) act(ctx context.Context, orders []order, tried bool) {
 	}
 }
 
-func (w *worker) launch(ctx context.Context, o order) {
-	machine, s := w.inventory.lookUp(o.node)
-	if s == absent {
-		machine = target.Node{ID: o.node}
+// launch starts the task that carries a command out. machine is zero unless the
+// command was admitted in this step.
+func (w *worker) launch(ctx context.Context, o order, machine target.Node) {
+	if machine.ID == "" {
+		machine, _ = w.inventory.lookUp(o.node)
+		machine.ID, machine.Address = o.node, cmp.Or(machine.Address, o.command.Address)
 	}
-	machine.Address = cmp.Or(o.command.Address, machine.Address)
 	r := &run{
 		id: o.command.commandID, clipped: o.command.Clipped, startBy: o.startBy, sent: !unsent(o.command, w.sent),
 		command: backend.Command{Key: o.command.key(), Node: machine, Document: *o.document, Deadline: fromNanos(o.command.Deadline)},
@@ -133,7 +134,7 @@ func (w *worker) interrupt(ctx context.Context, r *run) {
 func (w *worker) retire(ctx context.Context, stored []outcome) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ended = slices.Clone(w.ended[len(stored):])
+	defer func() { w.ended = slices.Delete(w.ended, 0, len(stored)) }()
 	for _, o := range stored {
 		delete(w.running, o.id)
 		if o.State == "" {

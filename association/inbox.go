@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -92,7 +93,9 @@ func (v *inventory) apply(change backend.InventoryChange) {
 		}
 	}
 	for _, n := range change.Nodes {
-		if v.index.Put(n) && !n.Offline && len(v.inboxes) > 0 {
+		if err := control.CheckName("ID", n.ID); err != nil {
+			v.log.Warn("a node whose ID cannot be stored is left out", "error", err)
+		} else if v.index.Put(n) && !n.Offline && len(v.inboxes) > 0 {
 			for _, name := range v.matcher.Match(n) {
 				v.deliver(name, n.ID)
 			}

@@ -2,6 +2,7 @@ package association
 
 import (
 	"cmp"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ import (
 type inventory struct {
 	maxPerNode int
 	wake       func(association string)
+	log        *slog.Logger
 
 	mu       sync.RWMutex
 	index    *target.Index

@@ -147,3 +147,14 @@ func TestNodesThatAreLongGoneAreForgotten(t *testing.T) {
 		require.Equal(r, association.NodeSucceeded, r.last(id(1)).State)
 	})
 }
+
+func TestJoinersStillRunIfWhatReplacedThemIsCancelled(t *testing.T) {
+	simulate(t, 0, func(r *rig) {
+		r.put(concurrency(1))
+		r.Inventory.Put(prod("a"), prod("b"))
+		r.advance(0)
+		require.NoError(r, r.manager.Cancel(r.ctx, name, r.startByHand()))
+		r.advance(time.Hour)
+		require.Equal(r, []string{"a", "b"}, r.ran())
+	})
+}

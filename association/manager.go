@@ -97,7 +97,7 @@ func New(c Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.runner, m.inventory.wake = runner, runner.Wake
+	m.runner, m.inventory.wake, m.inventory.log = runner, runner.Wake, runner.Log
 	return m, nil
 }
 

@@ -76,10 +76,15 @@ func (n *node) ranIn(round ExecutionID, version int64) bool {
 	return n != nil && n.State.ran() && n.Version == version && n.Round >= round
 }
 
-// owed reports whether the node missed its turn for a reason of its own, and
-// gets another once that reason has gone.
+// owed reports whether the node missed its turn for a passing reason, and gets
+// another in the same round once that reason has gone.
 func (n *node) owed() bool {
-	return n.State == NodeUnreachable || n.Cause == CauseUntargeted || n.Cause == CauseNodeLimit || n.Cause == CauseStuck
+	switch n.Cause {
+	case CauseUntargeted, CauseNodeLimit, CauseStuck, CauseSuperseded:
+		return true
+	default:
+		return n.State == NodeUnreachable
+	}
 }
 
 // A node that the inventory lists as online, but the executor cannot reach, is

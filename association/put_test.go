@@ -160,6 +160,8 @@ func TestBadSpecsNameTheField(t *testing.T) {
 			{"Name", fleetkit.ErrInvalid, func(s *association.Spec) { s.Name = "a/b" }},
 			{"Document.Name", fleetkit.ErrInvalid, func(s *association.Spec) { s.Document.Name = "" }},
 			{"Document.Kind", fleetkit.ErrInvalid, func(s *association.Spec) { s.Document.Kind = "Command" }},
+			{"Document.Parameters", fleetkit.ErrInvalid, document("echo \xff")},
+			{"Target", fleetkit.ErrInvalidTarget, targeting(target.IDs("a\x00b"))},
 			{"Severity", fleetkit.ErrInvalid, func(s *association.Spec) { s.Severity = "dire" }},
 			{"Timeout", fleetkit.ErrInvalid, func(s *association.Spec) { s.Timeout = -1 }},
 			{"WaveOrder", fleetkit.ErrInvalid, func(s *association.Spec) { s.WaveOrder = []string{"a"} }},

@@ -199,3 +199,11 @@ func TestIdleAssociationsShareOneListingAndWriteNothing(t *testing.T) {
 		require.Len(r, r.Calls(), 20)
 	}, polled)
 }
+
+func TestANodeWithAnUnusableIDBlocksNoOther(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.Inventory.Put(prod(""), prod("a\x00b"), prod("\xff"))
+		r.put()
+		require.Equal(r, []string{id(0)}, r.ran())
+	})
+}

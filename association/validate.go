@@ -6,11 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/schedule"
 	"github.com/fleetkit/fleetkit/ratecontrol"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{3,128}$`)
@@ -46,10 +49,33 @@ func (s Spec) Validate() error {
 	if err := s.Target.Validate(); err != nil {
 		return err
 	}
+	if err := s.validateText(); err != nil {
+		return err
+	}
 	if err := s.limits().Validate(); err != nil {
 		return err
 	}
 	return s.validateTiming()
+}
+
+// validateText refuses text that storing it would change.
+func (s Spec) validateText() error {
+	for name, values := range s.Document.Parameters {
+		if slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
+			return fleetkit.Invalid("Document.Parameters", "%q is not valid UTF-8", name)
+		}
+	}
+	for _, term := range s.Target {
+		if term.Kind != target.KindID {
+			continue
+		}
+		for _, id := range term.Values {
+			if err := control.CheckName("an ID", id); err != nil {
+				return fleetkit.Invalid("Target", "%w: %s", fleetkit.ErrInvalidTarget, err.Error())
+			}
+		}
+	}
+	return nil
 }
 
 func (s Spec) validateTiming() error {

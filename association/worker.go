@@ -74,7 +74,7 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	w.retire(ctx, f.ended)
-	w.act(ctx, orders, tried)
+	w.act(ctx, orders, d.admitted, tried)
 	if f.listed {
 		w.changed, w.all = map[string]bool{}, false
 	}

@@ -1,0 +1,60 @@
+package association_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/benbjohnson/clock"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit/association"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/memory"
+)
+
+// skewedClock is a wall clock that can be set apart from the world's.
+type skewedClock struct {
+	clock.Clock
+	skew atomic.Int64
+}
+
+func (c *skewedClock) set(skew time.Duration)          { c.skew.Store(int64(skew)) }
+func (c *skewedClock) Now() time.Time                  { return c.Clock.Now().Add(time.Duration(c.skew.Load())) }
+func (c *skewedClock) Until(t time.Time) time.Duration { return t.Sub(c.Now()) }
+
+// skewed runs a test with the manager's own loop going, on a clock that can jump.
+func skewed(t *testing.T, nodes int, test func(*rig, *skewedClock)) {
+	c := &skewedClock{Clock: clock.New()}
+	simulate(t, nodes, func(r *rig) {
+		ctx, cancel := context.WithCancel(r.ctx)
+		done := make(chan error)
+		go func() { done <- r.manager.Run(ctx) }()
+		test(r, c)
+		cancel()
+		require.NoError(r, <-done)
+	}, func(r *rig) { r.config.Clock = c })
+}
+
+func TestAClockThatJumpsForwardFreesNoSlot(t *testing.T) {
+	skewed(t, 2, func(r *rig, c *skewedClock) {
+		r.Executor.Script(func(backend.Command) memory.Outcome { return memory.Outcome{Duration: 30 * time.Minute} })
+		require.NoError(r, r.manager.Put(r.ctx, spec(concurrency(1))))
+		time.Sleep(time.Minute)
+		c.set(day)
+		time.Sleep(2 * time.Hour)
+		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 2})
+		require.Equal(r, 1, r.Executor.Peak())
+	})
+}
+
+func TestAClockThatGoesBackRepeatsNoScheduledRun(t *testing.T) {
+	skewed(t, 1, func(r *rig, c *skewedClock) {
+		require.NoError(r, r.manager.Put(r.ctx, spec(onlyAt(daily))))
+		time.Sleep(2*time.Hour + 5*time.Minute)
+		c.set(-30 * time.Minute)
+		time.Sleep(2 * time.Hour)
+		require.Len(r, all(r, r.manager.Executions), 1)
+	})
+}
