@@ -158,3 +158,14 @@ func TestReasonForAScaleOut(t *testing.T) {
 	r.minutes(5)
 	assert.Equal(t, "utilization 82.5% ≥ 75% for 5 min: 40 → 50", r.reason)
 }
+
+func TestPolicyWithTwoAlarmsTakesTheLargerCapacity(t *testing.T) {
+	steps := []scaling.Step{{Upper: scaling.At(-20), Amount: -5}, {Lower: scaling.At(-20), Upper: scaling.At(0), Amount: -1}}
+	spec := stepOn(specOf(), load, scaling.Stepped{Name: "p", Steps: steps}, -1)
+	second := spec.Alarms[0]
+	second.Name, second.Metric = "second", other
+	spec.Alarms = append(spec.Alarms, second)
+	assert.Equal(t, 9, onCounter(t, spec, 10).minute(10, 40).To)
+	assert.Equal(t, 5, onCounter(t, spec, 10).minute(10, 90).To)
+	assert.Equal(t, scaling.HoldNoData, onCounter(t, spec, 10).minute(10).Hold)
+}

@@ -132,3 +132,18 @@ func TestBufferHoldsTheLargerSpareAndActsAtOnce(t *testing.T) {
 	assert.Equal(t, 25, r.minute().To, "boots are cancelled")
 	assert.Equal(t, "demand 20 plus 5 spare: 222 → 25", r.reason)
 }
+
+func TestOneMissedMinuteOnlyDelaysTheWindow(t *testing.T) {
+	r := onCounter(t, specOf(trackLoad), 10)
+	r.minutes(10, 5)
+	r.now = r.now.Add(time.Minute)
+	assert.Equal(t, 10, r.minutes(4, 5).To)
+	assert.Equal(t, 1, r.minute(5).To)
+}
+
+func TestSamplesTakenJustAfterATickCountForIt(t *testing.T) {
+	r := onCounter(t, specOf(trackLoad), 10)
+	r.minute(60)
+	r.now = r.now.Add(300 * time.Millisecond)
+	assert.Equal(t, 12, r.minutes(2, 60).To)
+}
