@@ -55,7 +55,7 @@ func (d *decision) due(id string) bool {
 	switch {
 	case seen && !n.owed(), n != nil && n.Command != nil, d.pending(id):
 		return false
-	case !seen && d.waitsForSchedule(n):
+	case !seen && d.waitsForSchedule():
 		return false
 	}
 	// A node over the limit gets a turn once, to record why it does not run.
@@ -74,7 +74,7 @@ func (d *decision) due(id string) bool {
 
 // waitsForSchedule reports whether a node that this round has not seen stays
 // out of it.
-func (d *decision) waitsForSchedule(n *node) bool {
+func (d *decision) waitsForSchedule() bool {
 	spec := &d.def.Spec
 	if spec.OnlyOnSchedule {
 		return true

@@ -86,7 +86,7 @@ func (m *Manager) NonCompliant(ctx context.Context, name string, cursor fleetkit
 	if err != nil {
 		return findings, err
 	}
-	ids := append(found.IDs, found.Missing...)
+	ids := slices.Concat(found.IDs, found.Missing)
 	slices.Sort(ids)
 	from, _ := slices.BinarySearch(ids, string(cursor))
 	err = m.runner.Peek(ctx, name, func(a *model) error {
