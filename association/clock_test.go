@@ -58,3 +58,17 @@ func TestAClockThatGoesBackRepeatsNoScheduledRun(t *testing.T) {
 		require.Len(r, all(r, r.manager.Executions), 1)
 	})
 }
+
+func TestAMockClockAtTheEpochWorks(t *testing.T) {
+	w := memory.New(memory.Config{Clock: clock.NewMock(), CommandTime: time.Minute})
+	w.Inventory.Put(prod("a"))
+	m, err := association.New(association.Config{Store: w.Store, Inventory: w.Inventory, Executor: w.Executor, Clock: w.Clock})
+	require.NoError(t, err)
+	require.NoError(t, m.Put(t.Context(), spec()))
+	require.NoError(t, w.Advance(t.Context(), time.Minute, m))
+	result, err := m.LastResult(t.Context(), name, "a")
+	require.NoError(t, err)
+	require.Equal(t, association.NodeResult{
+		Node: "a", Execution: 1, Version: 1, State: association.NodeSucceeded, Started: time.Unix(0, 0).UTC(), Finished: time.Unix(60, 0).UTC(),
+	}, result)
+}

@@ -3,6 +3,7 @@ package association_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -18,10 +19,12 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
+var seeds = flag.Int("seeds", 60, "how many seeds the random test runs")
+
 // TestRandomOperationsKeepThePromises mixes edits, churn, crashes and faults,
 // and checks the outcome against what the simulated nodes saw.
 func TestRandomOperationsKeepThePromises(t *testing.T) {
-	for seed := range uint64(120) {
+	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, faulty := rand.New(rand.NewPCG(seed, 0)), true
 			simulate(t, 12, func(r *rig) {

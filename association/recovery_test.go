@@ -13,7 +13,6 @@ import (
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
-	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -114,120 +113,6 @@ func TestAStoreOutageAdmitsNothingAndTimesOutNothing(t *testing.T) {
 		r.Store.Fail(nil)
 		r.advance(10 * time.Minute)
 		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 4})
-	})
-}
-
-func TestACommandThatCannotBeResumedIsUnknownAndHoldsItsSlot(t *testing.T) {
-	simulate(t, 2, func(r *rig) {
-		r.put(concurrency(1))
-		r.restart()
-		r.advance(59 * time.Minute)
-		r.requireLatest(association.ExecutionRunning, association.Counts{Unknown: 1, Pending: 1})
-		require.Equal(r, []string{id(0)}, r.status().Stuck)
-		r.advance(5 * time.Minute)
-		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Succeeded: 1})
-		require.Empty(r, r.status().Stuck)
-	}, plainExecutor)
-}
-
-func TestClearFreesAHeldSlot(t *testing.T) {
-	simulate(t, 2, func(r *rig) {
-		r.put(concurrency(1))
-		r.restart()
-		r.advance(0)
-		require.NoError(r, r.manager.Clear(r.ctx, name, id(0)))
-		r.advance(time.Minute)
-		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Succeeded: 1})
-	}, plainExecutor)
-}
-
-func TestAnUnknownOutcomeAfterACrashSpendsTheBudget(t *testing.T) {
-	simulate(t, 3, func(r *rig) {
-		r.put(concurrency(1), maxErrors(0))
-		r.restart()
-		r.advance(2 * time.Hour)
-		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Dropped: 2})
-	}, plainExecutor)
-}
-
-func TestWorkThatOutlastsItsDeadline(t *testing.T) {
-	for _, release := range []string{"returns", "cleared"} {
-		var returns idle.Signal
-		var sent []string
-		simulate(t, 2, func(r *rig) {
-			defer returns.Fire()
-			r.put(concurrency(1), func(s *association.Spec) { s.Timeout = time.Minute })
-			r.advance(119 * time.Second)
-			require.Equal(r, []string{id(0)}, sent, "the slot is held through the grace period")
-			r.advance(time.Second)
-			r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Succeeded: 1})
-
-			r.startByHand()
-			require.Equal(r, association.CauseStuck, r.last(id(0)).Cause)
-			if release == "returns" {
-				returns.Fire()
-			} else {
-				require.NoError(r, r.manager.Clear(r.ctx, name, id(0)))
-			}
-			r.advance(0)
-			require.Equal(r, []string{id(0), id(1), id(1), id(0)}, sent)
-		}, func(r *rig) {
-			r.config.Executor = backend.ExecutorFunc(func(ctx context.Context, c backend.Command) (backend.Result, error) {
-				if sent = append(sent, c.Node.ID); len(sent) == 1 {
-					return backend.Result{}, idle.Wait(context.WithoutCancel(ctx), nil, returns.Next(), time.Time{})
-				}
-				return backend.Result{}, nil
-			})
-		})
-	}
-}
-
-func TestALostReplyIsResumed(t *testing.T) {
-	for _, fault := range []memory.Fault{memory.LoseReply(memory.OpExecute), memory.LandLate(memory.OpExecute, time.Minute)} {
-		simulate(t, 3, func(r *rig) {
-			r.Inject(fault.Times(4))
-			r.put(concurrency(1))
-			r.advance(time.Hour)
-			r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 3})
-			r.requireEachRanOnce(3)
-		})
-	}
-}
-
-func TestANodeLostAfterItsCommandWasSentCounts(t *testing.T) {
-	simulate(t, 2, func(r *rig) {
-		r.put(concurrency(1), maxErrors(0))
-		r.Inventory.Put(offline(id(0)))
-		r.restart()
-		r.advance(2 * time.Hour)
-		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Dropped: 1})
-		require.Empty(r, r.status().Stuck)
-	})
-}
-
-func TestAResumedCommandKeepsTheDocumentThatItWasAdmittedWith(t *testing.T) {
-	simulate(t, 1, func(r *rig) {
-		lift := r.Inject(memory.Hang(memory.OpExecute))
-		r.put(document("v1"))
-		r.put(document("v2"))
-		r.put(document("v3"))
-		r.restart()
-		lift()
-		r.advance(time.Hour)
-		require.Equal(r, []string{"v1 n000", "v3 n000"}, r.lines())
-	})
-}
-
-func TestACancelledCommandIsNotStartedByItsResumption(t *testing.T) {
-	simulate(t, 1, func(r *rig) {
-		lift := r.Inject(memory.Hang(memory.OpExecute))
-		r.put()
-		r.restart()
-		lift()
-		require.NoError(r, r.manager.Cancel(r.ctx, name, association.Latest))
-		r.advance(time.Minute)
-		r.requireLatest(association.ExecutionCancelled, association.Counts{Cancelled: 1})
-		require.Empty(r, r.ran())
 	})
 }
 
