@@ -35,6 +35,9 @@ func (c *Compute) Launch(ctx context.Context, req backend.LaunchRequest) (backen
 	return launchResult(req, out), nil
 }
 
+// imageKey is the one key of a template's Data that EC2 reads.
+const imageKey = "image"
+
 func checkForEC2(req backend.LaunchRequest) error {
 	if req.Capacity > math.MaxInt32 {
 		return wrap(backend.ErrPermanent, fleetkit.Invalid("Capacity", "is too large"))
@@ -44,8 +47,10 @@ func checkForEC2(req backend.LaunchRequest) error {
 		if choice.Template.ID == "" {
 			return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".ID", "must be the ID or name of a launch template"))
 		}
-		if len(choice.Template.Data) > 0 {
-			return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".Data", "is not read on EC2: put the settings in the launch template"))
+		for key := range choice.Template.Data {
+			if key != imageKey {
+				return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".Data", "%q is not read on EC2: put it in the launch template", key))
+			}
 		}
 	}
 	return nil
@@ -105,6 +110,7 @@ func templateConfigs(req backend.LaunchRequest) []types.FleetLaunchTemplateConfi
 		}
 		override := types.FleetLaunchTemplateOverridesRequest{
 			InstanceType:     types.InstanceType(choice.Type),
+			ImageId:          optional(choice.Template.Data[imageKey]),
 			AvailabilityZone: optional(req.Zone),
 			SubnetId:         optional(req.Subnet),
 			Priority:         aws.Float64(float64(rank)),

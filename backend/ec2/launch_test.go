@@ -27,7 +27,7 @@ func promise(err error) error {
 
 func TestLaunchSendsAnInstantFleet(t *testing.T) {
 	s := newServer(t, fleetReply("", ""))
-	web, arm := backend.Template{ID: "lt-0123456789abcdef0", Version: "3"}, backend.Template{ID: "lt-arm"}
+	web, arm := backend.Template{ID: "lt-0123456789abcdef0", Version: "3"}, backend.Template{ID: "lt-arm", Data: map[string]string{"image": "ami-1"}}
 	_, err := s.compute.Launch(t.Context(), backend.LaunchRequest{
 		Token: "t-1", Zone: "us-east-1a", Subnet: "subnet-1", Market: backend.Spot, Capacity: 7,
 		Strategy: backend.LowestPrice, SpotPools: 2, MaxPrice: 0.025, Tags: map[string]string{"b": "x&y=z", "a": ""},
@@ -53,6 +53,7 @@ func TestLaunchSendsAnInstantFleet(t *testing.T) {
 		"LaunchTemplateConfigs.2.LaunchTemplateSpecification.LaunchTemplateName": "lt-arm",
 		"LaunchTemplateConfigs.2.LaunchTemplateSpecification.Version":            "$Default",
 		"LaunchTemplateConfigs.1.Overrides.1.InstanceType":                       "m5.xlarge",
+		"LaunchTemplateConfigs.2.Overrides.1.ImageId":                            "ami-1",
 		"LaunchTemplateConfigs.1.Overrides.2.InstanceType":                       "m5.large",
 	}
 	for _, o := range []struct{ at, priority, weight string }{{"1.Overrides.1.", "0", "2"}, {"2.Overrides.1.", "1", "1"}, {"1.Overrides.2.", "2", "1"}} {
@@ -173,7 +174,7 @@ func TestBadLaunchIsRefusedUnsent(t *testing.T) {
 		"Token":                  func(r *backend.LaunchRequest) { r.Token = "" },
 		"Capacity":               func(r *backend.LaunchRequest) { r.Capacity = 0 },
 		"Types[0].Template.ID":   func(r *backend.LaunchRequest) { r.Types[0].Template.ID = "" },
-		"Types[0].Template.Data": func(r *backend.LaunchRequest) { r.Types[0].Template.Data = map[string]string{"image": "x"} },
+		"Types[0].Template.Data": func(r *backend.LaunchRequest) { r.Types[0].Template.Data = map[string]string{"disk": "x"} },
 	} {
 		s, req := newServer(t), request(1)
 		spoil(&req)

@@ -73,6 +73,6 @@ func (s signal) fire() { close(s) }
 // zero comes, or ctx ends.
 func (w *World) waitUnlocked(ctx context.Context, until time.Time, wake signal) {
 	w.unlock()
-	defer w.lock()
 	_ = idle.Wait(ctx, w.Clock, wake, until)
+	w.lock()
 }
