@@ -176,3 +176,15 @@ func TestRunHandsOverCleanly(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoredCommandIsNotSentAgain(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		restore := r.Store.Backup()
+		r.advance(5 * time.Minute)
+		restore()
+		r.advance(2 * time.Hour)
+		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1})
+		r.requireEachRanOnce(1)
+	}, plainExecutor)
+}
