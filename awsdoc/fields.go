@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ func names(v *value) []string {
 
 // split reads a list of names that is written with commas.
 func split(v *value) []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(names(v), ","), ",", " "))
+	return slices.Collect(strings.FieldsSeq(strings.ReplaceAll(strings.Join(names(v), ","), ",", " ")))
 }
 
 // put adds an entry to a map, which may be nil, and refuses a repeated key.

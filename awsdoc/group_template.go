@@ -23,8 +23,7 @@ func launchSource(v *value, spec *fleet.Spec) {
 	var given *value
 	for _, name := range []string{"LaunchTemplate", "MixedInstancesPolicy", "LaunchConfigurationName", "InstanceId"} {
 		source := v.Get(name)
-		// Only a skeleton has a mixed policy of zeros around an empty template.
-		if source.Blank() || source.Unfilled() && source.Has("LaunchTemplate") {
+		if source.Unfilled() {
 			continue
 		}
 		if given != nil {
@@ -36,7 +35,7 @@ func launchSource(v *value, spec *fleet.Spec) {
 		case "MixedInstancesPolicy":
 			launch := source.Get("LaunchTemplate")
 			spec.Template = template(launch.Get("LaunchTemplateSpecification").Required())
-			spec.Types = instanceTypes(launch.Get("Overrides"))
+			spec.Types = instanceTypes(launch.Get("Overrides"), spec.Template)
 			spec.Markets = markets(source.Get("InstancesDistribution"))
 		default: // AWS makes a launch configuration from an instance
 			spec.Template, spec.LegacyTemplate = backend.Template{ID: source.Text()}, true
@@ -55,18 +54,25 @@ func template(v *value) backend.Template {
 	return t
 }
 
-func instanceTypes(v *value) []fleet.InstanceType {
+func instanceTypes(v *value, base backend.Template) []fleet.InstanceType {
 	var types []fleet.InstanceType
 	for _, override := range v.Items() {
 		if override.Unfilled() {
 			continue
 		}
-		refuse(override, "InstanceRequirements", "ImageId")
-		types = append(types, fleet.InstanceType{
+		refuse(override, "InstanceRequirements")
+		t := fleet.InstanceType{
 			Name:     override.Get("InstanceType").Required().Text(),
 			Weight:   override.Get("WeightedCapacity").Int(1, 999),
 			Template: template(override.Get("LaunchTemplateSpecification")),
-		})
+		}
+		if image := override.Get("ImageId").Text(); image != "" {
+			if t.Template.ID == "" {
+				t.Template = base
+			}
+			t.Template.Data = map[string]string{"image": image}
+		}
+		types = append(types, t)
 	}
 	return types
 }

@@ -18,9 +18,7 @@ func (r *reader) joinScaling() error {
 	if err := r.adoptFragments(); err != nil {
 		return err
 	}
-	resources := slices.SortedFunc(maps.Values(r.resources), func(a, b *resource) int {
-		return cmp.Or(cmp.Compare(a.key.id, b.key.id), cmp.Compare(a.key.dimension, b.key.dimension), cmp.Compare(a.key.service, b.key.service))
-	})
+	resources := slices.SortedFunc(maps.Values(r.resources), byKey)
 	if err := r.attachAlarms(newDirectory(resources), alarmsOnly); err != nil {
 		return err
 	}
@@ -39,6 +37,10 @@ func (r *reader) joinScaling() error {
 		r.specs.Scaling = append(r.specs.Scaling, spec)
 	}
 	return nil
+}
+
+func byKey(a, b *resource) int {
+	return cmp.Or(cmp.Compare(a.key.id, b.key.id), cmp.Compare(a.key.dimension, b.key.dimension), cmp.Compare(a.key.service, b.key.service))
 }
 
 // resourcesFromAlarms takes the resources from the alarms' actions, if no other

@@ -1,6 +1,8 @@
 package awsdoc
 
 import (
+	"maps"
+	"path"
 	"slices"
 
 	"github.com/fleetkit/fleetkit/scaling"
@@ -66,11 +68,21 @@ func (r *reader) attachAlarms(d directory, alarmsOnly bool) error {
 		} else if len(copies) == 0 {
 			r.note(a.at.Get("AlarmName"), "the alarm "+a.Name+" triggers no step policy in these documents")
 		}
-		for res, attached := range copies {
-			res.spec.Alarms = append(res.spec.Alarms, *attached)
+		for _, res := range slices.SortedFunc(maps.Keys(copies), byKey) {
+			res.spec.Alarms = append(res.spec.Alarms, *copies[res])
+			if dimensions := a.at.Get("Dimensions"); a.Metric.Labels == nil && namesAnother(dimensions, res.key.id) {
+				r.note(dimensions, "they do not name "+res.key.id+", whose own metric is used")
+			}
 		}
 	}
 	return nil
+}
+
+// namesAnother reports whether the dimensions of a pool's metric are of another pool.
+func namesAnother(dimensions *value, resourceID string) bool {
+	return resourceID != "" && !dimensions.Blank() && !slices.ContainsFunc(dimensions.Entries(), func(d *value) bool {
+		return path.Base(d.Get("Value").Text()) == path.Base(resourceID)
+	})
 }
 
 func trigger(a *scaling.Alarm, act action) {

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -79,12 +78,8 @@ type server struct {
 
 func startServer(t testing.TB, options ...string) *server {
 	t.Helper()
-	sshd := testenv.Program(t, "sshd", "apt-get install openssh-server", "/usr/sbin/sshd")
-	if os.Geteuid() == 0 {
-		_ = os.MkdirAll("/run/sshd", 0o755) // Debian's needs it, and leaves making it to the service.
-	}
 	s := &server{
-		dir: t.TempDir(), address: testenv.FreeAddress(t), hostKeys: map[string]key{},
+		dir: t.TempDir(), hostKeys: map[string]key{},
 		user: newKey(t, "ed25519"), authority: newKey(t, "ed25519"),
 	}
 	for _, kind := range []string{"ed25519", "ecdsa", "rsa"} {
@@ -96,12 +91,10 @@ func startServer(t testing.TB, options ...string) *server {
 		ValidPrincipals: []string{"127.0.0.1"}, ValidBefore: gossh.CertTimeInfinity,
 	}
 	require.NoError(t, cert.SignCert(rand.Reader, s.authority))
-	options = append(options, "ListenAddress "+s.address, "PidFile none", "StrictModes no", "UsePAM no",
-		"PasswordAuthentication no", "KbdInteractiveAuthentication no", "SetEnv HOME="+s.dir,
+	options = append(options,
 		"HostCertificate "+write(t, s.dir+"/cert", string(gossh.MarshalAuthorizedKey(cert))),
 		"AuthorizedKeysFile "+write(t, s.dir+"/authorized", s.user.public()))
-	config := write(t, s.dir+"/config", strings.Join(options, "\n")+"\n")
-	testenv.Serve(t, exec.CommandContext(context.Background(), sshd, "-D", "-e", "-f", config), s.address)
+	s.address = testenv.SSHD(t, s.dir, options...)
 	s.config = ssh.Config{Dir: s.dir, KeyFiles: []string{s.user.file}, KnownHosts: []string{s.dir + "/known_hosts"}}
 	s.trust(t, "", s.hostKeys["ed25519"])
 	return s

@@ -56,8 +56,7 @@ func (v *Value) Err() error {
 			}
 		}
 	}
-	f.objects = nil
-	clear(f.asked)
+	f.objects, f.asked = nil, map[*Value][]string{}
 	return f.err
 }
 

@@ -29,9 +29,6 @@ type Value struct {
 // Key returns the name of a field.
 func (v *Value) Key() string { return v.key }
 
-// IsList reports whether v is a list.
-func (v *Value) IsList() bool { return v.shape == list }
-
 // Has reports whether v is an object with the field, without reading it.
 func (v *Value) Has(key string) bool { return v.find(key) != nil }
 
@@ -112,16 +109,20 @@ func (v *Value) Only() *Value {
 func (v *Value) Entries() []*Value { return slices.DeleteFunc(slices.Clone(v.Items()), (*Value).Blank) }
 
 // Blank reports whether v is absent, null or empty, or holds only such values.
-func (v *Value) Blank() bool { return v.all(func(text string) bool { return text == "" }) }
+func (v *Value) Blank() bool { return !v.contains(func(v *Value) bool { return v.text != "" }) }
 
-// Unfilled is [Value.Blank], but also true of what a generated form holds
-// before it is filled in: zeros and booleans.
+// Unfilled reports whether v is as a generated form has it, with nothing but
+// empty strings, zeros and booleans. Fields without an empty string among them
+// were put there by someone.
 func (v *Value) Unfilled() bool {
-	return v.all(func(text string) bool { return strings.Trim(text, "0.") == "" || text == "true" || text == "false" })
+	filled := func(v *Value) bool { return strings.Trim(v.text, "0.") != "" && v.text != "true" && v.text != "false" }
+	hasFields := func(v *Value) bool { return v.shape == object && len(v.items) > 0 }
+	emptyString := func(v *Value) bool { return v.shape == scalar && v.text == "" }
+	return !v.contains(filled) && (!v.contains(hasFields) || v.contains(emptyString))
 }
 
-func (v *Value) all(holds func(text string) bool) bool {
-	return holds(v.text) && !slices.ContainsFunc(v.items, func(item *Value) bool { return !item.all(holds) })
+func (v *Value) contains(match func(*Value) bool) bool {
+	return match(v) || slices.ContainsFunc(v.items, func(item *Value) bool { return item.contains(match) })
 }
 
 // Required returns v, and fails if it is blank.

@@ -1,0 +1,79 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/fleetkit/fleetkit/association"
+	"github.com/fleetkit/fleetkit/awsdoc"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/document"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// readAssociation returns the file's one association, set to run now.
+func readAssociation(path string) (association.Spec, error) {
+	specs, err := awsdoc.ReadFiles(path)
+	if err != nil {
+		return association.Spec{}, err
+	}
+	if len(specs.Associations) != 1 || len(specs.Groups)+len(specs.Scaling) > 0 {
+		return association.Spec{}, fmt.Errorf("%s must hold one association and nothing else; it has %d", path, len(specs.Associations))
+	}
+	for _, note := range specs.NotApplied {
+		fmt.Fprintln(os.Stderr, note)
+	}
+	spec := specs.Associations[0]
+	switch {
+	case spec.Document.Name != backend.ShellScript:
+		return spec, fmt.Errorf("%s: Name: only AWS-RunShellScript can be run, not %q", path, spec.Document.Name)
+	case len(spec.Document.Parameters["commands"]) == 0:
+		return spec, fmt.Errorf("%s: Parameters.commands: is missing", path)
+	case len(spec.Gates) > 0:
+		return spec, fmt.Errorf("%s: CalendarNames and AlarmConfiguration cannot be checked here; remove them to run regardless", path)
+	case len(spec.Target.Groups()) > 0:
+		return spec, fmt.Errorf("%s: Targets: a list of nodes has no resource groups; target tags or IDs", path)
+	case spec.Schedule != "":
+		fmt.Fprintf(os.Stderr, "%s: ScheduleExpression is not applied: the commands run once, now\n", path)
+	}
+	spec.Name, spec.Schedule, spec.OnlyOnSchedule, spec.OffsetDays, spec.Window = name, "", false, 0, 0
+	return spec, nil
+}
+
+// readNodes is strict, because a misspelt field would change what is targeted.
+func readNodes(path string) ([]target.Node, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	lists, err := document.Parse(path, file)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []target.Node
+	seen := map[string]bool{}
+	for _, list := range lists {
+		for _, v := range list.Items() {
+			id := v.Get("ID").Required().Text()
+			node := target.Node{
+				ID: id, Tags: map[string]string{}, Type: v.Get("Type").Text(),
+				Address: cmp.Or(v.Get("Address").Text(), id), Offline: v.Get("Offline").Bool(),
+			}
+			for _, tag := range v.Get("Tags").Fields() {
+				node.Tags[tag.Key()] = tag.Text()
+			}
+			if seen[id] {
+				v.Get("ID").Fail("%q is given twice", id)
+			}
+			if err := v.Err(); err != nil {
+				return nil, err
+			}
+			nodes, seen[id] = append(nodes, node), true
+		}
+	}
+	return nodes, nil
+}
