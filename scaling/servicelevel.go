@@ -118,11 +118,11 @@ func (l *leveler) Decide(o *Observation) Advice {
 		if l.advice.overruled(obeyed, lead) {
 			unserved = l.advice.shortfall(o.Demand, lead)
 		}
-		l.budget.spend(o.Demand, unserved)
+		l.budget.spend(o.Demand, unserved, lead)
 		l.budget.count(o.Demand, o.InUse)
 	}
 
-	l.plan.update(l.model.Observe(elapsed, o.Demand), lead, l.budget.price())
+	l.learn(elapsed, o.Demand, lead)
 	want := l.plan.capacity(o.Desired-l.reserve, o.InUse)
 	l.reserve = int(l.flow.rate*float64(lead)*(float64(o.InUse)+l.plan.arrival.Mean)/2 + 0.5)
 	want += l.reserve
@@ -140,6 +140,13 @@ func (l *leveler) Decide(o *Observation) Advice {
 	return Want(want)
 }
 
+// learn takes a minute's demand, and makes the plan anew.
+func (l *leveler) learn(elapsed int64, demand, lead int) {
+	outlook := l.model.Observe(elapsed, demand)
+	l.budget.observe(demand, outlook.At(lead).Spread)
+	l.plan.update(outlook, lead, l.budget.price())
+}
+
 // Prime implements [Primer]. It plays the demand against a pool that does as it
 // is told, so that the margin is learned along with the forecast.
 func (l *leveler) Prime(start time.Time, demand []int) {
@@ -148,9 +155,9 @@ func (l *leveler) Prime(start time.Time, demand []int) {
 		unserved := 0
 		if !l.advice.empty() {
 			unserved = l.advice.shortfall(d, l.hint)
-			l.budget.spend(d, unserved)
+			l.budget.spend(d, unserved, l.hint)
 		}
-		l.plan.update(l.model.Observe(1, d), l.hint, l.budget.price())
+		l.learn(1, d, l.hint)
 		want = l.plan.capacity(want, d-unserved)
 		l.advice.add(want)
 	}

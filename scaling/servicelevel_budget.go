@@ -6,65 +6,80 @@ const (
 	minutesPerDay = 24 * 60
 	// budgetAim is the part of the allowed loss that the policy plans to use.
 	// The rest is for bursts.
-	budgetAim = 0.85
+	budgetAim = 0.78
 	// burstDays is the most that one burst counts for, in days of allowance.
 	// Twice that much can count in a day.
-	burstDays = 1.5
+	burstDays = 1.9
 	// The logarithm of the price stays in this range.
-	minLogPrice, maxLogPrice = 0.4, 12
+	minLogPrice, maxLogPrice = 0.6, 14
 )
 
-// budget steers the price of unserved demand, until as much goes unserved as
-// the goal allows. It moves fast at first and then slowly, because for a given
-// share served, a steady price wastes the least.
+// budget sets the price of unserved demand, so that as much goes unserved as
+// the goal allows. The price starts from what the size of the forecast's errors
+// implies, and the losses correct it: fast at first and then slowly, because
+// for a given share served, a steady price wastes the least.
 type budget struct {
 	// Allowed is the share of demand that may go unserved.
-	Allowed  float64
-	LogPrice float64
-	// Age counts the minutes of evidence behind the price.
+	Allowed float64
+	// Correction is added to the logarithm of the implied price.
+	Correction float64
+	// Age counts the minutes of evidence behind the correction.
 	Age float64
-	// Demand averages the last days' demand.
-	Demand float64
+	// These average the last days' demand, and the forecast's spread.
+	Demand, Spread float64
 	// Burst is the loss counted lately, in days of allowance.
 	Burst float64
 	// Wanted and Served sum session-minutes, fading over a week.
 	Wanted, Served float64
 }
 
-// aim sets the goal, and moves the price by as much as such a change usually needs.
+// aim sets the goal.
 func (b *budget) aim(allowed float64) {
-	if allowed == b.Allowed {
-		return
+	if allowed != b.Allowed {
+		b.Allowed = allowed
+		b.doubt()
 	}
-	usual := func(allowed float64) float64 { return -0.7 * math.Log(allowed) }
-	if b.Allowed > 0 {
-		b.LogPrice -= usual(b.Allowed)
-	}
-	b.Allowed = allowed
-	b.move(usual(allowed))
-	b.doubt()
 }
 
 // doubt lets the price move faster again, when it was learned under other conditions.
-func (b *budget) doubt() { b.Age = min(b.Age, 2*minutesPerDay) }
+func (b *budget) doubt() { b.Age = min(b.Age, 3*minutesPerDay) }
 
-func (b *budget) move(by float64) { b.LogPrice = max(minLogPrice, min(maxLogPrice, b.LogPrice+by)) }
+// implied returns the logarithm of the price that the errors call for. The
+// expected loss is in proportion to the spread, and falls as the price rises.
+func (b *budget) implied() float64 {
+	const idle = 0.05 // stands in for no demand
+	return 1 + math.Log(b.Spread/((b.Demand+idle)*b.Allowed))
+}
 
-func (b *budget) price() float64 { return math.Exp(b.LogPrice) }
+func (b *budget) price() float64 {
+	return math.Exp(max(minLogPrice, min(maxLogPrice, b.implied()+b.Correction)))
+}
 
-// spend takes one minute's demand, and the part of it that the margin missed.
-func (b *budget) spend(demand, unserved int) {
+// observe takes a minute's demand, and the spread of the forecast made in it.
+func (b *budget) observe(demand int, spread float64) {
 	b.Age++
-	b.Demand += (float64(demand) - b.Demand) / min(b.Age, 3*minutesPerDay)
+	span := min(b.Age, 3*minutesPerDay)
+	b.Demand += (float64(demand) - b.Demand) / span
+	b.Spread += (spread - b.Spread) / span
 	b.Burst = max(0, b.Burst-2*burstDays/minutesPerDay)
-	if demand == 0 {
-		return
-	}
-	daily := b.Allowed * b.Demand * minutesPerDay
+}
+
+// spend takes a minute's demand, and the part of it that the margin missed.
+func (b *budget) spend(demand, unserved, lead int) {
+	// In a small pool, or under a strict goal, one ordinary miss uses many days'
+	// allowance. It must count in full, so the unit grows to fit it.
+	ordinary := float64(lead) * (1 + 0.5*b.Spread)
+	daily := max(b.Allowed*b.Demand*minutesPerDay, ordinary/burstDays)
 	lost := min(float64(unserved)/daily, burstDays-b.Burst)
 	b.Burst += lost
-	gain := 0.06 + 2/(1+2*b.Age/minutesPerDay)
-	b.move(gain * (lost - budgetAim*b.Allowed*float64(demand)/daily))
+
+	// The first hours say little, because the forecast has not yet seen a day.
+	days := b.Age / minutesPerDay
+	gain := max(0.08, min(0.5*days, 2.1/days))
+	step := gain * (lost - budgetAim*b.Allowed*float64(demand)/daily)
+	if at := b.implied() + b.Correction; step < 0 && at > minLogPrice || step > 0 && at < maxLogPrice {
+		b.Correction += step
+	}
 }
 
 // count records what was really served, whatever the cause.

@@ -3,7 +3,7 @@ package forecast
 import "math"
 
 const (
-	// minSpread is the least error that is ever expected, in sessions.
+	// minSpread is an error too small to matter, in sessions. It keeps ratios finite.
 	minSpread = 0.1
 	// memory is the time constant of the regressions' evidence, in minutes.
 	memory = 10 * day
@@ -35,7 +35,7 @@ func (l *learner) predict(p *prediction, in *inputs, ahead int, seen int64) Esti
 	p.change = in.forChange(ahead)
 	p.Mean = max(0, p.from+l.Change.predict(p.change[:]))
 	p.spread = in.forSpread(ahead, p.Mean, l.Missed)
-	p.Spread = max(minSpread, p.walk*math.Exp(clip(l.Spread.predict(p.spread[:]), 4)))
+	p.Spread = max(minSpread/2, p.walk*math.Exp(clip(l.Spread.predict(p.spread[:]), 4)))
 
 	// Bursts also come out of calm, so part of the spread is always the usual one.
 	const steady = 0.15

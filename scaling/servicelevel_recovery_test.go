@@ -1,0 +1,111 @@
+package scaling_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fleetkit/fleetkit/scaling"
+)
+
+// Each case disturbs the third Tuesday of a pool that has learned its weeks,
+// and compares what follows with the same days undisturbed.
+func TestServiceLevelRecovers(t *testing.T) {
+	const tuesday, wednesday, thursday = 15, 16, 17
+	demand := officeDemand(thursday, 500, officeHours)
+	trained := newLevelPool(t, threeNines, 10, 50)
+	trained.play(daysOf(demand, 0, tuesday))
+	calm := trained.restarted(t, threeNines)
+	usualTuesday := calm.play(daysOf(demand, tuesday, wednesday))
+	usual := calm.play(daysOf(demand, wednesday, thursday))
+
+	asUsual := func(t *testing.T, got levelOutcome) {
+		t.Helper()
+		assert.Less(t, got.unserved, max(0.15, 2*usual.unserved))
+		assert.Less(t, got.waste, 1.3*usual.waste)
+	}
+	for name, disturb := range map[string]func(t *testing.T, p *levelPool, day []int){
+		"a holiday": func(t *testing.T, p *levelPool, _ []int) {
+			out := p.play(daysOf(demand, 5, 6))
+			assert.Less(t, out.peak, usual.peak*2/3)
+		},
+		"a spike": func(t *testing.T, p *levelPool, day []int) {
+			for minute := 700; minute < 710; minute++ {
+				day[minute] *= 10
+			}
+			p.play(day[:830])
+			assert.Less(t, p.seen.Desired, 2*day[830], "two hours later")
+			p.play(day[830:])
+		},
+		"a gap": func(_ *testing.T, p *levelPool, day []int) {
+			p.play(day[:200])
+			p.blind = true
+			p.play(day[200:800])
+			p.blind = false
+			p.play(day[800:])
+		},
+		"a clock that was wrong": func(_ *testing.T, p *levelPool, day []int) {
+			p.seen.Time, p.seen.Elapsed = p.seen.Time.AddDate(-1, 0, 0), -time.Minute
+			p.play(day)
+		},
+		"a week at the maximum": func(_ *testing.T, p *levelPool, _ []int) {
+			p.seen.Max = 200
+			p.play(daysOf(demand, 1, 9))
+			p.seen.Max = 1e6
+		},
+		"a day at the minimum": func(_ *testing.T, p *levelPool, day []int) {
+			p.seen.Min = 900
+			p.play(day)
+			p.seen.Min = 0
+		},
+		"a week of no capacity": func(_ *testing.T, p *levelPool, day []int) {
+			p.soldOut = true
+			p.play(daysOf(demand, 1, 8))
+			p.soldOut = false
+			p.play(day)
+		},
+		"boots that hang": func(_ *testing.T, p *levelPool, day []int) {
+			p.play(day[:400])
+			p.stuck = true
+			p.play(day[400:900])
+			p.stuck = false
+			p.play(day[900:])
+		},
+	} {
+		t.Run("from "+name, func(t *testing.T) {
+			pool := trained.restarted(t, threeNines)
+			disturb(t, pool, slices.Clone(daysOf(demand, tuesday, wednesday)))
+			asUsual(t, pool.play(daysOf(demand, wednesday, thursday)))
+		})
+	}
+
+	for name, shape := range map[string]func(int) float64{
+		"demand that doubles": func(minute int) float64 { return 2 * officeHours(minute) },
+		"demand that halves":  func(minute int) float64 { return officeHours(minute) / 2 },
+		"clocks put forward":  func(minute int) float64 { return officeHours(minute + 60) },
+		"clocks put back":     func(minute int) float64 { return officeHours(max(0, minute-60)) },
+	} {
+		t.Run("from "+name, func(t *testing.T) {
+			pool, changed := trained.restarted(t, threeNines), officeDemand(thursday, 500, shape)
+			pool.play(daysOf(changed, tuesday, wednesday))
+			got := pool.play(daysOf(changed, wednesday, thursday))
+			assert.Less(t, got.unserved, 0.15)
+			assert.Less(t, got.waste, 2*usual.waste)
+		})
+	}
+
+	t.Run("from a restart with another goal", func(t *testing.T) {
+		got := trained.restarted(t, scaling.ServiceLevel{Served: 99}).play(daysOf(demand, tuesday, wednesday))
+		assert.Less(t, got.waste, 0.8*usualTuesday.waste)
+		assert.Less(t, got.unserved, 1.5)
+	})
+
+	t.Run("from a restart", func(t *testing.T) {
+		assert.Less(t, len(trained.save(t)), scaling.MaxStateSize)
+		uninterrupted := trained.play(daysOf(demand, tuesday, wednesday))
+		assert.InEpsilon(t, uninterrupted.waste, usualTuesday.waste, 0.02)
+		assert.InDelta(t, uninterrupted.unserved, usualTuesday.unserved, 0.01)
+	})
+}
