@@ -18,8 +18,8 @@ type Specs struct {
 	Associations []association.Spec
 	Groups       []fleet.Spec
 	// Scaling has a spec for each resource, in order of name. Its Resource is
-	// AWS's ResourceId, followed by a space and the dimension if the documents
-	// scale several of one resource.
+	// AWS's ResourceId, followed by a space and the dimension in lower case if the
+	// documents scale several of one resource.
 	//
 	// A spec has only what its documents gave, and is refused when it is put
 	// until the caller supplies the rest. Without a scalable target, Max is zero

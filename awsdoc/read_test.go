@@ -92,6 +92,8 @@ func TestMalformedInputIsRefusedWithItsPosition(t *testing.T) {
 		smallGroup[:30]:                          "ends too soon",
 		"{\n// why\n}":                           "document 1:2: not valid JSON",
 		"{\n\"Name\": \"caf\xe9\"}":              "document 1:2: is not UTF-8",
+		"```json\n{}\n```":                       "Markdown fence",
+		"Tags:\n\t- a":                           "not tabs",
 		"a: [":                                   "yaml:",
 		"just words":                             "this is not an association",
 		`{"AutoScalingGroup": []}`:               "did you mean AutoScalingGroups?",

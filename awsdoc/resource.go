@@ -1,7 +1,7 @@
 package awsdoc
 
 import (
-	"cmp"
+	"regexp"
 	"strings"
 	"time"
 
@@ -31,14 +31,26 @@ type scheduled struct {
 	position int
 }
 
+var dimensionPattern = regexp.MustCompile(`^([\w-]+):[\w-]+:[\w-]+$`)
+
 // resourceOf returns the resource that a document names.
 func (r *reader) resourceOf(v *value) *resource {
-	key := resourceKey{v.Get("ServiceNamespace").Text(), v.Get("ResourceId").Text(), v.Get("ScalableDimension").Text()}
-	if key.dimension == "workspaces:workspacespool:DesiredCapacity" { // its older name
-		key.dimension = "workspaces:workspacespool:DesiredUserSessions"
+	namespace, dimension := v.Get("ServiceNamespace"), v.Get("ScalableDimension")
+	keyword := func(v *value) string { return strings.ToLower(strings.TrimSpace(v.Text())) }
+	key := resourceKey{keyword(namespace), v.Get("ResourceId").Text(), keyword(dimension)}
+	if key.dimension == "workspaces:workspacespool:desiredcapacity" { // its older name
+		key.dimension = "workspaces:workspacespool:desiredusersessions"
 	}
-	service, _, _ := strings.Cut(key.dimension, ":")
-	key.service = cmp.Or(key.service, service)
+	// A slip in either would quietly make another resource.
+	switch parts := dimensionPattern.FindStringSubmatch(key.dimension); {
+	case key.dimension == "":
+	case parts == nil:
+		dimension.Fail("%.80q is not of the form service:type:property", dimension.Text())
+	case key.service != "" && key.service != parts[1]:
+		namespace.Fail("%.80q is not the service of ScalableDimension", namespace.Text())
+	default:
+		key.service = parts[1]
+	}
 	if key.id == "" {
 		key = resourceKey{}
 	}

@@ -35,7 +35,7 @@ func stepPolicy(key, name string) string {
 }
 
 var poolDocuments = []string{
-	pool + "DesiredCapacity\nMinCapacity: 0\nMaxCapacity: 50",
+	pool + "desiredCapacity\nMinCapacity: 0\nMaxCapacity: 50",
 	poolKey + "SuspendedState: {DynamicScalingInSuspended: true}",
 	poolKey + `PolicyName: grow
 PolicyType: StepScaling
@@ -61,7 +61,7 @@ StartTime: 1893456000.25
 EndTime: "2031-01-01T01:00:00+01:00"
 CreationTime: 1700000000
 ScalableTargetAction: {MinCapacity: 0}`,
-	poolKey + "ScheduledActionName: day\nSchedule: rate(1 day)\nStartTime: 1970-01-01T00:00:00\nCreationTime: 1700000001\nScalableTargetAction: {MaxCapacity: 9}",
+	poolKey + "ScheduledActionName: day\nSchedule: rate(1 day)\nStartTime: 1970-01-01T00:00:00\nCreationTime: 1700000001000\nScalableTargetAction: {MaxCapacity: 9}",
 }
 
 func TestScalingDocumentsJoinInAnyOrder(t *testing.T) {
@@ -145,7 +145,7 @@ func TestAlarmsGoToTheResourceOfTheirPolicy(t *testing.T) {
 			got = append(got, spec.Resource+": "+alarm.Name)
 		}
 	}
-	assert.Equal(t, []string{"table/t dynamodb:table:Read: reads", "table/t dynamodb:table:Write: writes", "workspacespool/lab: pool"}, got)
+	assert.Equal(t, []string{"table/t dynamodb:table:read: reads", "table/t dynamodb:table:write: writes", "workspacespool/lab: pool"}, got)
 	assert.Len(t, specs.NotApplied, 8, "four alarms, and the action of each")
 
 	_, err := read(append(documents, alarmOn("vague", ":policyName/grow"))...)
@@ -187,7 +187,8 @@ func TestBadScalingDocumentsAreRefusedByField(t *testing.T) {
 		bareSteps + "MinAdjustmentMagnitude: 2":                                           "MinAdjustmentMagnitude: applies only to percent",
 		action + "Timezone: Mars/Olympus":                                                 "Timezone:",
 		action + "StartTime: 01/02/2030":                                                  "StartTime:",
-		action + "StartTime: 1893456000000":                                               "StartTime:",
+		pool + "Desired.\nMinCapacity: 0\nMaxCapacity: 1":                                 "ScalableDimension:",
+		action + "StartTime: 20300102":                                                    "StartTime:",
 		alarmBase + "AlarmName: a":                                                        "Statistic: is missing",
 		alarmOn("a", "") + "DatapointsToAlarm: 4":                                         "DatapointsToAlarm:",
 		strings.Replace(alarmOn("a", ""), "Threshold: 0\n", "", 1):                        "Threshold: is missing",

@@ -6,6 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/awsdoc"
@@ -41,6 +45,21 @@ func readAssociation(path string) (association.Spec, error) {
 	}
 	spec.Name, spec.Schedule, spec.OnlyOnSchedule, spec.OffsetDays, spec.Window = name, "", false, 0, 0
 	return spec, nil
+}
+
+// warnOfNearMisses points out tags that look like a targeted value and are not,
+// because tags are compared exactly.
+func warnOfNearMisses(selector target.Selector, nodes []target.Node) {
+	plain := func(s string) string { return strings.ToLower(strings.Trim(norm.NFKC.String(s), " .")) }
+	for _, term := range selector {
+		for _, node := range nodes {
+			have, tagged := node.Tags[term.Key]
+			alike := func(want string) bool { return plain(want) == plain(have) }
+			if tagged && !slices.Contains(term.Values, have) && slices.ContainsFunc(term.Values, alike) {
+				fmt.Fprintf(os.Stderr, "node %s is left out: its tag is %+q, and the target is exactly %s\n", node.ID, have, term)
+			}
+		}
+	}
 }
 
 // readNodes is strict, because a misspelt field would change what is targeted.

@@ -59,6 +59,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return cli.BadInput("%w", err)
 	}
+	warnOfNearMisses(spec.Target, nodes)
 
 	dir := *stateDir
 	if dir == "" {

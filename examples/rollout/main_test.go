@@ -133,6 +133,7 @@ func TestNoMatchingNodeIsAFailure(t *testing.T) {
 	r := s.run("true", "")
 	require.Equal(t, 1, r.Code)
 	require.Contains(t, r.Stderr, `no node matches tag "env" in ("prod")`)
+	require.Contains(t, r.Stderr, `node n000 is left out: its tag is "Prod"`)
 }
 
 func TestBadInputRunsNothing(t *testing.T) {

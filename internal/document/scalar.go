@@ -66,7 +66,7 @@ func (v *Value) Int(low, high int) int {
 }
 
 // Time returns an RFC 3339 time, which is UTC if it has no zone, or a number
-// of seconds since 1970.
+// of seconds since 1970. One too large for that is milliseconds.
 func (v *Value) Time() time.Time {
 	const year10000 = 253402300800
 	text := strings.TrimSpace(v.Text())
@@ -74,8 +74,11 @@ func (v *Value) Time() time.Time {
 		return time.Time{}
 	}
 	// Fewer digits are more likely a date, such as 20300102.
-	if seconds, _ := strconv.ParseFloat(text, 64); decimal.MatchString(text) && (seconds == 0 || seconds >= 1e8 && seconds < year10000) {
-		return time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
+	if x, _ := strconv.ParseFloat(text, 64); decimal.MatchString(text) && (x == 0 || x >= 1e8 && x < year10000*1000) {
+		if x < year10000 {
+			x *= 1000
+		}
+		return time.UnixMilli(int64(math.Round(x))).UTC()
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil && t.Unix() >= 0 && t.Unix() < year10000 {

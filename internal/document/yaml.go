@@ -26,7 +26,7 @@ func (f *file) parseYAML(text []byte) ([]*Value, error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err != nil {
-			return nil, fleetkit.Invalid(f.name, "%w", err)
+			return nil, fleetkit.Invalid(f.name, "%w%s", err, yamlHint("\n"+string(text)))
 		}
 		v, err := f.fromYAML(nil, "", root.Content[0].Line, root.Content[0])
 		if err != nil {
@@ -36,6 +36,19 @@ func (f *file) parseYAML(text []byte) ([]*Value, error) {
 			values = append(values, v)
 		}
 	}
+}
+
+// yamlHint points to what pasting or an editor may have put in text that failed.
+func yamlHint(text string) string {
+	switch {
+	case strings.Contains(text, "\n```"):
+		return "; remove the Markdown fence (```) around the document"
+	case strings.Contains(text, "\n\t"):
+		return "; YAML is indented with spaces, not tabs"
+	case strings.Contains(text, "\u00a0"):
+		return "; replace the no-break spaces (U+00A0) with plain ones"
+	}
+	return ""
 }
 
 // fromYAML keeps each scalar as it was written, so that 1.10 and 007 stay text.
