@@ -1,17 +1,21 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"image/color"
+	"os"
 	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
 )
 
-// draw charts waste against the best baseline's: a bar for each trace and boot time.
-func draw(path string, rows []row, boots []float64, goal float64) error {
+// writeChart charts waste against the best baseline's: a bar for each trace and boot time.
+func writeChart(path string, rows []row, boots []float64, goal float64) error {
 	p := plot.New()
 	p.Title.Text = fmt.Sprintf("Idle and booting capacity, with a goal of %g%% served", goal)
 	p.X.Label.Text = "percent of the best baseline's, at the same share served (less is better)"
@@ -47,5 +51,13 @@ func draw(path string, rows []row, boots []float64, goal float64) error {
 	p.NominalY(names...)
 	p.X.Max = max(p.X.Max, 100) + 28 // room for the legend
 	p.X.Tick.Marker = plot.ConstantTicks{{Label: "0"}, {Value: 25, Label: "25"}, {Value: 50, Label: "50"}, {Value: 75, Label: "75"}, {Value: 100, Label: "100"}}
-	return p.Save(7.5*vg.Inch, vg.Points(float64(70+26*len(names))), path)
+
+	const margin = 10
+	image := vgimg.New(7.5*vg.Inch, vg.Points(float64(90+26*len(names))))
+	p.Draw(draw.Crop(draw.New(image), margin, -margin, margin, -margin))
+	var png bytes.Buffer
+	if _, err := (vgimg.PngCanvas{Canvas: image}).WriteTo(&png); err != nil {
+		return err
+	}
+	return os.WriteFile(path, png.Bytes(), 0o666)
 }

@@ -31,7 +31,7 @@ var (
 	servedFlag = flag.String("served", "99.9,99", "goals, as percentages")
 	bootFlag   = flag.String("boot", "5,20", "boot times, in minutes")
 	scaleFlag  = flag.Float64("scale", 1, "multiply demand by this")
-	chartFlag  = flag.String("chart", "", "draw the first goal's result in this image `file`")
+	chartFlag  = flag.String("chart", "", "draw the first goal's result in this PNG `file`")
 )
 
 // scenario is one trace at one boot time.
@@ -73,7 +73,7 @@ func run(folder string) error {
 	for i := range scenarios {
 		s := &scenarios[i]
 		for _, peer := range peers {
-			f, err := peer.sweep(s.trace, s.bootTime(), *scaleFlag)
+			f, err := peer.sweep(s.trace, s.bootTime())
 			if err != nil {
 				return err
 			}
@@ -83,13 +83,13 @@ func run(folder string) error {
 	}
 
 	for i, goal := range goals {
-		rows, err := compare(scenarios, goal)
+		rows, err := compare(scenarios, peers, goal)
 		if err != nil {
 			return err
 		}
-		report(os.Stdout, rows, peers, goal)
+		report(os.Stdout, rows, goal)
 		if i == 0 && *chartFlag != "" {
-			if err := draw(*chartFlag, rows, boots, goal); err != nil {
+			if err := writeChart(*chartFlag, rows, boots, goal); err != nil {
 				return err
 			}
 		}

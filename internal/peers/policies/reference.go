@@ -47,7 +47,8 @@ func checkReference(out io.Writer, path string, scenarios []scenario, peers []ba
 			boot, unserved, waste := values[0], values[1], values[2]
 			for _, s := range scenarios {
 				if s.name == records[line][0] && s.boot == boot && !math.IsInf(waste, 0) {
-					gaps = append(gaps, 100*math.Abs(s.leastWaste(peers, peer.name, unserved)/waste-1))
+					ours, _ := s.best(peers, peer.name, unserved)
+					gaps = append(gaps, 100*math.Abs(ours.waste/waste-1))
 				}
 			}
 		}
@@ -59,15 +60,4 @@ func checkReference(out io.Writer, path string, scenarios []scenario, peers []ba
 		}
 	}
 	return nil
-}
-
-// leastWaste returns the waste of an algorithm's best variant.
-func (s scenario) leastWaste(peers []baseline, name string, unserved float64) float64 {
-	least := math.Inf(1)
-	for i, peer := range peers {
-		if peer.name == name {
-			least = min(least, s.frontiers[i].at(unserved).waste)
-		}
-	}
-	return least
 }

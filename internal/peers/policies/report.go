@@ -13,39 +13,47 @@ import (
 type row struct {
 	scenario
 	ours, best, tracking point
-	// winner indexes the baseline that wasted least.
-	winner int
+	// winner names the baseline that wasted least.
+	winner string
 }
 
-func compare(scenarios []scenario, goal float64) ([]row, error) {
+func compare(scenarios []scenario, peers []baseline, goal float64) ([]row, error) {
 	rows := make([]row, len(scenarios))
 	for i, s := range scenarios {
 		ours, err := play(scaling.ServiceLevel{Served: goal}, 1, s.trace, s.bootTime())
 		if err != nil {
 			return nil, err
 		}
-		tracking := s.frontiers[0].at(ours.unserved)
-		rows[i] = row{scenario: s, ours: ours, best: tracking, tracking: tracking}
-		for j, f := range s.frontiers {
-			if p := f.at(ours.unserved); p.waste < rows[i].best.waste {
-				rows[i].best, rows[i].winner = p, j
-			}
-		}
+		r := row{scenario: s, ours: ours}
+		r.tracking, _ = s.best(peers, "tracking", ours.unserved)
+		r.best, r.winner = s.best(peers, "", ours.unserved)
+		rows[i] = r
 	}
 	return rows, nil
+}
+
+// best returns the least wasteful baseline of the given name, or of any if it is empty.
+func (s scenario) best(peers []baseline, name string, unserved float64) (best point, winner string) {
+	best = point{unserved, math.Inf(1), math.NaN()}
+	for i, peer := range peers {
+		if p := s.frontiers[i].at(unserved); (name == "" || peer.name == name) && p.waste < best.waste {
+			best, winner = p, peer.name
+		}
+	}
+	return best, winner
 }
 
 // bill is all capacity paid for, as a percentage of demand.
 func (p point) bill() float64 { return 100 - p.unserved + p.waste }
 
-func report(out io.Writer, rows []row, peers []baseline, goal float64) {
+func report(out io.Writer, rows []row, goal float64) {
 	fmt.Fprintf(out, "\nGoal %g%%\n", goal)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "trace\tboot\tunserved%\twaste%\tbest\twaste/best\twaste/tracking\tbill/best\tbill/tracking\tlaunches/day\tbest's\ttracking's\t")
 	held, worst := 0, 0.0
 	for _, r := range rows {
 		fmt.Fprintf(table, "%s\t%gm\t%.3f\t%.1f\t%s\t%.2f\t%.2f\t%.2f\t%.2f\t%.0f\t%.0f\t%.0f\t\n",
-			r.name, r.boot, r.ours.unserved, r.ours.waste, peers[r.winner].name,
+			r.name, r.boot, r.ours.unserved, r.ours.waste, r.winner,
 			r.ours.waste/r.best.waste, r.ours.waste/r.tracking.waste,
 			r.ours.bill()/r.best.bill(), r.ours.bill()/r.tracking.bill(),
 			r.ours.launches, r.best.launches, r.tracking.launches)

@@ -13,15 +13,17 @@ import (
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
 
-// baseline is one variant of an algorithm, at every setting that is tried.
+// baseline is one variant of an algorithm with one minimum capacity,
+// at every setting that is tried.
 type baseline struct {
 	name     string
+	minimum  int
 	settings []scaling.Policy
 }
 
-// baselines returns the sweeps, target tracking first. Fixed buffers grow with
-// the scale of the traces.
-func baselines(scale float64) []baseline {
+// baselines returns the sweeps, those of one algorithm together. Minimums and
+// fixed buffers grow with the scale of the traces.
+func baselines(scale float64) (all []baseline) {
 	var tracking, hpa, kpaShort, kpaLong, share, fixed []scaling.Policy
 	for percent := 2; percent <= 120; percent++ {
 		if percent < 50 && percent%2 == 1 {
@@ -40,10 +42,17 @@ func baselines(scale float64) []baseline {
 		size := math.Pow(max(2000*scale, sizes), float64(i)/(sizes-1))
 		fixed = append(fixed, Agones{Size: int(math.Round(size))})
 	}
-	return []baseline{
-		{"tracking", tracking}, {"hpa", hpa}, {"kpa", kpaShort}, {"kpa", kpaLong},
-		{"buffer", share}, {"buffer", slices.Compact(fixed)},
+	variants := []baseline{
+		{name: "tracking", settings: tracking}, {name: "hpa", settings: hpa},
+		{name: "kpa", settings: kpaShort}, {name: "kpa", settings: kpaLong},
+		{name: "buffer", settings: share}, {name: "buffer", settings: slices.Compact(fixed)},
 	}
+	for _, b := range variants {
+		for _, b.minimum = range slices.Compact([]int{1, ceil(25 * scale), ceil(100 * scale)}) {
+			all = append(all, b)
+		}
+	}
+	return all
 }
 
 // point is the outcome of one replay.
@@ -62,15 +71,14 @@ func play(policy scaling.Policy, minimum int, trace replay.Trace, boot time.Dura
 // waste, by rising unserved demand.
 type frontier []point
 
-// sweep plays every setting with every minimum capacity.
-func (b baseline) sweep(trace replay.Trace, boot time.Duration, scale float64) (frontier, error) {
-	minimums := slices.Compact([]int{1, ceil(25 * scale), ceil(100 * scale)})
-	points := make([]point, len(b.settings)*len(minimums))
+// sweep plays every setting.
+func (b baseline) sweep(trace replay.Trace, boot time.Duration) (frontier, error) {
+	points := make([]point, len(b.settings))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range points {
 		group.Go(func() (err error) {
-			points[i], err = play(b.settings[i/len(minimums)], minimums[i%len(minimums)], trace, boot)
+			points[i], err = play(b.settings[i], b.minimum, trace, boot)
 			return err
 		})
 	}
