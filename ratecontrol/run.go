@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -54,14 +55,15 @@ func Run[T, R any](ctx context.Context, items []T, opts Options, task func(conte
 		task = withTimeout(task, opts.Timeout)
 	}
 
-	r := &runner[T, R]{items: items, task: task, results: make([]Result[R], len(items))}
+	r := &runner[T, R]{items: items, task: task, results: make([]Result[R], len(items)), started: len(items)}
 	r.admission.Begin(limits, len(items))
 	r.mu.Lock()
 	r.fill(ctx)
 	r.mu.Unlock()
 	r.workers.Wait()
 
-	for i := r.next; i < len(items); i++ {
+	r.close()
+	for i := r.started; i < len(items); i++ {
 		r.results[i].Err = ErrNotStarted
 	}
 	return r.results, r.err(ctx)
@@ -81,16 +83,22 @@ func withTimeout[T, R any](task func(context.Context, T) (R, error), timeout tim
 }
 
 // runner has a goroutine for each slot in use. One that finishes a task takes
-// the next itself, so a task costs a lock and no hand-over.
+// the next itself, so there is no hand-over between tasks.
 type runner[T, R any] struct {
 	items   []T
 	task    func(context.Context, T) (R, error)
 	results []Result[R]
 	workers sync.WaitGroup
+	// atCap is set once no ramp holds the run back. From then on a success
+	// followed by an admission leaves the machine as it was, and skips it.
+	atCap atomic.Bool
+	// next is the first item not yet taken. It is moved past the end when the
+	// budget is exceeded, so that no item can be taken after that moment.
+	next atomic.Int64
 
 	mu        sync.Mutex
 	admission Admission
-	next      int // the first item not yet admitted
+	started   int // how many items were taken, once closed
 	firstErr  error
 	overspent bool // the budget was exceeded before ctx ended
 }
@@ -117,22 +125,32 @@ func (r *runner[T, R]) work(ctx context.Context, i int) {
 
 // finish records the result of item i, and admits the caller's next item.
 func (r *runner[T, R]) finish(ctx context.Context, i int) (next int, ok bool) {
+	err := r.results[i].Err
+	if err == nil && r.atCap.Load() {
+		return r.take(ctx)
+	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.results[i].Err; err == nil {
+	if err == nil {
 		r.admission.Finish(Succeeded)
 	} else {
-		r.admission.Finish(Failed)
-		if r.firstErr == nil {
-			r.firstErr = err
-		}
-		r.overspent = r.overspent || r.admission.Tripped() && ctx.Err() == nil
+		r.fail(ctx, err)
 	}
 	next, ok = r.admit(ctx)
-	if r.admission.Window > 0 {
-		r.fill(ctx) // the ramp may have widened
-	}
+	r.fill(ctx) // the ramp may have widened
 	return next, ok
+}
+
+// fail spends the error budget. The caller holds mu.
+func (r *runner[T, R]) fail(ctx context.Context, err error) {
+	if r.firstErr == nil {
+		r.firstErr = err
+	}
+	if r.admission.Finish(Failed); r.admission.Tripped() {
+		r.close()
+		r.overspent = r.overspent || ctx.Err() == nil
+	}
 }
 
 // fill starts a worker for each free slot. The caller holds mu.
@@ -140,15 +158,32 @@ func (r *runner[T, R]) fill(ctx context.Context) {
 	for i, ok := r.admit(ctx); ok; i, ok = r.admit(ctx) {
 		r.start(ctx, i)
 	}
+	if r.admission.Running == r.admission.Cap {
+		r.atCap.Store(true)
+	}
 }
 
-// admit takes a slot for the next item. The caller holds mu.
+// admit takes a slot and an item for it. The caller holds mu.
 func (r *runner[T, R]) admit(ctx context.Context) (i int, ok bool) {
-	if r.next == len(r.items) || ctx.Err() != nil || !r.admission.Admit() {
+	if r.admission.Free() == 0 {
 		return 0, false
 	}
-	r.next++
-	return r.next - 1, true
+	i, ok = r.take(ctx)
+	return i, ok && r.admission.Admit()
+}
+
+// take claims the next item. Once it fails, it always fails.
+func (r *runner[T, R]) take(ctx context.Context) (i int, ok bool) {
+	if ctx.Err() != nil {
+		return 0, false
+	}
+	i = int(r.next.Add(1) - 1)
+	return i, i < len(r.items)
+}
+
+// close lets no more items be taken. The caller holds mu, or is alone.
+func (r *runner[T, R]) close() {
+	r.started = min(r.started, int(r.next.Swap(int64(len(r.items)))))
 }
 
 func (r *runner[T, R]) start(ctx context.Context, i int) {
@@ -157,11 +192,11 @@ func (r *runner[T, R]) start(ctx context.Context, i int) {
 
 // err summarises a run whose workers have all ended.
 func (r *runner[T, R]) err(ctx context.Context) error {
-	failed, notStarted := r.admission.Errors, len(r.items)-r.next
+	failed, notStarted := r.admission.Errors, len(r.items)-r.started
 	if failed == 0 && notStarted == 0 {
 		return nil
 	}
-	err := &Error{Succeeded: r.next - failed, Failed: failed, NotStarted: notStarted, First: r.firstErr}
+	err := &Error{Succeeded: r.started - failed, Failed: failed, NotStarted: notStarted, First: r.firstErr}
 	if r.overspent {
 		err.Stopped = ErrBudgetExceeded
 	} else {

@@ -99,6 +99,31 @@ func TestRunLetsRunningTasksFinishAfterItStops(t *testing.T) {
 	})
 }
 
+func TestRunAccountsForEveryTaskWhenFailuresRaceSuccesses(t *testing.T) {
+	for round := range 200 {
+		opts := ratecontrol.Options{MaxConcurrency: count(8), MaxErrors: count(5), Ramp: round%2 == 0}
+		var calls, failures atomic.Int64
+		results, err := ratecontrol.Run(t.Context(), upTo(1000), opts, func(_ context.Context, i int) (bool, error) {
+			calls.Add(1)
+			runtime.Gosched()
+			if i >= round && i%3 == 0 {
+				failures.Add(1)
+				return true, errBroken
+			}
+			return true, nil
+		})
+		ran, failed := int(calls.Load()), int(failures.Load())
+		require.Equal(t, ratecontrol.Error{
+			Succeeded: ran - failed, Failed: failed, NotStarted: 1000 - ran, First: errBroken, Stopped: ratecontrol.ErrBudgetExceeded,
+		}, summary(t, err))
+		require.LessOrEqual(t, failed, 5+8)
+		for i, r := range results {
+			require.Equal(t, i < ran, r.Value)
+			require.Equal(t, i >= ran, errors.Is(r.Err, ratecontrol.ErrNotStarted))
+		}
+	}
+}
+
 func TestRunReportsFailuresWithinTheBudget(t *testing.T) {
 	_, err := ratecontrol.Run(t.Context(), upTo(200), ratecontrol.Options{}, func(context.Context, int) (int, error) {
 		return 0, errBroken
