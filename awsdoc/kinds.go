@@ -55,15 +55,20 @@ func (r *reader) document(v *value) {
 // output reads what a describe or list command printed.
 func (r *reader) output(v *value) {
 	for _, k := range kinds {
-		for _, wrapper := range k.wrappers {
-			for _, item := range v.Get(wrapper).Items() {
-				k.read(r, item)
-			}
-		}
+		v.Skip(k.wrappers...)
 	}
 	v.Skip("ResponseMetadata")
 	refuse(v, "CompositeAlarms", "LogAlarms")
 	if token := v.Get("NextToken"); !token.Blank() {
 		r.note(token, "this is one page of a longer list; read the other pages too")
+	}
+	for _, k := range kinds {
+		for _, wrapper := range k.wrappers {
+			for _, item := range v.Get(wrapper).Items() {
+				if k.read(r, item); item.Err() != nil {
+					return // the caller reports it
+				}
+			}
+		}
 	}
 }

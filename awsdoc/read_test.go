@@ -147,6 +147,11 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	}
 }
 
+func TestReadingStopsAtTheFirstBadDocument(t *testing.T) {
+	_, err := read(`{"AutoScalingGroups": [{}, {"Misspelt": 1}]}`)
+	assert.ErrorContains(t, err, "AutoScalingGroups[0].AutoScalingGroupName: is missing")
+}
+
 func TestPartOfAListingIsNoted(t *testing.T) {
 	specs := mustRead(t, `{"ScalingPolicies": [], "NextToken": "more"}`)
 	assert.Equal(t, []string{"NextToken"}, notApplied(specs))

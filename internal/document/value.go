@@ -75,7 +75,7 @@ func (v *Value) Fields() []*Value {
 }
 
 func (v *Value) expectObject() bool {
-	if v.shape != object && !v.Blank() {
+	if v.text != "" || v.shape == list && len(v.items) > 0 {
 		v.Fail("must be an object")
 	}
 	return v.shape == object

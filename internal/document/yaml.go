@@ -17,7 +17,11 @@ var ErrTagged = errors.New("YAML tags are not read")
 
 func (f *file) parseYAML(text []byte) ([]*Value, error) {
 	// The decoder builds a whole tree before its values can be counted.
-	if bytes.Count(text, []byte(","))+bytes.Count(text, []byte("\n")) > 2*maxValues {
+	marks := 0
+	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? ", ": "} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	if marks > 2*maxValues {
 		return nil, f.tooManyValues()
 	}
 	var values []*Value
