@@ -35,12 +35,12 @@ func summary(t *testing.T, err error) ratecontrol.Error {
 
 // startTimes runs a task for each duration, in seconds, and returns when each
 // began. The clock is synctest's.
-func startTimes(t *testing.T, opts ratecontrol.Options, durations ...time.Duration) (starts []int) {
+func startTimes(t *testing.T, opts ratecontrol.Options, seconds ...int) (starts []int) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		results, err := ratecontrol.Run(t.Context(), durations, opts, func(_ context.Context, d time.Duration) (int, error) {
-			defer time.Sleep(d * time.Second)
+		results, err := ratecontrol.Run(t.Context(), seconds, opts, func(_ context.Context, s int) (int, error) {
+			defer time.Sleep(time.Duration(s) * time.Second)
 			return int(time.Since(start).Seconds()), nil
 		})
 		require.NoError(t, err)
