@@ -37,10 +37,15 @@ func (l *learner) predict(p *prediction, in *inputs, ahead int, seen int64) Esti
 	p.spread = in.forSpread(ahead, p.Mean, l.Missed)
 	p.Spread = max(minSpread/2, p.walk*math.Exp(clip(l.Spread.predict(p.spread[:]), 4)))
 
-	// Bursts also come out of calm, so part of the spread is always the usual one.
-	const steady = 0.15
+	// Bursts also come out of calm, so part of the spread is always the usual
+	// one. That part is large where errors are rare single sessions, because
+	// the last one says little about the next.
 	smooth(&l.Usual, p.Spread, 3*day, seen)
-	return Estimate{p.Mean, p.Spread + steady*(l.Usual-p.Spread)}
+	steady := 0.15 + 0.6/(1+16*l.Usual*l.Usual)
+	// However calm a small pool has been, a whole session may arrive. That is
+	// ruled out only when the pool has long been empty.
+	grain := 0.22 * min(1, math.Sqrt(in.Levels[4]))
+	return Estimate{p.Mean, max(grain, p.Spread+steady*(l.Usual-p.Spread))}
 }
 
 // learn takes the outcome of a prediction.
