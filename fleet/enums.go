@@ -14,11 +14,10 @@ const (
 // TerminationPolicy is one preference among instances to remove.
 type TerminationPolicy string
 
-// The termination policies. Whichever is used, instances that are not yet in
-// service go first.
+// The termination policies.
 const (
-	// TerminateDefault is [TerminateWorstAllocation], then
-	// [TerminateOldestTemplate].
+	// TerminateDefault prefers instances that are not yet in service, and then
+	// follows [TerminateWorstAllocation] and [TerminateOldestTemplate].
 	TerminateDefault TerminationPolicy = "default"
 	// TerminateWorstAllocation prefers types that the group no longer lists,
 	// then those that a strategy which follows the list would launch last.

@@ -1,9 +1,12 @@
 package fleet
 
 import (
+	"cmp"
+	"maps"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -47,4 +50,35 @@ type Instance struct {
 
 	// Node is the instance as an inventory lists it.
 	Node target.Node
+}
+
+func (g *model) instance(m *plan.Member) Instance {
+	instance := Instance{
+		ID: m.ID, Group: g.name, State: State(m.State), Since: m.Since, Launched: m.Launched, Token: m.Call,
+		Zone: m.Location(), Subnet: m.Subnet, Type: m.Type, Market: m.Market, Weight: m.Weight, Address: m.Address,
+		Template: backend.Template{ID: m.Template.ID, Version: m.Template.Version},
+		Warm:     m.Warm, Protected: m.Protected, Unhealthy: m.Unhealthy || m.Failed != "", Draining: m.Draining(),
+		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, string(m.Retiring), m.Cause), Node: g.node(m),
+	}
+	for _, w := range m.Waits {
+		instance.Hooks = append(instance.Hooks, w.Hook)
+	}
+	return instance
+}
+
+func (g *model) instances(members []*plan.Member) []Instance {
+	instances := make([]Instance, len(members))
+	for i, m := range members {
+		instances[i] = g.instance(m)
+	}
+	return instances
+}
+
+func (g *model) node(m *plan.Member) target.Node {
+	tags := map[string]string{TagGroup: g.name}
+	maps.Copy(tags, g.spec().Tags)
+	if zone := m.Location(); zone != "" {
+		tags[TagZone] = zone
+	}
+	return target.Node{ID: m.ID, Tags: tags, Type: m.Type, Address: m.Address, Offline: !m.Reachable()}
 }

@@ -40,9 +40,9 @@ var tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_/-]{0,64}$`)
 func (r LaunchRequest) Validate() error {
 	return cmp.Or(
 		within("Capacity", r.Capacity, 1, maxSize),
-		require(tokenPattern.MatchString(r.Token), "Token", "must be 1 to 64 of A-Z, a-z, 0-9, _, / and -"),
+		ensure(tokenPattern.MatchString(r.Token), "Token", "must be 1 to 64 of A-Z, a-z, 0-9, _, / and -"),
 		checkNames("FallbackZones", r.FallbackZones, maxPlaces),
-		require(!r.AllOrNothing || !r.RetryInBackground, "AllOrNothing", "cannot be used with RetryInBackground"),
+		ensure(!r.AllOrNothing || !r.RetryInBackground, "AllOrNothing", "cannot be used with RetryInBackground"),
 	)
 }
 
@@ -105,7 +105,8 @@ type LaunchCode string
 // The codes of a [LaunchError].
 const (
 	// CodeInvalid is a request that the group cannot take as it stands. The
-	// cause is a [fleetkit.FieldError] that names a field of the request or spec.
+	// cause is a [fleetkit.FieldError] that names a field of the request or spec,
+	// or [fleetkit.ErrNotFound] if the group is gone.
 	CodeInvalid LaunchCode = "ValidationError"
 	// CodeUnsupported is a group with a warm pool. It wraps [errors.ErrUnsupported].
 	CodeUnsupported LaunchCode = "UnsupportedOperation"

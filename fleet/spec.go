@@ -10,7 +10,7 @@ import (
 // zero can hold nothing. Sizes are in units of weight, which are instances
 // unless [InstanceType.Weight] says otherwise.
 type Spec struct {
-	// Name is 1 to 255 characters, none a colon or a control character.
+	// Name is 1 to 255 bytes of printable text, without a colon.
 	// Groups and pools share one set of names.
 	Name string
 	// Generation, if set, makes Put ignore a spec older than the stored one.

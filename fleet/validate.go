@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
 )
 
 // The limits on input.
@@ -23,16 +23,15 @@ const (
 	maxHooks    = 50
 	maxPlaces   = 256
 	maxSessions = 10_000
-	maxName     = 255
 )
 
 // Validate returns a [fleetkit.FieldError] for the first field that is wrong.
 // Put also checks the spec against the backend and the [Config].
 func (s Spec) Validate() error {
 	return cmp.Or(
-		checkName("Name", s.Name),
-		require(!strings.Contains(s.Name, ":"), "Name", "must not contain a colon"),
-		require(s.Generation >= 0, "Generation", "must not be negative"),
+		control.CheckName("Name", s.Name),
+		ensure(!strings.Contains(s.Name, ":"), "Name", "must not contain a colon"),
+		ensure(s.Generation >= 0, "Generation", "must not be negative"),
 		within("Min", s.Min, 0, maxSize),
 		within("Max", s.Max, s.Min, maxSize),
 		within("Desired", cmp.Or(s.Desired, s.Min), s.Min, s.Max),
@@ -50,7 +49,7 @@ func (s Spec) Validate() error {
 			TerminateDefault, TerminateWorstAllocation, TerminateOldestTemplate, TerminateNewest, TerminateOldest),
 		oneOf("DeletionProtection", s.DeletionProtection, "", PreventForcedDeletion, PreventDeletion),
 		s.Maintenance.validate("Maintenance"),
-		require(s.MaxLifetime == 0 || s.MaxLifetime >= 24*time.Hour, "MaxLifetime", "must be zero or at least 24h"),
+		ensure(s.MaxLifetime == 0 || s.MaxLifetime >= 24*time.Hour, "MaxLifetime", "must be zero or at least 24h"),
 		s.validateWarmPool(),
 		validateProcesses("Suspended", s.Suspended),
 	)
@@ -60,7 +59,7 @@ func (s Spec) Validate() error {
 func (s PoolSpec) Validate() error {
 	return cmp.Or(
 		s.Spec.Validate(),
-		require(!s.weighted(), "Types[0].Weight", "must be zero in a pool, whose instances all count for SessionsPerInstance"),
+		ensure(!s.weighted(), "Types[0].Weight", "must be zero in a pool, whose instances all count for SessionsPerInstance"),
 		within("SessionsPerInstance", s.SessionsPerInstance, 0, maxSessions),
 		within("ReplaceAfter", s.ReplaceAfter, 0, maxSize),
 	)
@@ -76,10 +75,10 @@ func (s Spec) validateTypes() error {
 		at := fmt.Sprintf("Types[%d].", i)
 		repeated := slices.ContainsFunc(s.Types[:i], func(o InstanceType) bool { return o.Name == t.Name })
 		if err := cmp.Or(
-			checkName(at+"Name", t.Name),
-			require(!repeated, at+"Name", "repeats an earlier type"),
+			control.CheckName(at+"Name", t.Name),
+			ensure(!repeated, at+"Name", "repeats an earlier type"),
 			within(at+"Weight", t.Weight, 0, maxWeight),
-			require((t.Weight != 0) == s.weighted(), at+"Weight", "must be given for all types or none"),
+			ensure((t.Weight != 0) == s.weighted(), at+"Weight", "must be given for all types or none"),
 		); err != nil {
 			return err
 		}
@@ -95,7 +94,7 @@ func (m Markets) validate() error {
 		oneOf("Markets.SpotStrategy", m.SpotStrategy, "", backend.LowestPrice, backend.CapacityOptimized,
 			backend.CapacityOptimizedPrioritized, backend.PriceCapacityOptimized),
 		within("Markets.SpotPools", m.SpotPools, 0, 20),
-		require(m.SpotMaxPrice >= 0 && !math.IsInf(m.SpotMaxPrice, 0), "Markets.SpotMaxPrice", "must be a finite price, or zero"),
+		ensure(m.SpotMaxPrice >= 0 && !math.IsInf(m.SpotMaxPrice, 0), "Markets.SpotMaxPrice", "must be a finite price, or zero"),
 	)
 }
 
@@ -103,9 +102,9 @@ func validateTags(tags map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		at := fmt.Sprintf("Tags[%q]", key)
 		if err := cmp.Or(
-			checkName(at, key),
-			require(!strings.HasPrefix(key, tagPrefix), at, "keys that start with "+tagPrefix+" are reserved"),
-			require(utf8.ValidString(tags[key]), at, "must be UTF-8"),
+			control.CheckName(at, key),
+			ensure(!strings.HasPrefix(key, tagPrefix), at, "keys that start with "+tagPrefix+" are reserved"),
+			ensure(utf8.ValidString(tags[key]), at, "must be UTF-8"),
 		); err != nil {
 			return err
 		}
@@ -121,8 +120,8 @@ func validateHooks(hooks []Hook) error {
 		at := fmt.Sprintf("Hooks[%d].", i)
 		repeated := slices.ContainsFunc(hooks[:i], func(o Hook) bool { return o.Name == h.Name })
 		if err := cmp.Or(
-			checkName(at+"Name", h.Name),
-			require(!repeated, at+"Name", "repeats an earlier hook"),
+			control.CheckName(at+"Name", h.Name),
+			ensure(!repeated, at+"Name", "repeats an earlier hook"),
 			oneOf(at+"On", h.On, "", OnLaunch, OnTerminate),
 			within(at+"Timeout", cmp.Or(h.Timeout, time.Hour), 30*time.Second, 2*time.Hour),
 			oneOf(at+"OnTimeout", h.OnTimeout, "", Abandon, Continue),
@@ -150,8 +149,8 @@ func (s Spec) validateWarmPool() error {
 	return cmp.Or(
 		within("WarmPool.Min", s.WarmPool.Min, 0, maxSize),
 		within("WarmPool.MaxPrepared", s.WarmPool.MaxPrepared, 0, maxSize),
-		require(!s.weighted(), "WarmPool", "cannot be used with weights"),
-		require(s.Markets.SpotPercent == 0, "WarmPool", "cannot be used with spot capacity"),
+		ensure(!s.weighted(), "WarmPool", "cannot be used with weights"),
+		ensure(s.Markets.SpotPercent == 0, "WarmPool", "cannot be used with spot capacity"),
 	)
 }
 
@@ -160,7 +159,7 @@ func validateProcesses(field string, processes []Process) error {
 		ProcessReplaceUnhealthy, ProcessRefresh, ProcessPolicies, ProcessSchedules)
 }
 
-func require(ok bool, field, otherwise string) error {
+func ensure(ok bool, field, otherwise string) error {
 	if ok {
 		return nil
 	}
@@ -175,7 +174,7 @@ func within[T int | time.Duration](field string, v, low, high T) error {
 }
 
 func notNegative(field string, d time.Duration) error {
-	return require(d >= 0, field, "must not be negative")
+	return ensure(d >= 0, field, "must not be negative")
 }
 
 func tooMany(field string, n, limit int) error {
@@ -199,26 +198,13 @@ func eachOneOf[T ~string](field string, values []T, allowed ...T) error {
 	return nil
 }
 
-// checkName checks text that becomes part of a stored key.
-func checkName(field, name string) error {
-	switch {
-	case name == "":
-		return fleetkit.Invalid(field, "must not be empty")
-	case len(name) > maxName*utf8.UTFMax || utf8.RuneCountInString(name) > maxName:
-		return fleetkit.Invalid(field, "must be at most %d characters", maxName)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fleetkit.Invalid(field, "must be UTF-8 without control characters")
-	}
-	return nil
-}
-
 func checkNames(field string, names []string, limit int) error {
 	if len(names) > limit {
 		return tooMany(field, len(names), limit)
 	}
 	for i, name := range names {
 		at := fmt.Sprintf("%s[%d]", field, i)
-		if err := cmp.Or(checkName(at, name), require(!slices.Contains(names[:i], name), at, "repeats an earlier entry")); err != nil {
+		if err := cmp.Or(control.CheckName(at, name), ensure(!slices.Contains(names[:i], name), at, "repeats an earlier entry")); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,14 +57,22 @@ type Target struct {
 // Done reports whether the call has its result.
 func (c *Call) Done() bool { return c.Launch == "" }
 
+// FindCall returns the call that a request repeats, or nil if it is new.
+func (s *Step) FindCall(req Request) (*Call, error) {
+	c, ok := s.Calls.Get(req.Token)
+	switch {
+	case !ok, c.Done() && (c.Void || !s.Now.Before(c.Expiry.At)):
+		return nil, nil
+	case c.Digest != req.digest():
+		return nil, ErrTokenMismatch
+	}
+	return &c, nil
+}
+
 // OpenCall begins a synchronous launch, unless its token has begun one.
 func (s *Step) OpenCall(req Request) error {
-	c, ok := s.Calls.Get(req.Token)
-	if ok && (!c.Done() || !c.Void && s.Now.Before(c.Expiry.At)) {
-		if c.Digest != req.digest() {
-			return ErrTokenMismatch
-		}
-		return nil
+	if c, err := s.FindCall(req); c != nil || err != nil {
+		return err
 	}
 	targets, err := s.admit(req)
 	if err != nil {
@@ -92,18 +101,18 @@ func (s *Step) ClaimCall(token string, sending func(*Launch) bool) (Call, *Launc
 		return c, nil, fmt.Errorf("%w: the group has no record of the launch", fleetkit.ErrNotFound)
 	}
 	l := s.open[c.Launch]
-	if c.Done() || sending(l) {
+	if c.Done() {
 		return c, nil, nil
 	}
 	a, _ := s.alarms.get(timerKey{kind: launchTimer, id: c.Launch})
-	held := l.Sender != Sender{} && !s.senderGone(l) && a.due.After(s.Now)
+	held := l.Sender != Sender{} && (sending(l) || !s.senderGone(l) && a.due.After(s.Now))
 	switch {
 	case held && l.Sender.Caller:
 		return c, nil, ErrInProgress
 	case held:
 		return c, nil, nil
 	case s.Throttled || !s.resendable(l):
-		return c, nil, fmt.Errorf("%w: %s", ErrUnsettled, l.Problem)
+		return c, nil, fmt.Errorf("%w: %s", ErrUnsettled, cmp.Or(l.Problem, "the provider cannot be asked now"))
 	}
 	claimed := s.claim(*l, true)
 	return c, &claimed, nil

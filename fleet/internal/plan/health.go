@@ -30,23 +30,23 @@ func (s *Step) noteImpaired(m *Member) {
 // SetHealth takes a caller's word on a member. It reports a conflict if the
 // member is in its grace period, unless told to ignore that.
 func (s *Step) SetHealth(id string, healthy, ignoreGrace bool) error {
-	m, err := s.find(id)
+	m, err := s.Find(id)
 	switch {
 	case err != nil:
 		return err
-	case m.Leaving() && !healthy:
+	case m.Leaving() && healthy:
+		return m.tooLate()
+	case m.Leaving():
 		return nil
-	case !healthy && !ignoreGrace && s.inGrace(&m):
+	case healthy:
+		m.Failed, m.Unhealthy, m.Impaired = "", false, time.Time{}
+	case !ignoreGrace && s.inGrace(&m):
 		return fmt.Errorf("%w: instance %q has not been in service for its grace period", fleetkit.ErrConflict, id)
+	default:
+		m.Failed = "a caller marked it unhealthy"
 	}
-	return s.EditMembers([]string{id}, func(m *Member) bool {
-		if healthy {
-			m.Failed, m.Unhealthy, m.Impaired = "", false, time.Time{}
-		} else {
-			m.Failed = "a caller marked it unhealthy"
-		}
-		return true
-	})
+	s.save(m)
+	return nil
 }
 
 // removeFailed removes, all at once, the members that are dead or that a

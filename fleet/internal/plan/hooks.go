@@ -36,7 +36,7 @@ func (s *Step) waitsFor(termination bool) (waits []Wait) {
 	for _, h := range s.Rules.Hooks {
 		if h.OnTerminate == termination {
 			waits = append(waits, Wait{
-				Hook: h.Name, Visit: uint32(s.Random()), Timer: s.after(h.Timeout),
+				Hook: h.Name, Visit: uint32(s.Random.Uint64()), Timer: s.after(h.Timeout),
 				Timeout: h.Timeout, Continue: h.ContinueOnTimeout, Call: h.AnsweredByFunction,
 			})
 		}
@@ -47,7 +47,7 @@ func (s *Step) waitsFor(termination bool) (waits []Wait) {
 // findWait returns a copy of a member, with waits of its own, and the place of
 // one of them.
 func (s *Step) findWait(id, hook string) (Member, int, error) {
-	m, err := s.find(id)
+	m, err := s.Find(id)
 	if err != nil {
 		return m, 0, err
 	}
@@ -59,16 +59,25 @@ func (s *Step) findWait(id, hook string) (Member, int, error) {
 	return m, i, nil
 }
 
-// CompleteHook ends a wait. A reason abandons the member, and none lets it go on.
-func (s *Step) CompleteHook(id, hook, abandon string) error {
+// CompleteHook takes in a caller's answer to a hook.
+func (s *Step) CompleteHook(id, hook string, proceed bool) error {
 	m, i, err := s.findWait(id, hook)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case proceed:
+		s.endWait(m, i, "")
+	default:
+		s.endWait(m, i, "abandoned it")
 	}
-	m.Waits = slices.Delete(m.Waits, i, i+1)
+	return err
+}
+
+// endWait lets a member go on or, given a reason, abandons it.
+func (s *Step) endWait(m Member, i int, abandon string) {
 	if abandon != "" {
-		abandon = fmt.Sprintf("hook %s %s", hook, clip(abandon))
+		abandon = fmt.Sprintf("hook %s %s", m.Waits[i].Hook, clip(abandon))
 	}
+	m.Waits = slices.Delete(slices.Clone(m.Waits), i, i+1)
 	switch {
 	case abandon == "" && len(m.Waits) > 0:
 		s.save(m)
@@ -79,24 +88,21 @@ func (s *Step) CompleteHook(id, hook, abandon string) error {
 	default:
 		s.arrive(m)
 	}
-	return nil
 }
 
 // HookReturned takes in the return of a hook's function, unless that wait has
 // ended meanwhile. Later leaves the answer to CompleteHook.
-func (s *Step) HookReturned(id string, called Wait, later bool, failure error) error {
+func (s *Step) HookReturned(id string, called Wait, later bool, failure error) {
 	m, i, err := s.findWait(id, called.Hook)
 	switch {
 	case err != nil || m.Waits[i].Visit != called.Visit:
-		return nil //nolint:nilerr // The wait is over, so its answer does not matter.
 	case later:
 		m.Waits[i].Call = false
 		s.save(m)
-		return nil
 	case failure != nil:
-		return s.CompleteHook(id, called.Hook, "failed: "+failure.Error())
+		s.endWait(m, i, "failed: "+failure.Error())
 	default:
-		return s.CompleteHook(id, called.Hook, "")
+		s.endWait(m, i, "")
 	}
 }
 
@@ -115,9 +121,10 @@ func (s *Step) Heartbeat(id, hook string) error {
 }
 
 func (s *Step) hookTimedOut(id, hook string) {
-	abandon := "timed out"
-	if m := s.members[id]; m.Waits[m.wait(hook)].Continue {
-		abandon = ""
+	m := *s.members[id]
+	if i := m.wait(hook); m.Waits[i].Continue {
+		s.endWait(m, i, "")
+	} else {
+		s.endWait(m, i, "timed out")
 	}
-	_ = s.CompleteHook(id, hook, abandon) // The timer shows that the wait exists.
 }

@@ -16,6 +16,7 @@ type Index struct {
 
 	now     func() time.Time
 	alarms  *queue[timerKey, alarm]
+	fired   map[timerKey]alarm // by the present step, which may yet be undone
 	members map[string]*Member
 	sets    map[set]*queue[string, *Member]
 	classes map[class]*ends
@@ -35,6 +36,7 @@ func NewIndex(now func() time.Time) *Index {
 	return &Index{
 		now:       now,
 		alarms:    newQueue[timerKey](earliest),
+		fired:     map[timerKey]alarm{},
 		members:   map[string]*Member{},
 		sets:      map[set]*queue[string, *Member]{},
 		classes:   map[class]*ends{},
@@ -147,8 +149,8 @@ func (x *Index) Demand() int { return x.InUse + x.wants }
 // Waiting counts the sessions in line for a slot.
 func (x *Index) Waiting() int { return len(x.line) }
 
-// Backoffs returns the offerings that launches are avoiding.
-func (x *Index) Backoffs() []*Backoff {
+// Avoided returns the offerings that launches are avoiding.
+func (x *Index) Avoided() []*Backoff {
 	all := slices.SortedFunc(maps.Values(x.backoffs), func(a, b *Backoff) int { return cmp.Compare(a.key(), b.key()) })
 	return slices.DeleteFunc(all, func(b *Backoff) bool { return !b.Waiting })
 }

@@ -134,7 +134,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(unexpired, "", m.State == InService && !m.Expired)
 	in(failedNow, "", m.Failed != "" && !m.Leaving())
 	in(spentIdle, "", m.State == InService && m.spent() && !m.busy() && !m.Protected)
-	in(watched, "", m.State == Pending || m.Order.Action != "" || !m.Doubted.IsZero())
+	in(watched, "", m.watched())
 	in(ordered, "", m.Order.Action != "" && m.Order.Retry.IsZero())
 	in(underway, "", m.arriving() || m.Leaving())
 	in(warm, "", inWarmPool && !m.Protected)

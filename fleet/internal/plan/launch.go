@@ -62,16 +62,15 @@ func (l *Launch) outstanding() int { return max(l.Request.Capacity-l.Got, 0) }
 // openLaunch stores the intent to launch, and returns its token.
 func (s *Step) openLaunch(l Launch, zone Zone, market backend.Market, recipe Recipe, capacity int) string {
 	r := s.Rules
-	// The time keeps tokens apart even where the random numbers are seeded.
-	token := fmt.Sprintf("%016x%016x", s.Random(), s.Random()^uint64(s.Now.UnixNano()))
+	token := fmt.Sprintf("%016x%016x", s.Random.Uint64(), s.Random.Uint64())
 	l.Zone, l.Created = zone.Name, s.Now
 	l.Request = backend.LaunchRequest{
 		Token: token, Zone: zone.Provider, Market: market, Strategy: r.Strategies[market],
 		Capacity: capacity, Tags: maps.Clone(r.Tags),
 	}
-	l.Request.Tags[r.TokenTag] = token
+	l.Request.Tags[r.StoreTag], l.Request.Tags[r.TokenTag] = s.Store, token
 	if n := uint64(len(zone.Subnets)); n > 0 {
-		l.Request.Subnet = zone.Subnets[s.Random()%n]
+		l.Request.Subnet = zone.Subnets[s.Random.Uint64()%n]
 	}
 	if market == backend.Spot {
 		l.Request.MaxPrice = r.SpotMaxPrice

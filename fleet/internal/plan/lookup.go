@@ -33,6 +33,16 @@ func (x *Index) Watched() (ids []string) {
 	return ids
 }
 
+func (m *Member) watched() bool {
+	return m.State == Pending || m.Order.Action != "" || !m.Doubted.IsZero()
+}
+
+// Stirred reports whether a change to a member makes a look-up worthwhile now.
+func Stirred(was, now *Member) bool {
+	return now != nil && now.watched() && (now.Order.Action == "" || now.Order.Accepted) &&
+		(was == nil || !was.watched() || was.State != now.State || was.Order.Accepted != now.Order.Accepted)
+}
+
 // Watching reports whether there are any such members.
 func (x *Index) Watching() bool { return x.first(watched, "") != nil }
 

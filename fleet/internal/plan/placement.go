@@ -38,6 +38,15 @@ func (x *Index) layout() *layout {
 	return l
 }
 
+// Zones returns the kept capacity of each zone that has any.
+func (x *Index) Zones() map[string]int {
+	zones := map[string]int{}
+	for o, units := range x.keptBy {
+		zones[o.Zone] += units
+	}
+	return zones
+}
+
 // crowding is a zone's capacity, or more than any if the group has left it.
 func (s *Step) crowding(l *layout, zone string) int {
 	if _, listed := s.Rules.zone(zone); !listed {

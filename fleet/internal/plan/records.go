@@ -27,6 +27,8 @@ type Head struct {
 	// Serial is the last session generation or waiting ticket handed out.
 	Serial   int64 `json:",omitzero"`
 	Refusals int64 `json:",omitzero"`
+	// Booted counts all capacity that ever entered service.
+	Booted int64 `json:",omitzero"`
 
 	// Refresh is the latest, whether or not it has ended.
 	Refresh Refresh `json:",omitzero"`

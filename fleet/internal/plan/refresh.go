@@ -59,7 +59,7 @@ func (s *Step) StartRefresh(r Refresh, healthy *Range) error {
 	if _, ok := s.Previous.Get(""); r.Rollback && !ok {
 		return fleetkit.Invalid("Rollback", "the group has no earlier template or types that were in service")
 	}
-	r.ID, r.State, r.Started = fmt.Sprintf("%016x", s.Random()), RefreshRunning, s.Now
+	r.ID, r.State, r.Started = fmt.Sprintf("%016x", s.Random.Uint64()), RefreshRunning, s.Now
 	r.Range = *cmp.Or(healthy, s.Rules.Maintenance, &Range{Min: 90})
 	r.Warmup = cmp.Or(r.Warmup, s.Rules.Warmup, s.Rules.HealthGrace)
 	s.editHead(func(h *Head) { h.Refresh, h.RolledBack = r, false })

@@ -67,7 +67,7 @@ func (s *Step) depart(m *Member, cause string, fault bool) bool {
 // TerminateMember removes a member at a caller's request. Shrink lowers the
 // desired capacity by its weight. Repeating it changes nothing.
 func (s *Step) TerminateMember(id string, shrink, force bool) error {
-	m, err := s.find(id)
+	m, err := s.Find(id)
 	if err != nil || m.Leaving() {
 		return err
 	}

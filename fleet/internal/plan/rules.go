@@ -15,7 +15,8 @@ type Rules struct {
 	Recipe   Recipe
 	Legacy   bool
 	Tags     map[string]string // for every instance, ours included
-	TokenTag string            // the key that holds a launch's token
+	// These keys hold the store's name and a launch's token.
+	StoreTag, TokenTag string
 
 	Zones      []Zone // at least one
 	Subnets    []string
@@ -131,6 +132,14 @@ func (r *Rules) weigh(instanceType string, was int) int {
 		return r.Recipe[i].Weight
 	}
 	return was
+}
+
+// Quantum returns the size of the steps in which capacity comes.
+func (r *Rules) Quantum() int {
+	if least, most := r.Recipe.weights(); least == most {
+		return least
+	}
+	return 1
 }
 
 func (r *Rules) zone(name string) (Zone, bool) {

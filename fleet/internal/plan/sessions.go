@@ -33,7 +33,7 @@ func (s *Step) Acquire(ask Ask) (Session, bool, error) {
 	}
 	m := s.first(withRoom, "")
 	if ask.Instance != "" {
-		named, err := s.find(ask.Instance)
+		named, err := s.Find(ask.Instance)
 		if err != nil {
 			return Session{}, false, err
 		}

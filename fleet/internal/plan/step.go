@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -38,13 +39,16 @@ type Records struct {
 // Env is what a step knows of the world outside its group.
 type Env struct {
 	Now    time.Time
-	Random func() uint64
+	Random rand.Source
 	backend.Traits
 	// Process names this run of the host. Exclusive means that no other lives.
 	Process   string
 	Exclusive bool
-	// Throttled means that the provider must not be called now.
-	Throttled bool
+	// Store names the store, for tagging instances.
+	Store string
+	// Throttled and OrdersThrottled mean that the provider must not be sent
+	// launches, or orders, now.
+	Throttled, OrdersThrottled bool
 	// Offers ranks types. It is nil if they have to be fetched first.
 	Offers map[Offering]backend.Offer
 }
@@ -90,6 +94,8 @@ func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 	}
 	if !s.Throttled {
 		s.claimLaunches(sending)
+	}
+	if !s.OrdersThrottled {
 		s.claimOrders()
 	}
 	return s.work
@@ -147,32 +153,34 @@ func (s *Step) enter(m *Member, to State, why string, fault bool) {
 	m.Timer, m.Overdue, m.Waits, m.Order = Timer{}, false, nil, Order{}
 }
 
-// find returns a copy of a member that a caller named.
-func (s *Step) find(id string) (Member, error) {
-	if m := s.Member(id); m != nil {
+// Find returns a copy of a member that a caller named.
+func (x *Index) Find(id string) (Member, error) {
+	if m := x.Member(id); m != nil {
 		return *m, nil
 	}
 	return Member{}, fmt.Errorf("instance %q: %w", id, fleetkit.ErrNotFound)
 }
 
-// EditMembers changes members that a caller named, or none if any is unknown
-// or leaving. Change reports whether it did anything.
-func (s *Step) EditMembers(ids []string, change func(*Member) bool) error {
+// SetFlag sets a flag on members that a caller named. It is too late to set one
+// on a member that is leaving. After an error the step must be undone.
+func (s *Step) SetFlag(ids []string, on bool, flag func(*Member) *bool) error {
 	for _, id := range ids {
-		m, err := s.find(id)
-		if err != nil {
+		m, err := s.Find(id)
+		switch {
+		case err != nil:
 			return err
-		}
-		if m.Leaving() {
-			return fmt.Errorf("instance %q is %s: %w", id, m.State, fleetkit.ErrConflict)
-		}
-	}
-	for _, id := range ids {
-		if m := *s.members[id]; change(&m) {
+		case on && m.Leaving():
+			return m.tooLate()
+		case *flag(&m) != on:
+			*flag(&m) = on
 			s.save(m)
 		}
 	}
 	return nil
+}
+
+func (m *Member) tooLate() error {
+	return fmt.Errorf("%w: instance %q is %s", fleetkit.ErrConflict, m.ID, m.State)
 }
 
 // Suspend sets the processes that are switched off.

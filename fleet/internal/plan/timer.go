@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/fleetkit/fleetkit/internal/control"
 )
 
 // Timer is a stored deadline. It may have been set by another replica's clock,
@@ -15,6 +17,8 @@ type Timer struct {
 
 // IsZero reports whether the timer is unset.
 func (t Timer) IsZero() bool { return t.At.IsZero() }
+
+func (t Timer) equal(o Timer) bool { return t.At.Equal(o.At) && t.Period == o.Period }
 
 // timerKind says what a timer is for.
 type timerKind uint8
@@ -67,10 +71,21 @@ func (k timerKind) due(t Timer, seen time.Time) time.Time {
 func (x *Index) arm(key timerKey, t Timer) {
 	if t.IsZero() {
 		x.alarms.remove(key)
-	} else if a, ok := x.alarms.get(key); !ok || !a.timer.At.Equal(t.At) || a.timer.Period != t.Period {
-		x.alarms.set(key, alarm{key, t, key.kind.due(t, x.now())})
+		return
 	}
+	if a, _ := x.alarms.get(key); a.timer.equal(t) {
+		return
+	}
+	a := x.fired[key]
+	if !a.timer.equal(t) {
+		a = alarm{key, t, key.kind.due(t, x.now())}
+	}
+	x.alarms.set(key, a)
 }
+
+// StepEnded forgets the timers that a step fired. Until then, one whose firing
+// is undone so that the step can be rerun is still due.
+func (x *Index) StepEnded() { clear(x.fired) }
 
 // Rearm treats every timer as if it had just been seen, after a time in which
 // nobody could have renewed it.
@@ -88,8 +103,7 @@ func (s *Step) after(d time.Duration) Timer { return Timer{At: s.Now.Add(d), Per
 // pause returns a timer for the wait before a further attempt: first, doubled
 // for each earlier failure up to limit, with jitter that stays within the two.
 func (s *Step) pause(first, limit time.Duration, failures int) Timer {
-	d := min(first<<min(max(failures-1, 0), 20), limit*2/3)
-	return s.after(d + time.Duration(s.Random()%uint64(d/2)))
+	return s.after(control.Backoff{Min: first, Max: limit}.Delay(failures, s.Random))
 }
 
 // fireTimers acts on every timer that is due. Each action clears or moves it.
@@ -99,6 +113,7 @@ func (s *Step) fireTimers() {
 		if !ok || a.due.After(s.Now) {
 			return
 		}
+		s.fired[a.timerKey] = a
 		switch a.kind {
 		case memberTimer:
 			s.edit(a.id, func(m *Member) { m.Timer, m.Overdue = Timer{}, m.State != InService })

@@ -1,0 +1,180 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// Inventory lists the running instances of every group, those held by hooks
+// included. Each node has its group's present [Spec.Tags], [TagGroup] and
+// [TagZone]. An unreadable group is left out, so that it blocks no other.
+func (m *Manager) Inventory(ctx context.Context) (backend.Listing, error) {
+	return m.inventory(ctx, "")
+}
+
+// WatchInventory reports the nodes of [Manager.Inventory], and then each change
+// to them. It sees other replicas' changes only while this manager runs.
+func (m *Manager) WatchInventory(ctx context.Context, changed func(backend.InventoryChange)) error {
+	return m.watchInventory(ctx, "", changed)
+}
+
+// Inventory is [Manager.Inventory] for this group alone.
+func (g *Group) Inventory(ctx context.Context) (backend.Listing, error) {
+	return g.m.inventory(ctx, g.name)
+}
+
+// WatchInventory is [Manager.WatchInventory] for this group alone.
+func (g *Group) WatchInventory(ctx context.Context, changed func(backend.InventoryChange)) error {
+	return g.m.watchInventory(ctx, g.name, changed)
+}
+
+func listed(m *plan.Member) bool { return m != nil && m.Reachable() }
+
+// inventory lists the named group, or all if the name is empty.
+func (m *Manager) inventory(ctx context.Context, only string) (listing backend.Listing, err error) {
+	names := []string{only}
+	if only == "" {
+		if names, err = m.runner.List(ctx); err != nil {
+			return listing, err
+		}
+	}
+	for _, name := range names {
+		var nodes []target.Node
+		switch err := m.runner.View(ctx, name, func(g *model) error {
+			nodes = g.nodes(g.index.AllMembers())
+			return nil
+		}); {
+		case err == nil:
+			listing.Nodes = append(listing.Nodes, nodes...)
+		case only != "" || !errors.Is(err, fleetkit.ErrUnreadable):
+			return backend.Listing{}, err
+		}
+	}
+	return listing, nil
+}
+
+func (g *model) nodes(members []*plan.Member) (nodes []target.Node) {
+	for _, member := range members {
+		if listed(member) {
+			nodes = append(nodes, g.node(member))
+		}
+	}
+	return nodes
+}
+
+func (m *Manager) watchInventory(ctx context.Context, only string, changed func(backend.InventoryChange)) error {
+	w := m.watchers.add(only)
+	defer m.watchers.remove(w)
+	listing, err := m.inventory(ctx, only)
+	if err != nil {
+		return err
+	}
+	groupOf := map[string]string{} // of each node that the watcher knows
+	for _, node := range listing.Nodes {
+		groupOf[node.ID] = node.Tags[TagGroup]
+	}
+	changed(backend.InventoryChange{Listing: listing, Reset: true})
+	for {
+		woken, touched := w.signal.Next(), m.watchers.take(w)
+		for _, name := range slices.Sorted(maps.Keys(touched)) {
+			var change backend.InventoryChange
+			if err := m.runner.Peek(ctx, name, func(g *model) error {
+				change = g.inventoryChange(*touched[name], groupOf)
+				return nil
+			}); err != nil && !errors.Is(err, fleetkit.ErrUnreadable) {
+				return err
+			}
+			if len(change.Nodes)+len(change.RemovedNodes) > 0 {
+				changed(change)
+			}
+		}
+		if err := idle.Wait(ctx, nil, woken, time.Time{}); err != nil {
+			return err
+		}
+	}
+}
+
+// inventoryChange describes the members that were touched, and updates groupOf.
+func (g *model) inventoryChange(touched changeSet, groupOf map[string]string) (change backend.InventoryChange) {
+	ids := slices.Collect(maps.Keys(touched.ids))
+	if touched.all {
+		for id, group := range groupOf {
+			if group == g.name {
+				ids = append(ids, id)
+			}
+		}
+		for _, member := range g.index.AllMembers() {
+			ids = append(ids, member.ID)
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		if member := g.index.Member(id); listed(member) {
+			change.Nodes, groupOf[id] = append(change.Nodes, g.node(member)), g.name
+		} else if groupOf[id] != "" {
+			change.RemovedNodes = append(change.RemovedNodes, id)
+			delete(groupOf, id)
+		}
+	}
+	return change
+}
+
+// watchers holds the inventory watches that are running.
+type watchers struct {
+	mu  sync.Mutex
+	all []*watcher
+}
+
+// watcher collects the members that may have changed, by group. It reads them
+// later, so it sees only what was committed, and a slow one holds nothing up.
+type watcher struct {
+	only    string
+	touched map[string]*changeSet
+	signal  idle.Signal
+}
+
+func (ws *watchers) add(only string) *watcher {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	w := &watcher{only: only, touched: map[string]*changeSet{}}
+	ws.all = append(ws.all, w)
+	return w
+}
+
+func (ws *watchers) remove(w *watcher) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.all = slices.DeleteFunc(ws.all, func(other *watcher) bool { return other == w })
+}
+
+func (ws *watchers) touch(group string, mark func(*changeSet)) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, w := range ws.all {
+		if w.only == "" || w.only == group {
+			if w.touched[group] == nil {
+				w.touched[group] = new(changeSet)
+			}
+			mark(w.touched[group])
+			w.signal.Fire()
+		}
+	}
+}
+
+func (ws *watchers) take(w *watcher) map[string]*changeSet {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	touched := w.touched
+	w.touched = map[string]*changeSet{}
+	return touched
+}
