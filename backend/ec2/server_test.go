@@ -55,6 +55,7 @@ type server struct {
 	mu       sync.Mutex
 	script   []reply
 	requests []url.Values
+	denied   string
 }
 
 // A reply with no status is left to the simulation.
@@ -120,6 +121,20 @@ func (s *server) received() []url.Values {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
+}
+
+// deny makes changes to an instance fail as if it did not exist.
+func (s *server) deny(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.denied = id
+}
+
+func (s *server) knows(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, exists := s.Compute.Instance(id)
+	return exists && id != s.denied
 }
 
 func (s *server) sleep(t *testing.T) func(time.Duration) {
@@ -250,7 +265,7 @@ func instanceXML(in backend.Instance) string {
 // change fails as a whole for one unknown ID, as EC2 does.
 func (s *server) change(ctx context.Context, form url.Values, apply func(context.Context, []string) error) reply {
 	ids := list(form, "InstanceId.%d")
-	unknown := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { _, known := s.Compute.Instance(id); return known })
+	unknown := slices.DeleteFunc(slices.Clone(ids), s.knows)
 	switch {
 	case len(ids) == 0 || len(ids) > 1000:
 		return refusal(http.StatusBadRequest, "InvalidParameterCombination", "")
