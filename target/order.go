@@ -33,7 +33,7 @@ func (o *order) forget(slot uint32) {
 func (o *order) ranked(slot uint32) bool { return int(slot) < len(o.ranks) && o.ranks[slot] != 0 }
 
 // ids returns the IDs in the given slots, sorted. It overwrites slots.
-func (o *order) ids(slots []uint32, entries []entry) []string {
+func (o *order) ids(slots []uint32, entries []entry, w *workspace) []string {
 	if len(slots) == 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func (o *order) ids(slots []uint32, entries []entry) []string {
 		}
 	}
 	ids := make([]string, len(positions), len(slots))
-	for i, position := range radixSort(positions, len(o.sorted)) {
+	for i, position := range radixSort(positions, resize(&w.spare, len(positions)), len(o.sorted)) {
 		ids[i] = o.sorted[position]
 	}
 	if len(unranked) == 0 {
@@ -105,15 +105,15 @@ func merge[E any](sorted, extra []E, compare func(a, b E) int) []E {
 	return sorted
 }
 
-// radixSort returns numbers, all below limit, sorted. It overwrites them.
-func radixSort(numbers []uint32, limit int) []uint32 {
+// radixSort returns numbers, all below limit, sorted. It overwrites them
+// and next, which is as long.
+func radixSort(numbers, next []uint32, limit int) []uint32 {
 	const digitBits = 10
 	const digits = 1 << digitBits
 	if len(numbers) < digits/8 {
 		slices.Sort(numbers)
 		return numbers
 	}
-	next := make([]uint32, len(numbers))
 	for shift := uint(0); (limit-1)>>shift > 0; shift += digitBits {
 		var starts [digits + 1]uint32
 		for _, n := range numbers {

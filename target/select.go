@@ -26,25 +26,28 @@ type Selection struct {
 // exist, the error matches [fleetkit.ErrNotFound] too: a failed lookup is
 // never an empty selection.
 func (x *Index) Select(s Selector) (Selection, error) {
-	slots, err := x.find(s)
+	unions, err := x.find(s)
 	if err != nil {
 		return Selection{}, err
 	}
-	return Selection{IDs: x.order.ids(slots.ToArray(), x.entries.items), Missing: x.missing(s)}, nil
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	slots := w.intersect(unions, len(x.entries.items))
+	return Selection{IDs: x.order.ids(slots, x.entries.items, w), Missing: x.missing(s)}, nil
 }
 
 // Count returns how many IDs [Index.Select] would return, the missing ones
 // included, without listing them. Its errors are those of Select.
 func (x *Index) Count(s Selector) (int, error) {
-	slots, err := x.find(s)
+	unions, err := x.find(s)
 	if err != nil {
 		return 0, err
 	}
-	return int(slots.GetCardinality()) + len(x.missing(s)), nil //nolint:gosec // No more than Len.
+	return int(intersect(unions).GetCardinality()) + len(x.missing(s)), nil //nolint:gosec // No more than Len.
 }
 
-// find returns the slots of the nodes that s picks, for reading only.
-func (x *Index) find(s Selector) (*roaring.Bitmap, error) {
+// find returns the nodes that satisfy each term of s, the fewest first.
+func (x *Index) find(s Selector) ([]union, error) {
 	if err := x.limits.Check(s); err != nil {
 		return nil, err
 	}
@@ -65,13 +68,8 @@ func (x *Index) find(s Selector) (*roaring.Bitmap, error) {
 			unions = append(unions, x.resolve(t))
 		}
 	}
-	return intersect(unions, x.Len()), nil
-}
-
-// union is the set of nodes that satisfy one term, left in its parts.
-type union struct {
-	parts []*roaring.Bitmap // they belong to the index, and must not be changed
-	size  int               // at least the number of nodes
+	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
+	return unions, nil
 }
 
 // resolve finds the nodes that satisfy a term of any kind but KindGroup.
@@ -120,26 +118,6 @@ func (x *Index) resolve(t Term) union {
 		u.parts = append(u.parts, roaring.BitmapOf(singles...))
 	}
 	return u
-}
-
-// intersect returns the slots that are in every union, out of total. It builds
-// only one of the unions, and narrows that by the others.
-func intersect(unions []union, total int) *roaring.Bitmap {
-	if len(unions) == 1 && len(unions[0].parts) == 1 {
-		return unions[0].parts[0]
-	}
-	// Starting with the smallest makes the cost follow the result. But roaring
-	// keeps a set as plain bits while it holds over a sixteenth of its range,
-	// and if every union does, it is quickest to stay in that form.
-	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
-	if unions[0].size > total/16 {
-		slices.Reverse(unions)
-	}
-	result := roaring.FastOr(unions[0].parts...)
-	for _, u := range unions[1:] {
-		result.AndAny(u.parts...)
-	}
-	return result
 }
 
 // missing returns the IDs that are in every ID term of s, and not in the index.

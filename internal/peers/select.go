@@ -22,7 +22,7 @@ type selecting struct {
 
 func newSelecting(size int) selecting {
 	w, r := selecting{nodes: slices.Collect(makeNodes(size))}, seeded(2)
-	for range 8 {
+	for range 32 {
 		q := query{role.some(r, 3), zone.some(r, 3), env.some(r, 2)}
 		w.queries, w.answers = append(w.queries, q), append(w.answers, q.answer(w.nodes))
 	}
@@ -50,7 +50,7 @@ func (w selecting) race(ctx context.Context, peers ...contender) (float64, []fig
 		found, err := x.Select(q.selector())
 		return found.IDs, err
 	})
-	return race(ctx, 7, len(w.queries), time.Millisecond, append([]contender{ours}, peers...)...)
+	return race(ctx, 5, len(w.queries), time.Millisecond, append([]contender{ours}, peers...)...)
 }
 
 func selectScan(ctx context.Context, size int) (float64, []figure, error) {
