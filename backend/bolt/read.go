@@ -80,9 +80,13 @@ func (p partition) changes(since backend.Revision) (commitlog.Head, backend.Chan
 		return head, backend.Changes{}, err
 	}
 	changes, err := commitlog.Changes(head.Revision, since, p.entries)
+	for i, r := range changes.Records {
+		changes.Records[i].Value = bytes.Clone(r.Value)
+	}
 	return head, changes, err
 }
 
+// entries returns data that is valid only as long as the transaction.
 func (p partition) entries(from int64) ([]commitlog.Entry, error) {
 	bucket := p.tx.Bucket(commitsBucket).Bucket(p.name)
 	if bucket == nil {
@@ -95,7 +99,7 @@ func (p partition) entries(from int64) ([]commitlog.Entry, error) {
 			return nil, fmt.Errorf("%w: commit %x is cut short", fleetkit.ErrUnreadable, key)
 		}
 		revision := backend.Revision{Seq: decodeInt(key), ID: decodeInt(value)}
-		entries = append(entries, commitlog.Entry{Revision: revision, Data: bytes.Clone(value[8:])})
+		entries = append(entries, commitlog.Entry{Revision: revision, Data: value[8:]})
 	}
 	return entries, nil
 }

@@ -19,7 +19,7 @@ const minTail = 128 << 10
 // Entry is one commit, or a snapshot of all up to its revision.
 type Entry struct {
 	Revision backend.Revision
-	// Data is the output of [Encode].
+	// Data holds its records, with a checksum.
 	Data []byte
 }
 
@@ -32,7 +32,7 @@ type Head struct {
 
 // Next returns the entry for a commit on top of the given revision.
 func Next(after backend.Revision, c *backend.Commit) Entry {
-	return Entry{backend.Revision{Seq: after.Seq + 1, ID: c.ID}, Encode(c.Records)}
+	return Entry{backend.Revision{Seq: after.Seq + 1, ID: c.ID}, encode(c.Records)}
 }
 
 // Add returns the head after e is appended.
@@ -82,7 +82,7 @@ func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
 		tail += int64(len(entries[last].Data))
 	}
 	records, err := fold(entries[:last+1], false)
-	return Entry{entries[last].Revision, Encode(records)}, tail, err
+	return Entry{entries[last].Revision, encode(records)}, tail, err
 }
 
 // checkWhole refuses entries that do not lead to head without a gap.
@@ -100,27 +100,27 @@ func checkWhole(entries []Entry, head backend.Revision) error {
 	return nil
 }
 
-// fold returns the last record of each key, in the order written.
+// fold returns the last record of each key. The values share the entries' memory.
 func fold(entries []Entry, keepDeletions bool) ([]backend.Record, error) {
 	var (
 		folded []backend.Record
-		seen   = map[string]struct{}{}
+		place  = map[string]int{}
 	)
-	for _, e := range slices.Backward(entries) {
-		records, err := Decode(e.Data)
+	for _, e := range entries {
+		err := decode(e.Data, func(key, value []byte) {
+			if i, seen := place[string(key)]; seen {
+				folded[i].Value = value
+				return
+			}
+			record := backend.Record{Key: string(key), Value: value}
+			place[record.Key], folded = len(folded), append(folded, record)
+		})
 		if err != nil {
 			return nil, damaged("commit %d: %w", e.Revision.Seq, err)
 		}
-		for _, r := range slices.Backward(records) {
-			if _, later := seen[r.Key]; later {
-				continue
-			}
-			seen[r.Key] = struct{}{}
-			if r.Value != nil || keepDeletions {
-				folded = append(folded, r)
-			}
-		}
 	}
-	slices.Reverse(folded)
+	if !keepDeletions {
+		folded = slices.DeleteFunc(folded, func(r backend.Record) bool { return r.Value == nil })
+	}
 	return folded, nil
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Encode writes each key and value behind its length, a 32-bit big-endian
+// encode writes each key and value behind its length, a 32-bit big-endian
 // number, and ends with a CRC-32 of it all. A deletion has an empty value.
-func Encode(records []backend.Record) []byte {
+func encode(records []backend.Record) []byte {
 	size := crc32.Size
 	for _, r := range records {
 		size += 8 + len(r.Key) + len(r.Value)
@@ -24,25 +24,25 @@ func Encode(records []backend.Record) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
-// Decode reverses [Encode]. The values share data's memory.
-func Decode(data []byte) ([]backend.Record, error) {
+// decode reverses encode, calling visit with parts of data.
+func decode(data []byte, visit func(key, value []byte)) error {
 	end := len(data) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
-		return nil, errors.New("the checksum is wrong")
+		return errors.New("the checksum is wrong")
 	}
-	var records []backend.Record
 	for data = data[:end]; len(data) > 0; {
 		key, rest, keyOK := cutField(data)
 		value, rest, valueOK := cutField(rest)
 		if !keyOK || !valueOK {
-			return nil, errors.New("a record is cut short")
+			return errors.New("a record is cut short")
 		}
 		if len(value) == 0 {
 			value = nil
 		}
-		records, data = append(records, backend.Record{Key: string(key), Value: value}), rest
+		visit(key, value)
+		data = rest
 	}
-	return records, nil
+	return nil
 }
 
 func appendField[T string | []byte](data []byte, field T) []byte {

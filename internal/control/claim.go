@@ -119,6 +119,9 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 		if unable == nil && (!other || e.offeredTo == preferred || e.owner.Len() > 0) {
 			return retry, nil
 		}
+		if err := e.owner.flush(ctx); err != nil {
+			r.Log.Warn("could not store everything before handing over", "name", e.name, "error", err)
+		}
 		e.offeredTo = preferred
 		if _, err := e.replace(ctx, held, claim{Epoch: held.Epoch}); err != nil {
 			return retry, err

@@ -21,8 +21,8 @@ type Worker interface {
 	Step(ctx context.Context) (next time.Time, err error)
 }
 
-// Flusher is a [Worker] that has something to store when its manager shuts
-// down. Flush is called after its tasks have ended.
+// Flusher is a [Worker] that has something to store before it hands its
+// partition over. At shutdown, Flush is called after its tasks have ended.
 type Flusher interface {
 	Flush(ctx context.Context) error
 }
@@ -71,6 +71,13 @@ func (o *Owner[M]) Since() time.Time {
 		return latest(r.undisturbed(), o.entry.reachable.since(now))
 	}
 	return latest(o.began, r.undisturbed(), o.entry.reachable.since(now))
+}
+
+func (o *Owner[M]) flush(ctx context.Context) error {
+	if f, ok := o.worker.(Flusher); ok {
+		return Recover(func() error { return f.Flush(ctx) })
+	}
+	return nil
 }
 
 func latest(first time.Time, others ...time.Time) time.Time {

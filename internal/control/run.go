@@ -161,9 +161,7 @@ func (r *Runner[M]) shutDown(ctx context.Context) {
 		if e.owner == nil {
 			continue
 		}
-		if f, ok := e.owner.worker.(Flusher); ok {
-			errs = append(errs, Recover(func() error { return f.Flush(ctx) }))
-		}
+		errs = append(errs, e.owner.flush(ctx))
 		r.retain(e)
 		e.disown()
 		r.release(e)
