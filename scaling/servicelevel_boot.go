@@ -133,8 +133,8 @@ func (t *turnover) reset(o *Observation) { t.ready, t.booted = o.Ready, o.Booted
 func (t *turnover) observe(o *Observation) (arrived int) {
 	const keep = 1 - 1.0/60
 	arrived = max(0, o.Ready-t.ready)
-	if o.Booted > t.booted {
-		arrived = max(arrived, int(min(o.Booted-t.booted, maxCapacity)))
+	if o.Booted > 0 && o.Booted >= t.booted {
+		arrived = int(min(o.Booted-t.booted, maxCapacity))
 	}
 	lost := max(0, min(t.ready+arrived, o.Desired)-o.Ready)
 	t.reset(o)
