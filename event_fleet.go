@@ -41,6 +41,9 @@ type SessionEnded struct {
 	// Expired reports that it was not renewed in time. Otherwise it was lost
 	// with its instance.
 	Expired bool
+	// Spent reports that the instance was to take no more sessions, so its going
+	// may have been a planned power-off after this one's work.
+	Spent bool
 }
 
 // RefreshFinished reports the end of a rolling refresh.

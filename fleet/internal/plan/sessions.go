@@ -134,8 +134,8 @@ func (s *Step) loseSessions(m *Member, cause string) {
 	for _, id := range slices.Sorted(maps.Values(s.slots[m.ID])) {
 		session, _ := s.Sessions.Get(id)
 		s.Sessions.Delete(id)
-		s.Emit(fmt.Sprintf("session %s was lost with instance %s: %s", id, m.ID, cause),
-			fleetkit.SessionEnded{ID: id, Generation: session.Generation, Instance: m.ID})
+		s.Emit(fmt.Sprintf("session %s ended with instance %s: %s", id, m.ID, cause),
+			fleetkit.SessionEnded{ID: id, Generation: session.Generation, Instance: m.ID, Spent: m.spent()})
 	}
 	m.Sessions = 0
 }

@@ -2,8 +2,11 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
+
+	"github.com/fleetkit/fleetkit/backend"
 )
 
 // Policy is one preference among members to remove.
@@ -85,9 +88,17 @@ func (x *Index) removable(excess int) []*Member {
 // by market, then by zone, then by each policy.
 func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 	recipe := s.recipe()
+	// If both markets are over their share, the smaller goes first, which leaves
+	// the larger to even out the zones.
+	turn := func(market backend.Market) int {
+		if !s.overShare(l, market) {
+			return math.MaxInt
+		}
+		return s.Rules.share(market, s.Head.Desired)
+	}
 	return func(a, b *Member) int {
 		order := cmp.Or(
-			falseFirst(!s.overShare(l, a.Market), !s.overShare(l, b.Market)),
+			cmp.Compare(turn(a.Market), turn(b.Market)),
 			cmp.Compare(s.crowding(l, b.Zone), s.crowding(l, a.Zone)),
 			falseFirst(!a.unwanted(), !b.unwanted()),
 		)

@@ -1,0 +1,125 @@
+package fleet_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/ratecontrol"
+)
+
+func version(size int, v string) fleet.Spec {
+	return fleet.Spec{Min: size, Max: size, Zones: abc[:2], Template: backend.Template{ID: "web", Version: v}}
+}
+
+func (h *host) versions() map[string]int {
+	versions := map[string]int{}
+	for _, in := range h.instances() {
+		versions[in.Template.Version]++
+	}
+	return versions
+}
+
+func TestARefreshKeepsWithinItsRange(t *testing.T) {
+	for name, c := range map[string]struct {
+		size             int
+		healthy          *fleet.HealthyRange
+		leastReady, peak int
+	}{
+		"a tenth by default":           {20, nil, 18, 20},
+		"100 to 100 launches singly":   {20, &fleet.HealthyRange{MinPercent: 100, MaxPercent: 100}, 20, 21},
+		"zero replaces all at once":    {20, &fleet.HealthyRange{}, 0, 20},
+		"both ways":                    {100, &fleet.HealthyRange{MinPercent: 90, MaxPercent: 120}, 90, 120},
+		"no room, an explicit maximum": {3, &fleet.HealthyRange{MinPercent: 90, MaxPercent: 100}, 3, 4},
+		"no room, no maximum":          {3, nil, 2, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+				h.running(version(c.size, "1"))
+				g := h.running(version(c.size, "2"))
+				assert.Equal(t, map[string]int{"1": c.size}, h.versions(), "a new template alone replaces nothing")
+				h.ok(g.StartRefresh(h.ctx, fleet.Refresh{Healthy: c.healthy}))
+				require.ErrorIs(t, g.StartRefresh(h.ctx, fleet.Refresh{}), fleetkit.ErrConflict)
+				assert.Equal(t, c.leastReady, h.watch(time.Hour))
+				assert.Equal(t, []int{c.peak, 2 * c.size}, []int{h.Compute.Peak(), h.Compute.Launched()})
+				assert.Equal(t, map[string]int{"2": c.size}, h.versions())
+				assert.Equal(t, []fleetkit.RefreshFinished{{State: "succeeded", Replaced: c.size}}, eventsOf[fleetkit.RefreshFinished](h))
+			})
+		})
+	}
+}
+
+func TestARefreshWaitsOutEachWarmUpSurvivesARestartAndCancelUndoesNothing(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.running(version(5, "1"))
+		spec := version(5, "2")
+		spec.HealthGrace = 10 * time.Minute
+		h.ok(h.put(spec).StartRefresh(h.ctx, fleet.Refresh{}))
+		h.settle()
+		h.restart()
+		h.advance(15 * time.Minute)
+		h.ok(h.group().CancelRefresh(h.ctx))
+		h.advance(time.Hour)
+		assert.Equal(t, map[string]int{"1": 3, "2": 2}, h.versions())
+		assert.Equal(t, fleet.RefreshCancelled, must(h.group().WaitRefresh(h.ctx)).State)
+
+		h.ok(h.group().StartRefresh(h.ctx, fleet.Refresh{SkipMatching: true}))
+		h.advance(time.Hour)
+		assert.Equal(t, 3, must(h.group().WaitRefresh(h.ctx)).Replaced)
+	})
+}
+
+func TestARefreshTreatsProtectedInstancesAsAsked(t *testing.T) {
+	for policy, want := range map[fleet.ProtectedPolicy]struct {
+		state fleet.RefreshState
+		old   int
+	}{"": {fleet.RefreshRunning, 1}, fleet.SkipProtected: {fleet.RefreshSucceeded, 1}, fleet.ReplaceProtected: {fleet.RefreshSucceeded, 0}} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			h.ok(h.running(version(4, "1")).Protect(h.ctx, h.alive()[0]))
+			h.ok(h.put(version(4, "2")).StartRefresh(h.ctx, fleet.Refresh{Protected: policy}))
+			h.advance(time.Hour)
+			assert.Equal(t, want.state, h.status().Refresh.State)
+			assert.Equal(t, want.old, h.versions()["1"])
+		})
+	}
+}
+
+func TestARefreshStopsPastItsErrorBudgetAndRollsBackIfAsked(t *testing.T) {
+	for rollback, state := range map[bool]fleet.RefreshState{false: fleet.RefreshFailed, true: fleet.RefreshRolledBack} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			good := 2
+			h.restart(withHook("check", func(_ context.Context, in fleet.Instance, _ fleet.Hook) error {
+				if in.Template.Version == "2" {
+					if good--; good < 0 {
+						return errors.New("crashed")
+					}
+				}
+				return nil
+			}))
+			spec := version(10, "1")
+			spec.Hooks = []fleet.Hook{{Name: "check", Func: "check"}}
+			require.ErrorIs(t, h.running(spec).StartRefresh(h.ctx, fleet.Refresh{Rollback: true}), fleetkit.ErrInvalid)
+			spec.Template.Version = "2"
+			h.ok(h.put(spec).StartRefresh(h.ctx, fleet.Refresh{MaxErrors: ratecontrol.Percent(20), Rollback: rollback}))
+			assert.Equal(t, 9, h.watch(time.Hour))
+			assert.Equal(t, state, h.status().Refresh.State)
+			assert.Equal(t, 3, h.status().Refresh.Errors)
+			if rollback {
+				h.put(spec)
+				h.Compute.Kill(h.alive()[0])
+				h.advance(5 * time.Minute)
+				assert.Equal(t, map[string]int{"1": 10}, h.versions(), "declaring the spec again does not undo it")
+			} else {
+				assert.Equal(t, 7, h.versions()["1"])
+			}
+		})
+	}
+}

@@ -1,0 +1,75 @@
+package fleet_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/fleet"
+)
+
+func TestAWarmPoolHasItsSize(t *testing.T) {
+	for _, c := range []struct {
+		desired, most int
+		pool          fleet.WarmPool
+		warm          int
+	}{
+		{6, 10, fleet.WarmPool{}, 4}, {6, 10, fleet.WarmPool{MaxPrepared: 8}, 2}, {1000, 1500, fleet.WarmPool{}, 500},
+		{800, 1000, fleet.WarmPool{MaxPrepared: 900}, 100}, {3, 20, fleet.WarmPool{MaxPrepared: 10, Min: 10}, 10},
+	} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			h.running(fleet.Spec{Desired: c.desired, Max: c.most, Zones: abc, WarmPool: &c.pool})
+			assert.Equal(t, map[string]int{"running": c.desired, "stopped": c.warm}, h.count(byState))
+			assert.True(t, h.status().Steady)
+			h.running(fleet.Spec{Desired: c.desired, Max: c.most, Zones: abc})
+			assert.Len(t, h.alive(), c.desired)
+		})
+	}
+}
+
+func TestWarmInstancesAreUsedFirstAndPassTheirHooksBothTimes(t *testing.T) {
+	for _, running := range []bool{false, true} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			visits := map[string][]bool{}
+			h.restart(withHook("f", func(_ context.Context, in fleet.Instance, _ fleet.Hook) error {
+				visits[in.ID] = append(visits[in.ID], in.Warm)
+				return nil
+			}))
+			g := h.running(fleet.Spec{Max: 5, WarmPool: &fleet.WarmPool{MaxPrepared: 2, Running: running}, Hooks: []fleet.Hook{{Name: "a", Func: "f"}}})
+			h.advance(time.Hour)
+			h.ok(g.SetDesired(h.ctx, 3))
+			h.boot()
+			assert.Equal(t, map[string][]bool{"i-000001": {true, false}, "i-000002": {true, false}, "i-000003": {false}}, visits)
+			assert.Equal(t, []int{3, 0}, []int{h.status().Ready, h.status().Warm})
+		})
+	}
+}
+
+func TestAWarmInstanceThatCannotStartGivesWayToAColdOne(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g := h.running(fleet.Spec{Max: 5, Zones: abc[:2], WarmPool: &fleet.WarmPool{MaxPrepared: 1}})
+		h.Inject(memory.NoCapacity().In("a"))
+		h.ok(g.SetDesired(h.ctx, 1))
+		h.boot()
+		assert.Equal(t, map[string]int{"b": 1}, h.status().Zones)
+		assert.Equal(t, 1, h.status().Ready)
+	})
+}
+
+func TestARefreshReachesTheWarmPoolWithinItsFloor(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g := h.running(fleet.Spec{Max: 10, WarmPool: &fleet.WarmPool{}})
+		old := h.alive()
+		h.ok(g.StartRefresh(h.ctx, fleet.Refresh{Healthy: &fleet.HealthyRange{MinPercent: 90, MaxPercent: 120}}))
+		for range 60 {
+			h.advance(20 * time.Second)
+			assert.GreaterOrEqual(t, h.count(byState)["stopped"], 9)
+		}
+		assert.LessOrEqual(t, h.Compute.Peak(), 12)
+		assert.Empty(t, common(old, h.alive()))
+		assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
+	})
+}
