@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 
 func ExampleNewCompute() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "example"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	cfg := process.ComputeConfig{Dir: dir, Command: []string{"sleep", "60"}}
 	must(must(process.NewCompute(cfg)).Launch(ctx, backend.LaunchRequest{
@@ -43,7 +43,7 @@ func ExampleNewCompute() {
 
 func ExampleExecutor() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "example"))
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 
 	executor := must(process.NewExecutor(process.ExecutorConfig{Dir: dir}))
 	result := must(executor.Execute(ctx, backend.Command{

@@ -17,7 +17,7 @@ func Example() {
 		fmt.Println(err)
 		return
 	}
-	defer executor.Close()
+	defer func() { _ = executor.Close() }()
 
 	result, err := executor.Execute(context.Background(), backend.Command{
 		Key:      "uptime-1",

@@ -48,13 +48,13 @@ func run(ctx context.Context) (err error) {
 		if dir, err = os.MkdirTemp("", "quickstart-"); err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
+		defer func() { _ = os.RemoveAll(dir) }()
 	}
 	store, err := bolt.Open(filepath.Join(dir, "quickstart.db"))
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	t := &tour{bookmark: filepath.Join(dir, "step"), clock: clock.NewMock()}
 	if err := t.connect(store, dir); err != nil {
 		return err

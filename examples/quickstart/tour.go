@@ -153,7 +153,9 @@ func (t *tour) showWhenSteady(ctx context.Context) error {
 	return err
 }
 
-func (t *tour) mark(done int) error { return os.WriteFile(t.bookmark, []byte(strconv.Itoa(done)), 0o600) }
+func (t *tour) mark(done int) error {
+	return os.WriteFile(t.bookmark, []byte(strconv.Itoa(done)), 0o600)
+}
 
 func (t *tour) cleanUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

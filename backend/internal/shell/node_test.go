@@ -52,7 +52,7 @@ func onEachShell(t *testing.T, test func(*testing.T, node)) {
 			// Every process inherits this pipe, so it ends when the last is gone.
 			r, w, err := os.Pipe()
 			require.NoError(t, err)
-			defer r.Close()
+			defer func() { _ = r.Close() }()
 			e, err := shell.New(shell.Config{Dir: "state", Transport: localShell(bin, home, w)})
 			require.NoError(t, err)
 			test(t, node{e, home})
