@@ -130,9 +130,12 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 		return r.Now(), nil
 	}
 
-	if may, err := r.roster.mayTake(ctx, held.Replica); err != nil || !may {
+	if r.roster.heldElsewhere(held.Replica) {
 		e.freeSince = time.Time{}
-		return retry, err
+		return retry, nil
+	}
+	if may, err := r.roster.mayTake(ctx, held.Replica); err != nil || !may {
+		return r.Now().Add(pollShared), err // the last beat is out of date
 	}
 	if unable != nil {
 		return retry, unable

@@ -147,11 +147,17 @@ func liveReplicas(m *rosterModel) []string {
 	return slices.Sorted(maps.Keys(maps.Collect(m.replicas.All())))
 }
 
-// mayTake reports whether this replica may take a claim from holder, which is
-// empty if there is none.
+// heldElsewhere reports whether holder is another replica that was live at the
+// last beat. If it dies, a later beat reports a change.
+func (r *roster) heldElsewhere(holder string) bool {
+	return slices.Contains(*r.live.Load(), holder) && holder != r.self.Load().replica
+}
+
+// mayTake asks the store whether this replica may take a claim from holder,
+// which is empty if there is none.
 func (r *roster) mayTake(ctx context.Context, holder string) (may bool, err error) {
 	self := r.self.Load()
-	if self == nil || holder != self.replica && slices.Contains(*r.live.Load(), holder) {
+	if self == nil {
 		return false, nil
 	}
 	err = r.partition.View(ctx, func(m *rosterModel) error {

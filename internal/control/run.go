@@ -94,6 +94,9 @@ func (r *Runner[M]) wakeAll() {
 	r.WakeShared()
 	for _, e := range r.each() {
 		r.loop.wake(&e.job)
+		if e.behind.Load() {
+			r.loop.wake(&e.refresh)
+		}
 	}
 }
 

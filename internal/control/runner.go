@@ -131,13 +131,13 @@ func (r *Runner[M]) Wait(ctx context.Context, name string, check func(*M) (done 
 			}); done || err != nil {
 				return err
 			}
-			if !idle.Scheduled(ctx) && !r.running.Load() { // nothing else keeps the cache fresh
+			if !idle.Scheduled(ctx) {
 				poll = r.Now().Add(pollShared)
 			}
 			if err := idle.Wait(ctx, r.Clock, changed, poll); err != nil {
 				return err
 			}
-			if !poll.IsZero() {
+			if !poll.IsZero() && !r.running.Load() { // nothing else keeps the cache fresh
 				_ = e.partition.View(ctx, func(*M) error { return nil })
 			}
 		}
