@@ -240,3 +240,20 @@ func TestAThrottledLaunchLeavesItsTokenUnspent(t *testing.T) {
 		assert.Len(t, must(g.Launch(h.ctx, req)).Instances, 2)
 	})
 }
+
+func TestARepeatWaitsForTheResendThatBackgroundWorkIsMaking(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g, req := h.put(fleet.Spec{Max: 5}), fleet.LaunchRequest{Capacity: 2, Token: "t"}
+		h.Inject(memory.LoseReply(memory.OpLaunch).Times(3))
+		_, err := g.Launch(h.ctx, req)
+		assert.Equal(t, fleet.CodeOutcomeUnknown, codeOf(t, err))
+		h.Inject(memory.Delay(memory.OpLaunch, time.Minute))
+		h.advance(20 * time.Second)
+
+		var result fleet.LaunchResult
+		h.Go(h.ctx, func(ctx context.Context) { result = must(g.Launch(ctx, req)) })
+		h.boot()
+		assert.Equal(t, h.alive(), result.IDs())
+		assert.Len(t, h.Calls(memory.OpLaunch), 4)
+	})
+}

@@ -253,3 +253,16 @@ func TestAPoolsLaunchedInstancesAreNotProtected(t *testing.T) {
 		assert.Empty(t, h.alive())
 	})
 }
+
+func TestAPoolGivesUpItsNewestBootingInstanceFirst(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Desired: 3, Max: 9, Zones: abc[:1]}, fleet.Sessions{})
+		for desired := 4; desired <= 5; desired++ {
+			must(h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: "g", Desired: desired, Max: 9, Zones: abc[:2]}}))
+			h.advance(10 * time.Second)
+		}
+		h.ok(p.SetDesired(h.ctx, 4))
+		h.settle()
+		assert.Equal(t, []string{"i-000005"}, h.Calls(memory.OpTerminate)[0].Subjects)
+	})
+}

@@ -286,3 +286,14 @@ func TestThrottlingBacksOffAllGroupsTogether(t *testing.T) {
 		assert.Greater(t, len(moments), 100, "they do not return all at once")
 	})
 }
+
+func TestLostInstancesThatTurnUpAreKeptOverTheirReplacements(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.running(fleet.Spec{Min: 3, Max: 3})
+		originals := h.alive()
+		h.Inject(memory.EmptyListing(memory.OpList).For(6 * time.Minute))
+		h.advance(20 * time.Minute)
+		assert.Greater(t, h.Compute.Launched(), 3)
+		assert.Equal(t, originals, h.alive())
+	})
+}

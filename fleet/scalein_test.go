@@ -102,7 +102,7 @@ func TestATerminationFunctionThatNamesNobodyBlocksScaleInAndIsAskedAgain(t *test
 		assert.Equal(t, []int{4, 4}, []int{asked, len(h.alive())})
 		answer = []string{ids[1], "unknown", ids[3], ids[2]}
 		h.advance(time.Minute)
-		assert.Equal(t, []string{ids[0], ids[1], ids[3]}, h.alive(), "protection is checked again, and only the excess goes")
+		assert.Equal(t, ids[:3], h.alive(), "protection is checked again, and only the excess goes")
 	})
 }
 

@@ -73,3 +73,14 @@ func TestARefreshReachesTheWarmPoolWithinItsFloor(t *testing.T) {
 		assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
 	})
 }
+
+func TestAStopThatLandsLateCannotReachAnInstanceInUse(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.LandLate(memory.OpStop, 10*time.Minute).Once())
+		g := h.running(fleet.Spec{Max: 1, WarmPool: &fleet.WarmPool{}})
+		h.advance(3 * time.Minute)
+		h.ok(g.SetDesired(h.ctx, 1))
+		h.boot()
+		assert.Equal(t, 1, h.watch(time.Hour))
+	})
+}

@@ -42,20 +42,15 @@ func (m *Manager) newWorker(o *control.Owner[model]) control.Worker {
 
 // Step implements [control.Worker].
 func (w *worker) Step(ctx context.Context) (time.Time, error) {
-	now, since := w.m.runner.Now(), w.Since()
 	var due bool
 	if err := w.Peek(ctx, func(g *model) error {
 		g.index.StepEnded()
-		if !since.Equal(w.since) && w.started {
-			g.index.Rearm()
-		}
-		due = w.nudged.Swap(false) || !w.started || !since.Equal(w.since) || w.m.abandoned.Load()+g.version != w.version ||
-			!w.until.IsZero() && !now.Before(w.until)
+		due = w.nudged.Swap(false) || !w.Since().Equal(w.since) || w.m.abandoned.Load()+g.version != w.version ||
+			!w.until.IsZero() && !w.m.runner.Now().Before(w.until)
 		return nil
 	}); err != nil {
 		return time.Time{}, err
 	}
-	w.since = since
 	findings, err := w.readSurvey(ctx)
 	if err != nil {
 		return time.Time{}, err
@@ -87,8 +82,11 @@ func (w *worker) reconcile(ctx context.Context, findings plan.Findings) error {
 		orderAt := m.provider.gates[ordering].opening(w.Name, tx.Now)
 		g.apply(tx, func(s *plan.Step) {
 			s.Throttled, s.OrdersThrottled = !launchAt.IsZero(), !orderAt.IsZero()
-			if !w.started {
+			if since := w.Since(); !since.Equal(w.since) {
+				w.since = since
 				s.Rearm()
+			}
+			if !w.started {
 				s.ResumeOrders()
 				g.stirred.addAll()
 				g.hooked.addAll()

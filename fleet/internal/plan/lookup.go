@@ -97,9 +97,8 @@ func (s *Step) observeFound(m Member, in backend.Instance, at time.Time) {
 	switch {
 	case m.State == Pending && in.State == backend.Running && !s.held(&m):
 		s.booted(m)
-	case m.Order.Action == Stop && in.State == backend.Stopped:
-		m.Order, m.Timer, m.Overdue = Order{}, Timer{}, false
-		s.save(m)
+	case m.Order.Action == Stop && m.Order.Accepted && in.State == backend.Stopped:
+		s.stopped(m)
 	case m.Overdue && s.trusts(&m, at) && !s.held(&m):
 		// A limit is enforced only on evidence, never because look-ups failed.
 		s.expel(m, "it was still "+string(in.State)+" at its deadline", true)
@@ -159,26 +158,33 @@ func (s *Step) lose(m Member) {
 	fault := s.depart(&m, cause, true)
 	m.Began, m.Cause, m.Doubted = s.Now, cause, time.Time{}
 	s.finish(m.activity(terminating), successful, "")
+	m.LostFrom = m.State
 	s.enter(&m, Lost, cause, fault)
 	m.Timer = s.after(retention)
 	s.save(m)
 }
 
-// observeLost takes back a lost member that has turned up. It passes through
-// the launch hooks again, and scale-in then removes whatever is too many.
+// observeLost takes back a lost member that has turned up. Scale-in then
+// removes whatever is too many.
 func (s *Step) observeLost(m Member, in backend.Instance) {
-	switch in.State {
-	case "":
-	case backend.Terminated:
+	const cause = "it turned up again"
+	switch {
+	case in.State == "":
+		return
+	case in.State == backend.Terminated:
 		s.Members.Delete(m.ID)
+		return
+	case in.State == backend.Running && m.LostFrom == InService:
+		s.enter(&m, InService, cause, false)
 	default:
-		s.boot(&m, "it turned up again")
+		s.boot(&m, cause)
 		if m.Parked {
 			m.Order.Action = Start
 		}
-		s.markIfOutdated(&m)
-		s.save(m)
 	}
+	m.LostFrom, m.Cause = "", cause
+	s.markIfOutdated(&m)
+	s.save(m)
 }
 
 func minTime(a, b time.Time) time.Time {

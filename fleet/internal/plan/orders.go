@@ -15,7 +15,9 @@ const (
 // Order is an action that is repeated until a look-up shows its effect.
 type Order struct {
 	Action Action
-	Tries  int `json:",omitzero"`
+	// Tries counts the requests, and Answers those whose outcome is known.
+	Tries   int `json:",omitzero"`
+	Answers int `json:",omitzero"`
 	// Accepted means that the provider has acknowledged it.
 	Accepted bool   `json:",omitzero"`
 	Problem  string `json:",omitzero"`
@@ -53,7 +55,11 @@ func (s *Step) Ordered(action Action, ids []string, at time.Time, err error) {
 			continue
 		}
 		m := *s.members[id]
-		switch kind := kindOf(err); {
+		kind := kindOf(err)
+		if err == nil || kind != "" {
+			m.Order.Answers++
+		}
+		switch {
 		case err == nil:
 			if !m.Order.Accepted || action == Terminate {
 				m.Acted = at

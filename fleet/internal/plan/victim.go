@@ -85,9 +85,10 @@ func (x *Index) removable(excess int) []*Member {
 }
 
 // victimOrder returns a comparison that puts first the member to remove first:
-// by market, then by zone, then by each policy.
+// by market, then by zone, then by each policy. A pool gives up what is still
+// booting before any slot that is ready.
 func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
-	recipe := s.recipe()
+	recipe, pool := s.recipe(), s.Rules.Slots > 0
 	// If both markets are over their share, the smaller goes first, which leaves
 	// the larger to even out the zones.
 	turn := func(market backend.Market) int {
@@ -99,13 +100,15 @@ func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 	return func(a, b *Member) int {
 		order := cmp.Or(
 			cmp.Compare(turn(a.Market), turn(b.Market)),
+			falseFirst(!pool || !a.arriving(), !pool || !b.arriving()),
 			cmp.Compare(s.crowding(l, b.Zone), s.crowding(l, a.Zone)),
 			falseFirst(!a.unwanted(), !b.unwanted()),
 		)
 		for _, p := range s.Rules.Policies {
 			order = cmp.Or(order, s.prefer(p, recipe, a, b))
 		}
-		return cmp.Or(order, oldest(a, b))
+		// The newest has the most booting still to do, and the least to lose.
+		return cmp.Or(order, newest(a, b))
 	}
 }
 

@@ -72,6 +72,16 @@ func (s *Step) park(m *Member) {
 	}
 }
 
+// stopped makes a member ready for use, now that its stop has shown.
+func (s *Step) stopped(m Member) {
+	if m.Order.Answers < m.Order.Tries {
+		s.expel(m, "a request to stop it went unanswered, and could still land while it is in use", false)
+		return
+	}
+	m.Order, m.Timer, m.Overdue = Order{}, Timer{}, false
+	s.save(m)
+}
+
 // promote starts one warm member on its way into service, in the emptiest zone
 // that has one, and reports whether it found any.
 func (s *Step) promote(cause string) bool {
