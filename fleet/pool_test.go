@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -264,5 +265,32 @@ func TestAPoolGivesUpItsNewestBootingInstanceFirst(t *testing.T) {
 		h.ok(p.SetDesired(h.ctx, 4))
 		h.settle()
 		assert.Equal(t, []string{"i-000005"}, h.Calls(memory.OpTerminate)[0].Subjects)
+	})
+}
+
+// vanishing is a provider that leaves terminated instances out of its listings.
+type vanishing struct{ backend.Compute }
+
+func (v vanishing) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
+	found, err := v.Compute.List(ctx, filter)
+	return slices.DeleteFunc(found, func(in backend.Instance) bool { return in.State == backend.Terminated }), err
+}
+
+func TestAVanishedInstanceIsAvoidedAtOnceAndReplacedAfterAMinute(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = vanishing{h.Compute} })
+		p := h.pool(fleet.Spec{Min: 4, Max: 4}, fleet.Sessions{SessionsPerInstance: 2})
+		first := must(p.Acquire(h.ctx, "first"))
+		h.Compute.Kill(first.Instance)
+		h.advance(20 * time.Second)
+		assert.NotEqual(t, first.Instance, must(p.Acquire(h.ctx, "second")).Instance)
+		assert.Empty(t, eventsOf[fleetkit.SessionEnded](h))
+		h.boot()
+		assert.Len(t, eventsOf[fleetkit.SessionEnded](h), 1)
+		assert.Len(t, h.alive(), 2)
+
+		h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{Force: true}))
+		h.settle()
+		assert.Empty(t, must(h.manager.List(h.ctx)))
 	})
 }

@@ -167,6 +167,13 @@ func TestTheInventoryFollowsRunningInstances(t *testing.T) {
 				}
 			})
 		})
+		h.Go(h.ctx, func(ctx context.Context) {
+			_ = g.WatchInventory(ctx, func(c backend.InventoryChange) {
+				for _, n := range c.Nodes {
+					assert.Equal(t, g.Name(), n.Tags[fleet.TagGroup])
+				}
+			})
+		})
 		must(h.manager.Put(h.ctx, fleet.Spec{Name: "other", Min: 1, Max: 1}))
 		h.settle()
 		assert.Equal(t, map[string]string{"i-000001": "gatest", "i-000002": "gbtest"}, seen)

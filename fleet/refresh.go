@@ -50,15 +50,16 @@ const (
 // RefreshState is where a refresh stands.
 type RefreshState string
 
-// The states of a refresh. All but the first two are final.
+// The states of a refresh. All but the first two are final. Each value is the
+// name in lower case with hyphens, such as "rolled-back".
 const (
-	RefreshRunning        RefreshState = "running"
-	RefreshRollingBack    RefreshState = "rolling-back"
-	RefreshSucceeded      RefreshState = "succeeded"
-	RefreshFailed         RefreshState = "failed"
-	RefreshCancelled      RefreshState = "cancelled"
-	RefreshRolledBack     RefreshState = "rolled-back"
-	RefreshRollbackFailed RefreshState = "rollback-failed"
+	RefreshRunning        = RefreshState(plan.RefreshRunning)
+	RefreshRollingBack    = RefreshState(plan.RefreshRollingBack)
+	RefreshSucceeded      = RefreshState(plan.RefreshSucceeded)
+	RefreshFailed         = RefreshState(plan.RefreshFailed)
+	RefreshCancelled      = RefreshState(plan.RefreshCancelled)
+	RefreshRolledBack     = RefreshState(plan.RefreshRolledBack)
+	RefreshRollbackFailed = RefreshState(plan.RefreshRollbackFailed)
 )
 
 // RefreshStatus describes a refresh. Its counts are of instances.

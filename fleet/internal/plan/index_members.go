@@ -106,7 +106,12 @@ func falseFirst(a, b bool) int {
 
 func (k setKind) order() func(a, b *Member) int {
 	switch k {
-	case withRoom, surplus:
+	case withRoom:
+		// One that may be dead is used only if there is no other.
+		return func(a, b *Member) int {
+			return cmp.Or(falseFirst(!a.Doubted.IsZero(), !b.Doubted.IsZero()), fullest(a, b))
+		}
+	case surplus:
 		return fullest
 	case drainable, dueBusy:
 		return func(a, b *Member) int { return fullest(b, a) }

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// absenceSpan must lie between the two look-ups that miss an instance.
-	absenceSpan = 10 * time.Second
+	// absenceSpan must lie between the first and last look-ups that miss an instance.
+	absenceSpan = time.Minute
 	// blankSpan replaces it while the provider shows none of a group's
 	// instances, which is more often an outage than a massacre.
 	blankSpan = 5 * time.Minute

@@ -1,6 +1,9 @@
 package plan
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Reason is why a member is removed by choice.
 type Reason string
@@ -20,7 +23,7 @@ var (
 	// markedReasons are marked on members ahead of their turn, most urgent first.
 	markedReasons = []Reason{forHealth, forNotice, forRefresh, forLifetime}
 	moveReasons   = []Reason{forMarket, forZone}
-	allReasons    = append(markedReasons[:len(markedReasons):len(markedReasons)], moveReasons...)
+	allReasons    = slices.Concat(markedReasons, moveReasons)
 )
 
 // bounds limit the replacements for one reason, in units of weight.
