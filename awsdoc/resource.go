@@ -97,7 +97,7 @@ func (r *reader) setSuspended(v *value, res *resource, s scaling.Suspension) {
 }
 
 var scheduleNames = map[string]string{
-	"Schedules.Name": "ScheduledActionName", "Schedules.Schedule": "Schedule", "Schedules.Zone": "Timezone", "Schedules.End": "EndTime",
+	"Schedules.Name": "ScheduledActionName", "Schedules.Schedule": "Schedule", "Schedules.TimeZone": "Timezone", "Schedules.EndTime": "EndTime",
 	"Schedules.Min": "ScalableTargetAction.MinCapacity", "Schedules.Max": "ScalableTargetAction.MaxCapacity",
 }
 
@@ -105,13 +105,13 @@ var scheduleNames = map[string]string{
 func (r *reader) scheduledAction(v *value) {
 	res, bounds := r.resourceOf(v), v.Get("ScalableTargetAction").Required()
 	action := scaling.ScheduledAction{
-		Name:     v.Get("ScheduledActionName").Required().Text(),
-		Schedule: v.Get("Schedule").Required().Text(),
-		Zone:     v.Get("Timezone").Text(),
-		Start:    instant(v.Get("StartTime")),
-		End:      instant(v.Get("EndTime")),
-		Min:      bound(bounds.Get("MinCapacity")),
-		Max:      bound(bounds.Get("MaxCapacity")),
+		Name:      v.Get("ScheduledActionName").Required().Text(),
+		Schedule:  v.Get("Schedule").Required().Text(),
+		TimeZone:  v.Get("Timezone").Text(),
+		StartTime: instant(v.Get("StartTime")),
+		EndTime:   instant(v.Get("EndTime")),
+		Min:       bound(bounds.Get("MinCapacity")),
+		Max:       bound(bounds.Get("MaxCapacity")),
 	}
 	created := v.Get("CreationTime").Time()
 	v.Skip("ScheduledActionARN")

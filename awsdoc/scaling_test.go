@@ -79,8 +79,8 @@ func TestScalingDocumentsJoinInAnyOrder(t *testing.T) {
 			Periods: 3, Breaches: 2, Missing: scaling.MissingGood, Muted: true, OnFiring: []string{"grow"},
 		}},
 		Schedules: []scaling.ScheduledAction{{
-			Name: "night", Schedule: "cron(0 20 * * ? *)", Zone: "UTC", Min: scaling.At(0),
-			Start: time.Date(2030, 1, 1, 0, 0, 0, 250e6, time.UTC), End: time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC),
+			Name: "night", Schedule: "cron(0 20 * * ? *)", TimeZone: "UTC", Min: scaling.At(0),
+			StartTime: time.Date(2030, 1, 1, 0, 0, 0, 250e6, time.UTC), EndTime: time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC),
 		}, {Name: "day", Schedule: "rate(1 day)", Max: scaling.At(9)}},
 	}
 	require.NoError(t, want.Validate())

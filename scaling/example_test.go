@@ -84,8 +84,8 @@ func ExampleStepped() {
 func ExampleScheduledAction() {
 	spec := scaling.Spec{Resource: "desktops", Min: 10, Max: 800}
 	spec.Schedules = []scaling.ScheduledAction{
-		{Name: "morning", Schedule: "cron(30 8 ? * MON-FRI *)", Zone: "Europe/Paris", Min: scaling.At(300)},
-		{Name: "evening", Schedule: "cron(0 19 ? * MON-FRI *)", Zone: "Europe/Paris", Min: scaling.At(10)},
+		{Name: "morning", Schedule: "cron(30 8 ? * MON-FRI *)", TimeZone: "Europe/Paris", Min: scaling.At(300)},
+		{Name: "evening", Schedule: "cron(0 19 ? * MON-FRI *)", TimeZone: "Europe/Paris", Min: scaling.At(10)},
 	}
 
 	monday := time.Date(2024, 3, 4, 0, 0, 0, 0, time.UTC)

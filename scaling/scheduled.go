@@ -20,14 +20,15 @@ type ScheduledAction struct {
 	// Name is unique among the spec's schedules.
 	Name string
 	// Schedule is cron(...), a five-field crontab line, rate(...) or at(...).
-	// A rate counts from Start, or else from when the action was put.
+	// A rate counts from StartTime, or else from when the action was put.
 	Schedule string
-	// Zone is the IANA time zone of the schedule. It defaults to UTC.
-	Zone string `json:",omitzero"`
-	// Start and End limit the firings, inclusively, where they are not zero.
-	// The action also fires at Start itself. Times before it was put are skipped.
-	Start time.Time `json:",omitzero"`
-	End   time.Time `json:",omitzero"`
+	// TimeZone is the IANA time zone of the schedule. It defaults to UTC.
+	TimeZone string `json:",omitzero"`
+	// StartTime and EndTime limit the firings, inclusively, where they are not
+	// zero. The action also fires at StartTime itself. Times before it was put
+	// are skipped.
+	StartTime time.Time `json:",omitzero"`
+	EndTime   time.Time `json:",omitzero"`
 	// Min and Max are the new bounds; an absent one stays as it is. If the
 	// result would put Min above Max, the action fails and changes nothing.
 	Min Bound `json:",omitzero"`
@@ -36,21 +37,21 @@ type ScheduledAction struct {
 
 func (a ScheduledAction) parse(created time.Time) (*schedule.Schedule, error) {
 	return schedule.Parse(a.Schedule, schedule.Options{
-		Zone: a.Zone, Anchor: created, Start: a.Start, End: a.End, FireAtStart: !a.Start.IsZero(),
+		Zone: a.TimeZone, Anchor: created, Start: a.StartTime, End: a.EndTime, FireAtStart: !a.StartTime.IsZero(),
 	})
 }
 
 func (a ScheduledAction) sameTimes(b ScheduledAction) bool {
-	return a.Schedule == b.Schedule && a.Zone == b.Zone && a.Start.Equal(b.Start) && a.End.Equal(b.End)
+	return a.Schedule == b.Schedule && a.TimeZone == b.TimeZone && a.StartTime.Equal(b.StartTime) && a.EndTime.Equal(b.EndTime)
 }
 
 func (a ScheduledAction) validate() (name string, err error) {
 	whole := func(b Bound) bool { return b.value >= 0 && b.value <= maxCapacity && b.value == math.Trunc(b.value) }
 	switch _, parseErr := a.parse(time.Unix(0, 0)); {
 	case errors.Is(parseErr, schedule.ErrZone):
-		err = &fleetkit.FieldError{Field: "Zone", Err: parseErr}
+		err = &fleetkit.FieldError{Field: "TimeZone", Err: parseErr}
 	case errors.Is(parseErr, schedule.ErrBounds):
-		err = &fleetkit.FieldError{Field: "End", Err: parseErr}
+		err = &fleetkit.FieldError{Field: "EndTime", Err: parseErr}
 	case parseErr != nil:
 		err = &fleetkit.FieldError{Field: "Schedule", Err: parseErr}
 	case !a.Min.set && !a.Max.set:

@@ -51,7 +51,7 @@ func TestScheduleFiresOnItsSecondAndBypassesCooldowns(t *testing.T) {
 
 func TestScheduleFiresAtItsStartAndNothingRevertsAtItsEnd(t *testing.T) {
 	action := minAt("0 3", 20)
-	action.Start, action.End = start.Add(5*time.Minute), start.Add(10*time.Minute)
+	action.StartTime, action.EndTime = start.Add(5*time.Minute), start.Add(10*time.Minute)
 	r := onCounter(t, withSchedules(specOf(scaling.Buffer{}), action), 0)
 	r.Sessions = true
 	assert.Equal(t, 0, r.minutes(5).To)
@@ -61,7 +61,7 @@ func TestScheduleFiresAtItsStartAndNothingRevertsAtItsEnd(t *testing.T) {
 
 func TestScheduleFollowsDaylightSaving(t *testing.T) {
 	action := minAt("0 9", 5)
-	action.Zone = "America/New_York"
+	action.TimeZone = "America/New_York"
 	r := onCounter(t, withSchedules(specOf(), action), 0)
 	var hours []int
 	for r.now.Day() < 12 {

@@ -177,7 +177,7 @@ func workedSchedule(t *testing.T, c workedExample) {
 		now = want[0].Add(-24 * time.Hour)
 	}
 	spec.Schedules = []scaling.ScheduledAction{{
-		Name: "s", Schedule: c.Given.Schedule, Zone: c.Given.Timezone, Start: c.Given.StartTime, End: c.Given.EndTime, Min: scaling.At(1),
+		Name: "s", Schedule: c.Given.Schedule, TimeZone: c.Given.Timezone, StartTime: c.Given.StartTime, EndTime: c.Given.EndTime, Min: scaling.At(1),
 	}}
 	engine, err := scaling.NewEngine(spec, now)
 	require.NoError(t, err)

@@ -69,7 +69,7 @@ func TestReplayPredictsALivePool(t *testing.T) {
 // replayWorkingDay returns the demand in each minute of a day with two peaks.
 func replayWorkingDay() []int {
 	random, noise := rand.New(rand.NewPCG(1, 2)), 0.0
-	peak := func(hour, at, width float64) float64 { return math.Exp(-math.Pow((hour-at)/width, 2)) }
+	peak := func(hour, at, width float64) float64 { return math.Exp(-(hour - at) * (hour - at) / (width * width)) }
 	demand := make([]int, 24*60)
 	for t := range demand {
 		hour := float64(t) / 60
