@@ -127,7 +127,7 @@ func TestWeightsFillToTheCapacityAndOvershootByLessThanAnInstance(t *testing.T) 
 		for _, others := range [][]fleet.InstanceType{nil, {{Name: "tiny", Weight: 1}}} {
 			simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 				g := h.running(fleet.Spec{Desired: c.desired, Max: c.desired, Zones: abc, Types: append([]fleet.InstanceType{{Name: "x", Weight: c.weight}}, others...)})
-				h.advance(time.Hour)
+				h.advance(5 * time.Minute)
 				assert.Equal(t, c.instances, h.Compute.Launched(), "%+v %v", c, others)
 				if c.weight > 1 {
 					h.ok(g.SetDesired(h.ctx, c.desired-1))

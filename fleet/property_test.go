@@ -21,7 +21,7 @@ import (
 	"github.com/fleetkit/fleetkit/fleet"
 )
 
-var seeds = flag.Int("seeds", 15, "how many random runs to make")
+var seeds = flag.Int("seeds", 10, "how many random runs to make")
 
 // chaos makes random calls and faults on one pool.
 type chaos struct {

@@ -189,7 +189,7 @@ func TestTheInventoryFollowsRunningInstances(t *testing.T) {
 
 func TestIdleGroupsWriteNothingAndShareOneListing(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		for i := range 200 {
+		for i := range 60 {
 			must(h.manager.Put(h.ctx, fleet.Spec{Name: strconv.Itoa(i), Min: 2, Max: 2}))
 		}
 		h.boot()

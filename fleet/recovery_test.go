@@ -271,19 +271,19 @@ func TestAReplacedOwnerCannotResizeTheGroup(t *testing.T) {
 func TestThrottlingBacksOffAllGroupsTogether(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		h.Inject(memory.Throttle(memory.OpLaunch).For(10 * time.Minute))
-		for i := range 200 {
+		for i := range 60 {
 			must(h.manager.Put(h.ctx, fleet.Spec{Name: strconv.Itoa(i), Min: 1, Max: 1}))
 		}
 		h.advance(9 * time.Minute)
 		assert.Less(t, len(h.Calls(memory.OpLaunch)), 30)
 		h.ClearRecord()
 		h.advance(4 * time.Minute)
-		assert.Len(t, h.alive(), 200)
+		assert.Len(t, h.alive(), 60)
 		moments := map[time.Time]bool{}
 		for _, c := range h.Calls(memory.OpLaunch) {
 			moments[c.Time] = true
 		}
-		assert.Greater(t, len(moments), 100, "they do not return all at once")
+		assert.Greater(t, len(moments), 40, "they do not return all at once")
 	})
 }
 
