@@ -20,6 +20,7 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+        - (*github.com/fleetkit/fleetkit/backend/bolt.Store).Close # every commit is already synced
     misspell:
       ignore-rules:
         - cancelled

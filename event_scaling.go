@@ -4,9 +4,9 @@ package fleetkit
 // Event.Name, or that a change reached its outcome. It mirrors an entry in the
 // scaler's history. A decision that only repeats the last one is not reported.
 type ScalingActivity struct {
-	// Outcome is the value of a scaling.Outcome, such as "in-progress",
+	// State is the value of a scaling.ActivityState, such as "in-progress",
 	// "succeeded" or "not-scaled".
-	Outcome string
+	State string
 	// From and To are the desired capacity before and after.
 	From, To int
 	// Min and Max are the bounds in force.

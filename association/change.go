@@ -170,7 +170,7 @@ func (c *change) pass(id string, s NodeState, cause Cause, reason string) {
 }
 
 func because(what, why string) string {
-	if why == "" {
+	if why == "" || why == what {
 		return what
 	}
 	return what + ": " + why

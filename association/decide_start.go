@@ -63,8 +63,12 @@ func (d *decision) startQueued() {
 		return
 	}
 
-	// If the lookup fails the round still opens, for nodes that appear later.
 	found, err := d.inventory.resolve(spec.Target)
+	if err := d.inventory.checkWaves(spec, found.IDs); err != nil {
+		d.withdraw(ExecutionFailed, CauseInvalidTarget, err.Error())
+		return
+	}
+	// If the lookup fails the round still opens, for nodes that appear later.
 	targets := slices.Concat(found.IDs, found.Missing)
 	d.Round = next
 	d.Admission.Begin(spec.limits(), len(targets))

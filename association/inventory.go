@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -175,6 +176,21 @@ func (v *inventory) count(s target.Selector) int {
 	defer v.mu.RUnlock()
 	n, _ := v.index.Count(s)
 	return n
+}
+
+// checkWaves refuses a WaveTag that none of several targets has: that is a slip,
+// which would run them all together.
+func (v *inventory) checkWaves(spec *Spec, ids []string) error {
+	if spec.WaveTag == "" || len(ids) < 2 {
+		return nil
+	}
+	for _, id := range ids {
+		n, _ := v.lookUp(id)
+		if _, tagged := n.Tags[spec.WaveTag]; tagged {
+			return nil
+		}
+	}
+	return fleetkit.Invalid("WaveTag", "%w: no target has the tag %q", fleetkit.ErrInvalidTarget, spec.WaveTag)
 }
 
 // waves puts nodes in the order of a rollout, with one batch for each wave.

@@ -19,7 +19,8 @@ const anyVersion = -1
 //
 // A new or changed spec makes a new version, which runs on all targets at once
 // unless it is OnlyOnSchedule. If an execution is running, its running nodes
-// finish first and its other nodes are cancelled.
+// finish first and its other nodes are cancelled; under OnlyOnSchedule those
+// wait for the next scheduled time.
 func (m *Manager) Put(ctx context.Context, spec Spec) error { return m.put(ctx, spec, anyVersion) }
 
 // PutIfVersion is [Manager.Put] under an optimistic lock. It fails with
@@ -79,7 +80,7 @@ func (c *change) put(spec Spec, rank int64) {
 	trigger := TriggerUpdate
 	if c.def == nil || old.Deleting {
 		trigger, old.Created, old.Rank, old.Spec.Schedule = TriggerCreate, now, rank, ""
-	} else if c.putGeneration(old, spec) {
+	} else if c.relabel(old, spec) {
 		return
 	}
 
@@ -102,17 +103,17 @@ func (c *change) put(spec Spec, rank int64) {
 	c.rescheduled(&old.Spec)
 }
 
-// putGeneration deals with a spec that is older than the stored one, or the
-// same but for its generation. It reports whether spec was one of those.
-func (c *change) putGeneration(old definition, spec Spec) bool {
+// relabel deals with a spec that is older than the stored one, or the same but
+// for its generation and severity. It reports whether spec was one of those.
+func (c *change) relabel(old definition, spec Spec) bool {
 	if spec.Generation < old.Spec.Generation {
 		return true
 	}
-	newer := spec.Generation > old.Spec.Generation
-	if old.Spec.Generation = spec.Generation; !state.Equal(old.Spec, spec) {
+	relabelled := spec.Generation > old.Spec.Generation || spec.Severity != old.Spec.Severity
+	if old.Spec.Generation, old.Spec.Severity = spec.Generation, spec.Severity; !state.Equal(old.Spec, spec) {
 		return false
 	}
-	if newer {
+	if relabelled {
 		c.define(old)
 	}
 	return true

@@ -1,6 +1,7 @@
 package association
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -34,7 +35,7 @@ func (m *Manager) Preview(ctx context.Context, spec Spec) (Preview, error) {
 		return Preview{}, err
 	}
 	found, err := m.inventory.resolve(spec.Target)
-	if err != nil {
+	if err := cmp.Or(err, m.inventory.checkWaves(&spec, found.IDs)); err != nil {
 		return Preview{}, err
 	}
 	var admission ratecontrol.Admission

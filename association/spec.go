@@ -44,7 +44,9 @@ type Spec struct {
 	OffsetDays int `json:",omitzero"`
 	// Window ends an execution this long after its scheduled time, or after
 	// its start if it was started by hand. Unstarted nodes are cancelled and
-	// running commands are stopped. It needs OnlyOnSchedule. Zero is no limit.
+	// running commands are stopped. Each execution starts from the first node,
+	// so a window that is too short never reaches the last. It needs
+	// OnlyOnSchedule. Zero is no limit.
 	Window time.Duration `json:",omitzero"`
 	// FinishAfterWindow lets commands that are running when Window ends finish.
 	FinishAfterWindow bool `json:",omitzero"`
@@ -65,6 +67,7 @@ type Spec struct {
 	// WaveTag rolls out to one value of a tag, such as a zone, at a time: every
 	// node of one value ends before any of the next starts. Nodes without the
 	// tag go last. Within a wave, and without WaveTag, nodes go in order of ID.
+	// If no target has the tag, the execution fails and runs nothing.
 	WaveTag string `json:",omitzero"`
 	// WaveOrder lists the values of WaveTag that go first. The others follow
 	// in alphabetical order.
@@ -72,7 +75,8 @@ type Spec struct {
 	// Timeout is how long each command may run. The default is [DefaultTimeout].
 	Timeout time.Duration `json:",omitzero"`
 
-	// Severity labels non-compliant nodes in reports. It changes no behaviour.
+	// Severity labels non-compliant nodes in reports. A change to it alone
+	// runs nothing.
 	Severity Severity `json:",omitzero"`
 }
 

@@ -38,7 +38,8 @@ type State string
 // The states of an association.
 const (
 	// Pending means that an execution is queued or running, that the present
-	// version has not run yet, or that some node has yet to run it.
+	// version has not run yet, that some node has yet to run it, or that the
+	// latest execution was skipped.
 	Pending State = "pending"
 	// Succeeded means that every node in [Status.Nodes] succeeded.
 	Succeeded State = "succeeded"
@@ -86,14 +87,17 @@ func (m *model) status(d *definition, now time.Time) Status {
 			s.Stuck = append(s.Stuck, id)
 		}
 	}
+	idle := p.Queued == nil && p.Live.ID == 0
 	switch nodes := s.Nodes.Progress(); {
 	case d.Deleting:
 		s.State = Deleting
-	case p.Queued != nil || p.Live.ID != 0 || p.Round.Version != d.Version:
-		s.State = Pending
-	case nodes.Failed > 0 || nodes.Total == 0 && s.Latest != nil && s.Latest.Stop == CauseInvalidTarget:
+	case idle && s.Latest != nil && s.Latest.Stop == CauseInvalidTarget && (nodes.Total == 0 || p.Round.ID != s.Latest.ID):
 		s.State = Failed
-	case nodes.Succeeded < nodes.Total:
+	case !idle || p.Round.Version != d.Version:
+		s.State = Pending
+	case nodes.Failed > 0:
+		s.State = Failed
+	case nodes.Succeeded < nodes.Total, s.Latest != nil && s.Latest.State == ExecutionSkipped:
 		s.State = Pending
 	default:
 		s.State = Succeeded

@@ -41,7 +41,7 @@ func newTimetable(s Spec, created time.Time) (timetable, error) {
 	options := schedule.Options{Zone: s.TimeZone, Anchor: created, Start: s.StartTime, End: s.EndTime}
 	matches, err := schedule.Parse(s.Schedule, options)
 	if err != nil {
-		return timetable{}, scheduleError(err)
+		return timetable{}, err
 	}
 	return timetable{matches: matches, offset: s.OffsetDays, created: created, end: s.EndTime}, nil
 }

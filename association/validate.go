@@ -1,7 +1,6 @@
 package association
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,8 +33,8 @@ func (s Spec) Validate() error {
 		return fleetkit.Invalid("Document.Kind", "%q is not one of %q", s.Document.Kind, kinds[1:])
 	case !slices.Contains(severities, s.Severity):
 		return fleetkit.Invalid("Severity", "%q is not one of %q", s.Severity, severities[1:])
-	case s.Timeout < 0:
-		return fleetkit.Invalid("Timeout", "must not be negative")
+	case s.Timeout != 0 && s.Timeout < time.Second:
+		return fleetkit.Invalid("Timeout", "is %v, but must be at least a second", s.Timeout)
 	case s.Pause < 0:
 		return fleetkit.Invalid("Pause", "must not be negative")
 	case len(s.WaveOrder) > 0 && s.WaveTag == "":
@@ -95,7 +94,7 @@ func (s Spec) validateTiming() error {
 		{s.OffsetDays < 0 || s.OffsetDays > 6, "OffsetDays", "must be from 0 to 6"},
 		{s.OffsetDays > 0 && !s.OnlyOnSchedule, "OffsetDays", "needs OnlyOnSchedule"},
 		{s.OffsetDays > 0 && !t.is(schedule.Cron), "OffsetDays", "needs a cron schedule"},
-		{s.Window < 0, "Window", "must not be negative"},
+		{s.Window != 0 && s.Window < time.Second, "Window", "must be at least a second"},
 		{s.Window > 0 && !s.OnlyOnSchedule, "Window", "needs OnlyOnSchedule"},
 		{s.FinishAfterWindow && s.Window == 0, "FinishAfterWindow", "needs a Window"},
 	} {
@@ -104,18 +103,6 @@ func (s Spec) validateTiming() error {
 		}
 	}
 	return nil
-}
-
-// scheduleError names the field that an error of [schedule.Parse] is about.
-func scheduleError(err error) error {
-	field := "Schedule"
-	switch {
-	case errors.Is(err, schedule.ErrZone):
-		field = "TimeZone"
-	case errors.Is(err, schedule.ErrBounds):
-		field = "EndTime"
-	}
-	return &fleetkit.FieldError{Field: field, Err: err}
 }
 
 func (s Spec) limits() ratecontrol.Limits {

@@ -21,6 +21,9 @@ type Listing struct {
 	Groups []target.Group
 }
 
+// Inventory returns l, so a fixed listing is an [Inventory].
+func (l Listing) Inventory(context.Context) (Listing, error) { return l, nil }
+
 // InventoryFunc makes a function an [Inventory].
 type InventoryFunc func(ctx context.Context) (Listing, error)
 

@@ -5,12 +5,12 @@ import "time"
 // Activity is an entry in a resource's history: a change of capacity, a change
 // of bounds, or a decision not to scale.
 type Activity struct {
-	// Start is when it was decided. End is when it reached its outcome, or was
+	// Started is when it was decided. Finished is when it reached its outcome, or was
 	// last repeated; it is zero while a change is under way.
-	Start time.Time
-	End   time.Time `json:",omitzero"`
-	// Outcome is how far it got.
-	Outcome Outcome
+	Started  time.Time
+	Finished time.Time `json:",omitzero"`
+	// State is how far it got.
+	State ActivityState
 	// Decision holds the desired capacity before and after, the policy, and for
 	// [NotScaled] the reason as a code. A change of bounds leaves it zero.
 	Decision
@@ -28,27 +28,27 @@ type Activity struct {
 	Repeats int `json:",omitzero"`
 }
 
-// Outcome is the state of an [Activity].
-type Outcome string
+// ActivityState is where an [Activity] stands.
+type ActivityState string
 
-// The outcomes. A change is first Requested, then InProgress.
+// The states of an activity. A change is first Requested, then InProgress.
 const (
 	// Requested means that the change is stored, and the resource is being asked.
-	Requested Outcome = "requested"
+	Requested ActivityState = "requested"
 	// InProgress means that the resource is converging on the new capacity.
-	InProgress Outcome = "in-progress"
+	InProgress ActivityState = "in-progress"
 	// Succeeded means that the ready capacity reached the goal.
-	Succeeded Outcome = "succeeded"
+	Succeeded ActivityState = "succeeded"
 	// Overridden means that a newer change came first.
-	Overridden Outcome = "overridden"
+	Overridden ActivityState = "overridden"
 	// Unfulfilled means that the goal was not reached within 30 minutes.
-	Unfulfilled Outcome = "unfulfilled"
+	Unfulfilled ActivityState = "unfulfilled"
 	// Failed means that nothing was changed.
-	Failed Outcome = "failed"
+	Failed ActivityState = "failed"
 	// NotScaled is a decision to hold, or a skipped scheduled action.
-	NotScaled Outcome = "not-scaled"
+	NotScaled ActivityState = "not-scaled"
 	// Simulated is a change that a dry run would have made.
-	Simulated Outcome = "simulated"
+	Simulated ActivityState = "simulated"
 	// BoundsSet is a scheduled action that changed the bounds.
-	BoundsSet Outcome = "bounds-set"
+	BoundsSet ActivityState = "bounds-set"
 )

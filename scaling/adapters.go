@@ -33,6 +33,9 @@ type Counter struct {
 
 // Capacity implements backend.Scalable.
 func (c Counter) Capacity(ctx context.Context) (backend.Capacity, error) {
+	if c.Get == nil || c.Set == nil {
+		return backend.Capacity{}, fleetkit.Invalid("Counter", "needs both Get and Set")
+	}
 	count, err := c.Get(ctx)
 	return backend.Capacity{Desired: count}, err
 }

@@ -157,16 +157,11 @@ func (e *Engine) Prime(start time.Time, demand []int) error {
 
 // needsSessions names a policy or alarm that works only on a pool, if any does.
 func (s Spec) needsSessions() (field string, ok bool) {
-	return s.findMetric(ownMetric.needsSessions, true)
+	return s.findMetric(func(m backend.Metric) bool { return ownMetricOf(m).needsSessions() }, true)
 }
 
-// needsMetrics names a policy or alarm that reads a backend.Metrics, if any does.
-func (s Spec) needsMetrics() (field string, ok bool) {
-	return s.findMetric(func(m ownMetric) bool { return m == external }, false)
-}
-
-func (s Spec) findMetric(wanted func(ownMetric) bool, orSessions bool) (field string, ok bool) {
-	match := func(m backend.Metric) bool { return wanted(ownMetricOf(m)) }
+// findMetric names the first policy or alarm that reads a matching metric.
+func (s Spec) findMetric(match func(backend.Metric) bool, orSessions bool) (field string, ok bool) {
 	for i, p := range s.Policies {
 		if info := p.Info(); orSessions && info.Sessions || slices.ContainsFunc(info.Metrics, match) {
 			return fmt.Sprintf("Policies[%d]", i), true

@@ -53,7 +53,7 @@ type journal interface {
 	// resolved tells the fate of the intent: nil if the resource accepted it.
 	resolved(err error)
 	// landed tells the fate of the change in flight.
-	landed(outcome Outcome, why string)
+	landed(outcome ActivityState, why string)
 }
 
 // NewEngine returns an engine for a spec that was put at the given time. The

@@ -109,7 +109,7 @@ func (Double) Explain(o *scaling.Observation) string        { return fmt.Sprint(
 
 func ExamplePolicy() {
 	ctx, world := context.Background(), memory.New(memory.Config{})
-	world.Resources.Add("pool", 10).Update(func(c *backend.Capacity) { c.Sessions, c.Demand = true, 8 })
+	world.Resources.Put("pool", 10).Update(func(c *backend.Capacity) { c.Sessions, c.Demand = true, 8 })
 
 	scaler, err := scaling.New(scaling.Config{
 		Resources: world.Resources, Store: world.Store, Clock: world.Clock,

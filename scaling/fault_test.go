@@ -80,12 +80,12 @@ func TestEachCommitCanFail(t *testing.T) {
 func TestChangeOfUnknownOutcomeIsReadFromTheResource(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault memory.Fault
-		want  []scaling.Outcome
+		want  []scaling.ActivityState
 	}{
-		"lost reply": {memory.LoseReply(memory.OpSetCapacity), []scaling.Outcome{scaling.NotScaled, scaling.Succeeded}},
-		"lands late": {memory.LandLate(memory.OpSetCapacity, 90*time.Second), []scaling.Outcome{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
-		"throttled":  {memory.Throttle(memory.OpSetCapacity), []scaling.Outcome{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
-		"hangs":      {memory.Hang(memory.OpSetCapacity), []scaling.Outcome{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
+		"lost reply": {memory.LoseReply(memory.OpSetCapacity), []scaling.ActivityState{scaling.NotScaled, scaling.Succeeded}},
+		"lands late": {memory.LandLate(memory.OpSetCapacity, 90*time.Second), []scaling.ActivityState{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
+		"throttled":  {memory.Throttle(memory.OpSetCapacity), []scaling.ActivityState{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
+		"hangs":      {memory.Hang(memory.OpSetCapacity), []scaling.ActivityState{scaling.NotScaled, scaling.Succeeded, scaling.Failed}},
 	} {
 		l := newLive(t, 10)
 		l.Metrics.Set(load, 90)
@@ -137,7 +137,7 @@ func TestReplacedScalerCannotAct(t *testing.T) {
 func TestBrokenResourceBlocksNoOther(t *testing.T) {
 	l, broken := newLive(t, 10), outAndIn()
 	broken.Resource = "broken"
-	l.Resources.Add("broken", 10)
+	l.Resources.Put("broken", 10)
 	l.Inject(memory.Fail(memory.OpCapacity, errDown).On("broken"))
 	l.Metrics.Set(load, 90)
 	require.NoError(t, l.Put(t.Context(), broken))
@@ -149,7 +149,7 @@ func TestBrokenResourceBlocksNoOther(t *testing.T) {
 func TestReplicasScaleOnceAndTakeOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, store := memory.New(memory.Config{Clock: clock.New()}), memory.NewSharedStore()
-		counter := w.Resources.Add("r", 10)
+		counter := w.Resources.Put("r", 10)
 		w.Metrics.Set(load, 90)
 		run := func() (*scaling.Scaler, context.CancelFunc) {
 			scaler, err := scaling.New(scaling.Config{Resources: w.Resources, Metrics: w.Metrics, Store: store})

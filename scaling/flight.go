@@ -94,7 +94,7 @@ func (e *Engine) follow() {
 }
 
 // land ends the change in flight and, unless keepWaiting, the waits for it.
-func (e *Engine) land(outcome Outcome, why string, keepWaiting bool) {
+func (e *Engine) land(outcome ActivityState, why string, keepWaiting bool) {
 	e.progress.Flight, e.changed = change{}, true
 	if !keepWaiting {
 		e.progress.In.finish(e.obs.now, outcome == Succeeded)

@@ -21,9 +21,7 @@ type openActivities struct {
 
 // list returns the entries, newest first.
 func (o openActivities) list() []Activity {
-	list := slices.DeleteFunc([]Activity{o.Request, o.Hold, o.Flight}, func(a Activity) bool { return a.Outcome == "" })
-	slices.SortStableFunc(list, func(a, b Activity) int { return b.Start.Compare(a.Start) })
-	return list
+	return slices.DeleteFunc([]Activity{o.Request, o.Hold, o.Flight}, func(a Activity) bool { return a.State == "" })
 }
 
 // ledger is the journal of a live engine. It gathers the history and the events
@@ -40,7 +38,7 @@ type ledger struct {
 // decided records a decision, unless the policies were simply content.
 func (l *ledger) decided(e *Engine, report Report) {
 	a := Activity{
-		Start: l.now, Decision: report.Decision, Reason: report.Reason,
+		Started: l.now, Decision: report.Decision, Reason: report.Reason,
 		Min: e.obs.Min, Max: e.obs.Max,
 	}
 	if e.verdict.enforced {
@@ -54,17 +52,17 @@ func (l *ledger) decided(e *Engine, report Report) {
 		l.hold(a, Simulated)
 	default:
 		l.closeHold()
-		a.Outcome = Requested
+		a.State = Requested
 		l.open.Request, l.dirty = a, true
 	}
 }
 
 // hold records a decision that changes nothing. A repeat is only counted, in
 // memory, until something else is worth a commit.
-func (l *ledger) hold(a Activity, outcome Outcome) {
-	a.Outcome, a.End = outcome, l.now
-	if last := &l.open.Hold; last.Outcome == outcome && last.Decision == a.Decision {
-		last.End = l.now
+func (l *ledger) hold(a Activity, outcome ActivityState) {
+	a.State, a.Finished = outcome, l.now
+	if last := &l.open.Hold; last.State == outcome && last.Decision == a.Decision {
+		last.Finished = l.now
 		last.Repeats++
 		return
 	}
@@ -74,17 +72,17 @@ func (l *ledger) hold(a Activity, outcome Outcome) {
 }
 
 func (l *ledger) closeHold() {
-	if l.open.Hold.Outcome != "" {
+	if l.open.Hold.State != "" {
 		l.closed, l.open.Hold = append(l.closed, l.open.Hold), Activity{}
 	}
 }
 
 // close gives an open entry its outcome and moves it to the log.
-func (l *ledger) close(a *Activity, outcome Outcome, problem string) {
-	if a.Outcome == "" {
+func (l *ledger) close(a *Activity, outcome ActivityState, problem string) {
+	if a.State == "" {
 		return
 	}
-	a.Outcome, a.Problem, a.End = outcome, problem, l.now
+	a.State, a.Problem, a.Finished = outcome, problem, l.now
 	l.announce(*a)
 	l.closed, *a = append(l.closed, *a), Activity{}
 }
@@ -95,26 +93,26 @@ func (l *ledger) resolved(err error) {
 		l.close(request, Failed, cmp.Or(request.Problem, err.Error()))
 		return
 	}
-	request.Outcome, request.Problem = InProgress, ""
+	request.State, request.Problem = InProgress, ""
 	l.announce(*request)
 	l.open.Flight, *request = *request, Activity{}
 }
 
-func (l *ledger) landed(outcome Outcome, why string) { l.close(&l.open.Flight, outcome, why) }
+func (l *ledger) landed(outcome ActivityState, why string) { l.close(&l.open.Flight, outcome, why) }
 
 func (l *ledger) scheduled(s scheduleOutcome) {
 	a := Activity{
-		Start: l.now, Outcome: BoundsSet, Schedule: s.action, Min: s.min, Max: s.max, Repeats: s.firings - 1,
+		Started: l.now, State: BoundsSet, Schedule: s.action, Min: s.min, Max: s.max, Repeats: s.firings - 1,
 		Reason: fmt.Sprintf("schedule %q sets the bounds to %d..%d", s.action, s.min, s.max),
 	}
 	switch {
 	case s.skipped:
-		a.Outcome, a.Hold, a.Problem = NotScaled, HoldSuspended, "scheduled actions are suspended"
+		a.State, a.Hold, a.Problem = NotScaled, HoldSuspended, "scheduled actions are suspended"
 	case s.min > s.max:
-		a.Outcome, a.Problem = Failed, "the minimum would be above the maximum"
+		a.State, a.Problem = Failed, "the minimum would be above the maximum"
 	}
 	l.closeHold()
-	l.close(&a, a.Outcome, a.Problem)
+	l.close(&a, a.State, a.Problem)
 }
 
 func (l *ledger) alarmChanged(a *runningAlarm, from AlarmState) {
@@ -127,12 +125,12 @@ func (l *ledger) alarmChanged(a *runningAlarm, from AlarmState) {
 }
 
 func (l *ledger) announce(a Activity) {
-	message := fmt.Sprintf("%s: %s", a.Outcome, a.Reason)
+	message := fmt.Sprintf("%s: %s", a.State, a.Reason)
 	if a.Problem != "" {
 		message += "; " + a.Problem
 	}
 	l.events, l.dirty = append(l.events, fleetkit.Event{Message: message, Detail: fleetkit.ScalingActivity{
-		Outcome: string(a.Outcome), From: a.From, To: a.To, Min: a.Min, Max: a.Max,
+		State: string(a.State), From: a.From, To: a.To, Min: a.Min, Max: a.Max,
 		Hold: string(a.Hold), Policy: a.Policy, Schedule: a.Schedule,
 	}}), true
 }

@@ -35,7 +35,7 @@ func newLive(t *testing.T, desired int, policies ...scaling.Policy) *live {
 	mock := clock.NewMock()
 	mock.Set(start)
 	l := &live{World: memory.New(memory.Config{Clock: mock}), t: t}
-	l.counter, l.store = l.Resources.Add("r", desired), &faultyStore{Store: l.Store}
+	l.counter, l.store = l.Resources.Put("r", desired), &faultyStore{Store: l.Store}
 	l.config = scaling.Config{
 		Resources: l.Resources, Metrics: l.Metrics, Store: l.store, Clock: mock, Policies: policies,
 		OnEvent: func(e fleetkit.Event) {
@@ -83,9 +83,9 @@ func (l *live) history() []scaling.Activity {
 	return page.Items
 }
 
-func (l *live) outcomes() (outcomes []scaling.Outcome) {
+func (l *live) outcomes() (outcomes []scaling.ActivityState) {
 	for _, a := range l.history() {
-		outcomes = append(outcomes, a.Outcome)
+		outcomes = append(outcomes, a.State)
 	}
 	return outcomes
 }

@@ -166,11 +166,12 @@ func (s *Scaler) checkRunnable(stored Spec) error {
 }
 
 func (s *Scaler) checkConfig(spec Spec) error {
-	if s.metrics != nil {
-		return nil
+	gauges, fixed := s.metrics.(Gauges)
+	lacking := func(m backend.Metric) bool {
+		return ownMetricOf(m) == external && (s.metrics == nil || fixed && gauges[m.Name] == nil)
 	}
-	if field, ok := spec.needsMetrics(); ok {
-		return fleetkit.Invalid(field, "reads a metric that is not the resource's own, and Config.Metrics is not set")
+	if field, ok := spec.findMetric(lacking, false); ok {
+		return fleetkit.Invalid(field, "reads a metric that is neither the resource's own nor in Config.Metrics")
 	}
 	return nil
 }
@@ -179,7 +180,7 @@ func (s *Scaler) checkConfig(spec Spec) error {
 // that merely cannot be read now is no reason to refuse.
 func (s *Scaler) checkResource(ctx context.Context, spec Spec) error {
 	_, capacity, err := s.read(ctx, spec.Resource)
-	if errors.Is(err, fleetkit.ErrNotFound) {
+	if errors.Is(err, fleetkit.ErrNotFound) || errors.Is(err, fleetkit.ErrInvalid) {
 		return &fleetkit.FieldError{Field: "Resource", Err: err}
 	}
 	if field, ok := spec.needsSessions(); ok && err == nil && !capacity.Sessions {

@@ -73,7 +73,7 @@ func TestDryRunRecordsAndNeverActs(t *testing.T) {
 	l.put(spec)
 	l.advance(9 * time.Minute)
 	assert.Empty(t, l.Calls(memory.OpSetCapacity))
-	require.Equal(t, []scaling.Outcome{scaling.Simulated}, l.outcomes())
+	require.Equal(t, []scaling.ActivityState{scaling.Simulated}, l.outcomes())
 	assert.Equal(t, scaling.Decision{From: 10, To: 12, Policy: "out"}, l.history()[0].Decision)
 
 	spec.DryRun = false
@@ -82,7 +82,7 @@ func TestDryRunRecordsAndNeverActs(t *testing.T) {
 }
 
 func TestActivityFollowsTheResourceToItsOutcome(t *testing.T) {
-	for want, then := range map[scaling.Outcome]func(*backend.Capacity){
+	for want, then := range map[scaling.ActivityState]func(*backend.Capacity){
 		scaling.Succeeded:   func(c *backend.Capacity) { c.Ready = 5 },
 		scaling.Overridden:  func(c *backend.Capacity) { c.Desired = 7 },
 		scaling.Unfulfilled: func(*backend.Capacity) {},
@@ -91,15 +91,15 @@ func TestActivityFollowsTheResourceToItsOutcome(t *testing.T) {
 		l.counter.Update(func(c *backend.Capacity) { c.SlotsPerInstance, c.Ready = 1, 1 })
 		l.put(scaling.Spec{Resource: "r", Min: 5, Max: 9})
 		l.advance(29 * time.Minute)
-		assert.Equal(t, []scaling.Outcome{scaling.InProgress}, l.outcomes())
+		assert.Equal(t, []scaling.ActivityState{scaling.InProgress}, l.outcomes())
 		l.counter.Update(then)
 		l.advance(time.Minute)
-		require.Equal(t, []scaling.Outcome{want}, l.outcomes())
-		assert.Equal(t, 30*time.Minute, l.history()[0].End.Sub(l.history()[0].Start))
+		require.Equal(t, []scaling.ActivityState{want}, l.outcomes())
+		assert.Equal(t, 30*time.Minute, l.history()[0].Finished.Sub(l.history()[0].Started))
 
-		event := fleetkit.ScalingActivity{Outcome: "in-progress", From: 1, To: 5, Min: 5, Max: 9}
+		event := fleetkit.ScalingActivity{State: "in-progress", From: 1, To: 5, Min: 5, Max: 9}
 		end := event
-		end.Outcome = string(want)
+		end.State = string(want)
 		assert.Equal(t, []fleetkit.ScalingActivity{event, end}, details[fleetkit.ScalingActivity](l))
 	}
 }
@@ -115,7 +115,7 @@ func TestIdleScalerMergesRepeatsAndWritesNothing(t *testing.T) {
 
 	l.Metrics.Set(load, 10)
 	l.advance(time.Minute)
-	require.Equal(t, []scaling.Outcome{scaling.Succeeded, scaling.NotScaled}, l.outcomes())
+	require.Equal(t, []scaling.ActivityState{scaling.Succeeded, scaling.NotScaled}, l.outcomes())
 	assert.Equal(t, scaling.HoldAtMax, l.history()[1].Hold)
 	assert.Equal(t, 120, l.history()[1].Repeats)
 }
@@ -139,5 +139,5 @@ func TestHistoryIsPagedAndKeptForSixWeeks(t *testing.T) {
 	}
 
 	l.sleep(43 * 24 * time.Hour)
-	assert.Equal(t, []scaling.Outcome{scaling.NotScaled}, l.outcomes())
+	assert.Equal(t, []scaling.ActivityState{scaling.NotScaled}, l.outcomes())
 }

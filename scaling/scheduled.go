@@ -2,7 +2,6 @@ package scaling
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -48,12 +47,8 @@ func (a ScheduledAction) sameTimes(b ScheduledAction) bool {
 func (a ScheduledAction) validate() (name string, err error) {
 	whole := func(b Bound) bool { return b.value >= 0 && b.value <= maxCapacity && b.value == math.Trunc(b.value) }
 	switch _, parseErr := a.parse(time.Unix(0, 0)); {
-	case errors.Is(parseErr, schedule.ErrZone):
-		err = &fleetkit.FieldError{Field: "TimeZone", Err: parseErr}
-	case errors.Is(parseErr, schedule.ErrBounds):
-		err = &fleetkit.FieldError{Field: "EndTime", Err: parseErr}
 	case parseErr != nil:
-		err = &fleetkit.FieldError{Field: "Schedule", Err: parseErr}
+		err = parseErr
 	case !a.Min.set && !a.Max.set:
 		err = fleetkit.Invalid("Min", "an action needs Min, Max or both")
 	case !whole(a.Min):

@@ -31,7 +31,7 @@ func TestScheduleIsExactAndLeavesTheOtherBoundAlone(t *testing.T) {
 	l.advance(2 * time.Minute)
 	assert.Equal(t, 89, l.counter.Desired())
 	assert.Equal(t, [2]int{89, 1000}, l.bounds())
-	assert.Equal(t, []scaling.Outcome{scaling.Succeeded, scaling.BoundsSet}, l.outcomes())
+	assert.Equal(t, []scaling.ActivityState{scaling.Succeeded, scaling.BoundsSet}, l.outcomes())
 	assert.Equal(t, `schedule "2 10 89" set the bounds to 89..1000: 88 → 89`, l.history()[0].Reason)
 
 	l.advance(5 * time.Minute)
@@ -85,7 +85,7 @@ func TestScheduleThatWouldCrossTheBoundsChangesNothing(t *testing.T) {
 	l.put(withSchedules(specOf(), minAt("1 10", 2000)))
 	l.advance(time.Minute)
 	assert.Equal(t, [2]int{0, 1000}, l.bounds())
-	assert.Equal(t, []scaling.Outcome{scaling.Failed}, l.outcomes())
+	assert.Equal(t, []scaling.ActivityState{scaling.Failed}, l.outcomes())
 }
 
 func TestRedeployKeepsWhatAScheduleSet(t *testing.T) {

@@ -3,7 +3,6 @@ package scaling
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -88,29 +87,17 @@ func (s *Scaler) WaitSteady(ctx context.Context, resource string) error {
 // that are still open, and then the rest by when they were closed. History is
 // kept for six weeks, up to 100,000 entries.
 func (s *Scaler) Activities(ctx context.Context, resource string, cursor fleetkit.Cursor) (fleetkit.Page[Activity], error) {
-	var (
-		open   []Activity
-		closed state.Reader[Activity]
-		last   int64
-	)
-	err := s.runner.View(ctx, resource, func(m *model) error {
+	var history state.Reader[Activity]
+	if err := s.runner.View(ctx, resource, func(m *model) error {
 		_, rec, err := m.current()
 		if err == nil {
-			open, closed, last = rec.Open.list(), m.activities.Reader(s.runner.Now()), m.activities.Last()
+			history = m.activities.Reader(s.runner.Now()).WithOpen(rec.Open.list(), func(a *Activity) string {
+				return state.TimeKey(a.Started, string(a.State))
+			})
 		}
 		return err
-	})
-	if err != nil {
+	}); err != nil {
 		return fleetkit.Page[Activity]{}, err
 	}
-	page, err := closed.Page(ctx, cursor, nil)
-	if err != nil || cursor != "" {
-		return page, err
-	}
-	if room := state.PageSize - len(open); len(page.Items) > room {
-		// A log's cursor is the number of the next entry.
-		page.Items, page.Next = page.Items[:room], fleetkit.Cursor(strconv.FormatInt(last-int64(room), 10))
-	}
-	page.Items = append(open, page.Items...)
-	return page, nil
+	return history.Page(ctx, cursor, nil)
 }

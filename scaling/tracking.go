@@ -67,6 +67,9 @@ func (p Tracking) Info() PolicyInfo {
 
 // Validate implements [Policy].
 func (p Tracking) Validate() error {
+	if p.Total && p.Metric.Name == "" {
+		return fleetkit.Invalid("Metric", "is required with Total")
+	}
 	p = p.withDefaults()
 	own := ownMetricOf(p.Metric)
 	switch {

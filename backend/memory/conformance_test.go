@@ -114,7 +114,7 @@ func TestMetricsConform(t *testing.T) {
 
 func TestCounterConforms(t *testing.T) {
 	backendtest.Scalable(t, func(*testing.T) backend.Scalable {
-		counter := memory.New(memory.Config{}).Resources.Add("workers", 2)
+		counter := memory.New(memory.Config{}).Resources.Put("workers", 2)
 		counter.Update(func(c *backend.Capacity) { c.Bounded, c.Min, c.Max = true, 1, 10 })
 		return counter
 	})

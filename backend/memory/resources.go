@@ -16,8 +16,8 @@ type Resources struct {
 
 var _ backend.Resources = (*Resources)(nil)
 
-// Add adds a counter, replacing any of the same name.
-func (r *Resources) Add(name string, desired int) *Counter {
+// Put adds a counter, replacing any of the same name.
+func (r *Resources) Put(name string, desired int) *Counter {
 	defer r.w.lock()()
 	c := &Counter{w: r.w, name: name, capacity: backend.Capacity{Desired: desired}}
 	r.counters[name] = c

@@ -50,8 +50,15 @@ func (w *World) Advance(ctx context.Context, d time.Duration, managers ...Manage
 
 // Go runs fn, from the next Settle on, as one of the goroutines that Settle
 // waits for. It is for calls that block until time passes, such as waiting for
-// a session; fn must make them with the context that it is given.
+// a session or [World.Sleep]; fn must make them with the context that it is
+// given. Blocking on anything else holds Settle up for two real seconds.
 func (w *World) Go(ctx context.Context, fn func(context.Context)) { w.scheduler.Go(ctx, fn) }
+
+// Sleep waits until d has passed on the world's clock, or returns ctx's error.
+// In a hook, or a function given to [World.Go], it stands for work that takes time.
+func (w *World) Sleep(ctx context.Context, d time.Duration) error {
+	return idle.Wait(ctx, w.Clock, nil, w.Clock.Now().Add(d))
+}
 
 func (w *World) settle(ctx context.Context, managers []Manager) (next time.Time, err error) {
 	steps := make([]idle.Reconciler, len(managers))

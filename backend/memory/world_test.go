@@ -77,7 +77,7 @@ func TestMetricsAreSampledAsTimePasses(t *testing.T) {
 
 func TestResourcesAreFoundByName(t *testing.T) {
 	w := memory.New(memory.Config{})
-	counter := w.Resources.Add("workers", 2)
+	counter := w.Resources.Put("workers", 2)
 	found, err := w.Resources.Scalable(t.Context(), "workers")
 	require.NoError(t, err)
 	require.NoError(t, found.SetCapacity(t.Context(), 2, 5))

@@ -16,7 +16,7 @@
 //	fleetkit.rollout.progress    gauge      name, state: pending, running, succeeded, failed, not-run
 //	fleetkit.rollout.nodes       counter    name, state
 //	fleetkit.rollout.executions  counter    name, state
-//	fleetkit.scaling.activities  counter    name, outcome
+//	fleetkit.scaling.activities  counter    name, state
 //	fleetkit.stalls              counter    name
 //	fleetkit.reconcile.duration  histogram  manager, failed
 //	fleetkit.commit.duration     histogram  manager, failed
@@ -133,7 +133,7 @@ func (r *Recorder) Event(e fleetkit.Event) {
 			progress(d.Progress)
 		}
 	case fleetkit.ScalingActivity:
-		count(r.scalings, 1, label("outcome", d.Outcome))
+		count(r.scalings, 1, label("state", d.State))
 	case fleetkit.Stalled:
 		count(r.stalls, 1)
 	}

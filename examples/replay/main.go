@@ -97,7 +97,7 @@ func readTrace() (replay.Trace, error) {
 		return replay.Trace{}, cli.BadInput("%w", err)
 	}
 	defer func() { _ = file.Close() }()
-	trace, err := replay.ReadTrace(file, replay.Format{Column: *column, Zone: location, Dates: replay.DateOrder(*dates), Decimal: *decimal})
+	trace, err := replay.ReadTrace(file, replay.Format{Column: *column, TimeZone: location, Dates: replay.DateOrder(*dates), Decimal: *decimal})
 	if err != nil {
 		return replay.Trace{}, cli.BadInput("%s: %w", *traceFile, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/internal/state"
@@ -50,6 +51,9 @@ func (r *Runner[M]) Run(ctx context.Context) error {
 func (r *Runner[M]) Reconcile(ctx context.Context) (next time.Time, err error) {
 	if err := ctx.Err(); err != nil {
 		return next, err
+	}
+	if r.config.Clock == nil && idle.Mocked(ctx) {
+		return next, fleetkit.Invalid("Clock", "the %s manager is on real time; set its Config.Clock to the world's", r.kind)
 	}
 	poll := r.tick()
 	err = r.loop.once(ctx)

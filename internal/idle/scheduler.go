@@ -37,6 +37,7 @@ type Scheduler struct {
 	waiting []waiter
 	strays  []*task
 	spawned atomic.Int64
+	mocked  atomic.Bool
 }
 
 type waiter struct {
@@ -72,6 +73,8 @@ func (s *Scheduler) Go(ctx context.Context, fn func(context.Context)) {
 // something can, or zero, and the errors of the managers' steps. What it
 // leaves waiting lives as long as ctx, and runs only during a later Settle.
 func (s *Scheduler) Settle(ctx context.Context, clk clock.Clock, managers ...Reconciler) (time.Time, error) {
+	_, mocked := clk.(*clock.Mock)
+	s.mocked.Store(mocked)
 	s.awaitStrays()
 	var (
 		mu   sync.Mutex

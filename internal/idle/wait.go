@@ -76,6 +76,12 @@ func (c timeoutContext) Err() error {
 // Scheduled reports whether ctx belongs to a [Scheduler].
 func Scheduled(ctx context.Context) bool { return taskOf(ctx) != nil }
 
+// Mocked reports whether ctx belongs to a [Scheduler] on a mock clock.
+func Mocked(ctx context.Context) bool {
+	t := taskOf(ctx)
+	return t != nil && t.scheduler.mocked.Load()
+}
+
 // Foreign marks a call into a host's code, until done is called. Such code may
 // block where the scheduler cannot see it, so it is not waited for long.
 func Foreign(ctx context.Context) (done func()) {

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -17,14 +16,6 @@ const (
 	Cron Kind = "cron"
 	Rate Kind = "rate"
 	At   Kind = "at"
-)
-
-// An error of [Parse] that wraps neither of these is about the expression.
-var (
-	// ErrZone marks an error in [Options.Zone].
-	ErrZone = errors.New("unknown time zone")
-	// ErrBounds marks an error in [Options.End].
-	ErrBounds = errors.New("the end is before the start")
 )
 
 const maxLength = 1024
@@ -57,25 +48,24 @@ type series interface {
 	next(t time.Time) (time.Time, bool)
 }
 
-// Parse reads an expression. Its errors wrap [fleetkit.ErrInvalidSchedule] and
-// name the part that is wrong; the caller adds its own field's name.
+// Parse reads an expression. An error wraps [fleetkit.ErrInvalidSchedule], and
+// names the field as every spec does: Schedule, TimeZone or EndTime.
 func Parse(expr string, o Options) (*Schedule, error) {
-	s := &Schedule{options: o}
+	zone, err := time.LoadLocation(o.Zone)
+	if err != nil || o.Zone == "Local" { // which would mean something else on each replica
+		return nil, fleetkit.Invalid("TimeZone", "%w: unknown time zone %q: want an IANA name such as Europe/Berlin", fleetkit.ErrInvalidSchedule, o.Zone)
+	}
+	if !o.End.IsZero() && o.End.Before(o.Start) {
+		return nil, fleetkit.Invalid("EndTime", "%w: the end is before the start", fleetkit.ErrInvalidSchedule)
+	}
+	s := &Schedule{options: o, zone: zone}
 	if err := s.parse(strings.TrimSpace(expr)); err != nil {
-		return nil, fmt.Errorf("%w: %w", fleetkit.ErrInvalidSchedule, err)
+		return nil, fleetkit.Invalid("Schedule", "%w: %w", fleetkit.ErrInvalidSchedule, err)
 	}
 	return s, nil
 }
 
 func (s *Schedule) parse(expr string) (err error) {
-	o := s.options
-	// "Local" would mean something else on each replica.
-	if s.zone, err = time.LoadLocation(o.Zone); err != nil || o.Zone == "Local" {
-		return fmt.Errorf("%w %q: want an IANA name such as Europe/Berlin", ErrZone, o.Zone)
-	}
-	if !o.End.IsZero() && o.End.Before(o.Start) {
-		return ErrBounds
-	}
 	if len(expr) > maxLength {
 		return fmt.Errorf("longer than %d bytes", maxLength)
 	}
@@ -93,7 +83,7 @@ func (s *Schedule) parse(expr string) (err error) {
 	case Cron:
 		s.series, err = parseCron(body, s.zone)
 	case Rate:
-		s.series, err = parseRate(body, o)
+		s.series, err = parseRate(body, s.options)
 	case At:
 		s.series, err = parseAt(body, s.zone)
 	default:

@@ -146,10 +146,10 @@ func TestErrorsNameWhatIsWrong(t *testing.T) {
 	}
 	for _, zone := range []string{"Mars/Olympus", "Local"} {
 		_, err := schedule.Parse("rate(1 day)", schedule.Options{Zone: zone})
-		assert.ErrorIs(t, err, schedule.ErrZone)
+		assert.ErrorContains(t, err, "TimeZone: invalid schedule: unknown time zone")
 	}
 	_, err := schedule.Parse("rate(1 day)", schedule.Options{Start: time.Unix(2, 0), End: time.Unix(1, 0)})
-	assert.ErrorIs(t, err, schedule.ErrBounds)
+	assert.ErrorContains(t, err, "EndTime: invalid schedule: the end is before the start")
 }
 
 func TestADailyTimeFiresOnceADayThroughClockChanges(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ type Reader[V any] struct {
 	partition, log string
 	first, last    int64
 	oldest         time.Time
+	open           []V
+	key            func(*V) string
 }
 
 // Reader returns a reader of the entries that are within the retention now.
@@ -43,29 +46,54 @@ func (r Reader[V]) Between(first, last int64) Reader[V] {
 	return r
 }
 
+// WithOpen has Page list first some entries that are not in the log yet, because
+// they have not ended. It lists them by key, greatest first; keys are distinct.
+func (r Reader[V]) WithOpen(open []V, key func(*V) string) Reader[V] {
+	r.open, r.key = open, key
+	return r
+}
+
+// openCursor starts a cursor that holds the key of an open entry. Any other
+// holds the number of an entry in the log.
+const openCursor = "open:"
+
 // Page returns a page of the entries that keep accepts, newest first. A nil
 // keep accepts all.
 func (r Reader[V]) Page(ctx context.Context, cursor fleetkit.Cursor, keep func(*V) bool) (fleetkit.Page[V], error) {
 	var page fleetkit.Page[V]
-	if cursor != "" {
-		last, err := strconv.ParseInt(string(cursor), 10, 64)
+	from, resumesOpen := strings.CutPrefix(string(cursor), openCursor)
+	if cursor != "" && !resumesOpen {
+		last, err := strconv.ParseInt(from, 10, 64)
 		if err != nil {
 			return page, fleetkit.Invalid("Cursor", "%q is not from this listing", cursor)
 		}
-		r = r.Between(0, last)
+		r = r.Between(0, last).WithOpen(nil, nil)
 	}
-	err := r.Scan(ctx, func(number int64, value *V) bool {
+	add := func(value *V, place string) bool {
 		switch {
 		case keep != nil && !keep(value):
 		case len(page.Items) == PageSize:
-			page.Next = fleetkit.Cursor(strconv.FormatInt(number, 10))
+			page.Next = fleetkit.Cursor(place)
 		default:
 			page.Items = append(page.Items, *value)
 		}
 		return page.Next == ""
-	})
+	}
+	open := make(map[string]*V, len(r.open))
+	for i := range r.open {
+		open[r.key(&r.open[i])] = &r.open[i]
+	}
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(open))) {
+		if (!resumesOpen || key <= from) && !add(open[key], openCursor+key) {
+			return page, nil
+		}
+	}
+	err := r.Scan(ctx, func(number int64, value *V) bool { return add(value, strconv.FormatInt(number, 10)) })
 	return page, err
 }
+
+// TimeKey returns a key for [Reader.WithOpen] that sorts by time, then by id.
+func TimeKey(t time.Time, id string) string { return t.UTC().Format("20060102150405.000000000") + id }
 
 // Scan calls visit with each entry, newest first, until it returns false.
 func (r Reader[V]) Scan(ctx context.Context, visit func(number int64, value *V) bool) error {

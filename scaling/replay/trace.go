@@ -19,9 +19,9 @@ type Format struct {
 	// Column is the header of the demand column, for a file that has several
 	// and none called "demand".
 	Column string
-	// Zone is that of times which name none, and of the trace's Start. It
+	// TimeZone is that of times which name none, and of the trace's Start. It
 	// defaults to UTC.
-	Zone *time.Location
+	TimeZone *time.Location
 	// Dates says how to read 01/02/2024, where no date in the file shows it.
 	Dates DateOrder
 	// Decimal is the decimal mark, "." or ",", where no number in the file
@@ -75,7 +75,7 @@ func ReadTrace(r io.Reader, format Format) (Trace, error) {
 	if err != nil {
 		return Trace{}, err
 	}
-	zone := cmp.Or(format.Zone, time.UTC)
+	zone := cmp.Or(format.TimeZone, time.UTC)
 	if err := readTimes(table.rows, format.Dates, zone); err != nil {
 		return Trace{}, err
 	}

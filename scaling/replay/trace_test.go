@@ -61,7 +61,7 @@ func TestAmbiguousFileIsRefusedUntilTheFormatSettlesIt(t *testing.T) {
 		require.ErrorContains(t, err, step.message)
 		step.settle()
 	}
-	format.Zone = time.FixedZone("", 3600)
+	format.TimeZone = time.FixedZone("", 3600)
 	trace, err := replay.ReadTrace(strings.NewReader(file), format)
 	require.NoError(t, err)
 	assert.Equal(t, []int{1234}, trace.Demand)

@@ -36,7 +36,7 @@ func newScalers(r *rig) *scalers {
 
 // add adds a resource that measures sessions, and has none.
 func (f *scalers) add(name string) *memory.Counter {
-	counter := f.Resources.Add(name, 0)
+	counter := f.Resources.Put(name, 0)
 	counter.Update(func(c *backend.Capacity) { c.Sessions = true })
 	return counter
 }
