@@ -27,3 +27,14 @@ func ExampleWorld_Inject() {
 	// 2 memory: no room for type "small" in zone "a": insufficient capacity
 	// 2 running after 2 calls
 }
+
+func ExampleWorld_Go() {
+	ctx := context.Background()
+	w := memory.New(memory.Config{})
+	w.Go(ctx, func(ctx context.Context) {
+		_ = w.Sleep(ctx, 20*time.Minute)
+		fmt.Println("the job ended at", w.Clock.Now().Format(time.TimeOnly))
+	})
+	_ = w.Advance(ctx, time.Hour)
+	// Output: the job ended at 00:20:00
+}
