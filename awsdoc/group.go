@@ -63,6 +63,7 @@ func (r *reader) group(v *value) {
 		WarmPool:            r.warmPool(v.Get("WarmPoolConfiguration")),
 		Suspended:           r.suspended(v.Get("SuspendedProcesses")),
 	}
+	spec.ZeroMax = spec.Max == 0
 	spec.Desired = v.Get("DesiredCapacity").Int(min(spec.Min, spec.Max), max(spec.Min, spec.Max))
 	if ids := names(v.Get("AvailabilityZoneIds")); spec.Zones == nil {
 		spec.Zones = ids // a description has both, for the same zones

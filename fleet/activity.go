@@ -18,25 +18,25 @@ type Activity struct {
 	// Instance is empty unless the activity concerns one.
 	Instance    string
 	Description string
-	// Cause says why it began.
-	Cause  string
-	Status ActivityStatus
+	// Reason says why it began.
+	Reason string
+	State  ActivityState
 	// Message says what it is waiting for, or what went wrong.
 	Message string
-	// End is zero while it is in progress.
-	Start, End time.Time
+	// Finished is zero while it is in progress.
+	Started, Finished time.Time
 }
 
-// ActivityStatus is where an [Activity] stands.
-type ActivityStatus string
+// ActivityState is where an [Activity] stands.
+type ActivityState string
 
-// The statuses of an activity. A launch succeeds when its instance enters
+// The states of an activity. A launch succeeds when its instance enters
 // service, and is cancelled if the instance is removed by choice before that.
 const (
-	ActivityInProgress ActivityStatus = "in-progress"
-	ActivitySuccessful ActivityStatus = "successful"
-	ActivityFailed     ActivityStatus = "failed"
-	ActivityCancelled  ActivityStatus = "cancelled"
+	ActivityInProgress ActivityState = "in-progress"
+	ActivitySucceeded  ActivityState = "succeeded"
+	ActivityFailed     ActivityState = "failed"
+	ActivityCancelled  ActivityState = "cancelled"
 )
 
 // activityPlace is a decoded cursor: the first activity in progress that is yet
@@ -79,11 +79,11 @@ func (g *Group) Activities(ctx context.Context, cursor fleetkit.Cursor) (fleetki
 			page.Next = at.cursor()
 			return false
 		}
-		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Cause, ActivityStatus(a.Status), a.Message, a.Start, a.End})
+		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, ActivityState(a.State), a.Message, a.Started, a.Finished})
 		return true
 	}
 	for _, a := range underway {
-		at := activityPlace{from.number, a.Start.UnixNano(), a.ID}
+		at := activityPlace{from.number, a.Started.UnixNano(), a.ID}
 		if (at.start < from.start || at.start == from.start && at.id <= from.id) && !add(&a, at) {
 			return page, nil
 		}

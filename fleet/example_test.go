@@ -137,3 +137,31 @@ func ExampleManager_Delete() {
 	// true
 	// 0 instances are left
 }
+
+// Each job gets a fresh spot machine, which is terminated when the job ends.
+func ExampleManager_PutPool() {
+	ctx, world, groups := setUp(nil)
+	runners, err := groups.PutPool(ctx, fleet.PoolSpec{
+		Spec: fleet.Spec{
+			Name: "runners", Min: 1, Max: 50,
+			Markets: fleet.Markets{SpotPercent: 100, SpotFallback: true},
+		},
+		Sessions: fleet.Sessions{ReplaceAfter: 1},
+	})
+	check(err)
+
+	for _, job := range []string{"build", "test"} {
+		check(world.Settle(ctx, groups))
+		session, err := runners.Acquire(ctx, job)
+		check(err)
+		machine, err := runners.Instance(ctx, session.Instance)
+		check(err)
+		fmt.Println(job, "runs on", machine.ID, machine.Market)
+		check(runners.Release(ctx, session))
+
+		world.Inject(memory.NoCapacity().Market(backend.Spot))
+	}
+	// Output:
+	// build runs on i-000001 spot
+	// test runs on i-000002 on-demand
+}

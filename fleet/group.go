@@ -34,13 +34,14 @@ func (g *Group) SetDesired(ctx context.Context, desired int) error {
 }
 
 // SetCapacity is [Group.SetDesired], but fails with [fleetkit.ErrConflict] if
-// the desired capacity is no longer from.
+// the desired capacity is no longer from. It is the call that a scaler makes,
+// which [Sessions.ReplaceAfter] takes into account.
 func (g *Group) SetCapacity(ctx context.Context, from, to int) error {
 	return g.updateLive(ctx, func(s *plan.Step) error {
 		if s.Head.Desired != from {
 			return fmt.Errorf("%w: the desired capacity of %q is %d, not %d", fleetkit.ErrConflict, g.name, s.Head.Desired, from)
 		}
-		return s.SetDesired(to)
+		return s.Scale(to)
 	})
 }
 

@@ -88,9 +88,8 @@ func (g *Group) setFlag(ctx context.Context, ids []string, on bool, flag func(*p
 	return g.update(ctx, func(s *plan.Step) error { return s.SetFlag(ids, on, flag) })
 }
 
-// Health is a host's verdict on an instance.
-type Health struct {
-	Healthy bool
+// HealthOptions modifies [Group.SetHealth].
+type HealthOptions struct {
 	// IgnoreGrace applies the verdict even within [Spec.HealthGrace].
 	IgnoreGrace bool
 }
@@ -98,8 +97,8 @@ type Health struct {
 // SetHealth marks an instance unhealthy, which replaces it at once whatever its
 // sessions or protection, or healthy again if its removal has not begun. Before
 // the end of its grace period, marking it fails with [fleetkit.ErrConflict].
-func (g *Group) SetHealth(ctx context.Context, id string, health Health) error {
-	return g.update(ctx, func(s *plan.Step) error { return s.SetHealth(id, health.Healthy, health.IgnoreGrace) })
+func (g *Group) SetHealth(ctx context.Context, id string, healthy bool, options HealthOptions) error {
+	return g.update(ctx, func(s *plan.Step) error { return s.SetHealth(id, healthy, options.IgnoreGrace) })
 }
 
 // CompleteHook answers a hook that is holding an instance, or fails with

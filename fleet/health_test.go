@@ -77,11 +77,11 @@ func TestAHostsVerdictHonoursGraceByDefault(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		g := h.running(fleet.Spec{Min: 3, Max: 3, HealthGrace: time.Hour})
 		ids := h.alive()
-		require.ErrorIs(t, g.SetHealth(h.ctx, ids[0], fleet.Health{}), fleetkit.ErrConflict)
+		require.ErrorIs(t, g.SetHealth(h.ctx, ids[0], false, fleet.HealthOptions{}), fleetkit.ErrConflict)
 		for _, id := range ids {
-			h.ok(g.SetHealth(h.ctx, id, fleet.Health{IgnoreGrace: true}))
+			h.ok(g.SetHealth(h.ctx, id, false, fleet.HealthOptions{IgnoreGrace: true}))
 		}
-		h.ok(g.SetHealth(h.ctx, ids[0], fleet.Health{Healthy: true}))
+		h.ok(g.SetHealth(h.ctx, ids[0], true, fleet.HealthOptions{}))
 		h.settle()
 		assert.Equal(t, ids[:1], common(ids, h.alive()))
 	})

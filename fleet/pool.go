@@ -75,12 +75,21 @@ func (p *Pool) AcquireWith(ctx context.Context, id string, options AcquireOption
 	case options.Wait:
 		return p.waitInLine(ctx, ask)
 	default:
-		return Session{}, p.full()
+		return Session{}, p.full(ctx)
 	}
 }
 
-func (p *Pool) full() error {
-	return fmt.Errorf("pool %q has no free slot: %w", p.name, backend.ErrNoCapacity)
+// full returns the refusal, with whatever is keeping the pool from growing.
+func (p *Pool) full(ctx context.Context) error {
+	var obstacle string
+	// The refusal stands whether or not it can be explained.
+	_ = p.m.runner.Peek(context.WithoutCancel(ctx), p.name, func(m *model) error {
+		if reason := m.index.Obstacle(); reason != "" {
+			obstacle = "; launches are failing: " + reason
+		}
+		return nil
+	})
+	return fmt.Errorf("pool %q has no free slot: %w%s", p.name, backend.ErrNoCapacity, obstacle)
 }
 
 func (p *Pool) try(ctx context.Context, ask plan.Ask) (Session, bool, error) {
@@ -125,7 +134,7 @@ func (p *Pool) waitInLine(ctx context.Context, ask plan.Ask) (Session, error) {
 			// If this fails too, the place in line lapses by itself.
 			_ = p.update(context.WithoutCancel(ctx), func(s *plan.Step) error { s.GiveUp(ask.ID); return nil })
 			if ctx.Err() != nil {
-				err = fmt.Errorf("%w: %w", p.full(), ctx.Err())
+				err = fmt.Errorf("%w: %w", p.full(ctx), ctx.Err())
 			}
 			return Session{}, err
 		}

@@ -42,7 +42,8 @@ func (c *chaos) redeclare() {
 	c.spec.Template.Version = strconv.Itoa(c.IntN(3))
 	c.spec.Markets, c.spec.WarmPool = fleet.Markets{}, pick(c, nil, nil, &fleet.WarmPool{MaxPrepared: 8})
 	if c.spec.WarmPool == nil {
-		c.spec.Markets = fleet.Markets{SpotPercent: pick(c, 0, 0, 50, 100), SpotFallback: c.IntN(2) == 0}
+		spot := pick(c, 0, 0, 50, 100)
+		c.spec.Markets = fleet.Markets{SpotPercent: spot, SpotFallback: c.IntN(2) == 0 && spot > 0}
 	}
 	c.spec.Maintenance = pick(c, nil, &fleet.HealthyRange{MinPercent: 50}, &fleet.HealthyRange{MinPercent: 100, MaxPercent: 150})
 	must(c.manager.PutPool(c.ctx, c.spec))

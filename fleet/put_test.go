@@ -27,6 +27,8 @@ func TestBadSpecsAreRefusedByField(t *testing.T) {
 		{"Name", fleet.Spec{Name: "a\x00"}},
 		{"Min", fleet.Spec{Min: -1}},
 		{"Max", fleet.Spec{Min: 2, Max: 1}},
+		{"Max", fleet.Spec{}},
+		{"Markets.SpotFallback", fleet.Spec{Markets: fleet.Markets{SpotFallback: true}}},
 		{"Desired", fleet.Spec{Desired: 2, Max: 1}},
 		{"Types", fleet.Spec{Types: make([]fleet.InstanceType, 41)}},
 		{"Types[1].Name", fleet.Spec{Types: types("x", "x")}},
@@ -54,6 +56,7 @@ func TestBadSpecsAreRefusedByField(t *testing.T) {
 			if c.spec.Name == "" {
 				c.spec.Name = "g"
 			}
+			c.spec.ZeroMax = c.field != "Max"
 			_, err := h.manager.Put(h.ctx, c.spec)
 			var bad *fleetkit.FieldError
 			require.ErrorAs(t, err, &bad, "case %d", i)
@@ -61,7 +64,7 @@ func TestBadSpecsAreRefusedByField(t *testing.T) {
 			assert.Empty(t, must(h.manager.List(h.ctx)))
 		})
 	}
-	require.ErrorContains(t, fleet.PoolSpec{Spec: fleet.Spec{Name: "p", Types: weighted}}.Validate(), "Types[0].Weight")
+	require.ErrorContains(t, fleet.PoolSpec{Spec: fleet.Spec{Name: "p", Max: 1, Types: weighted}}.Validate(), "Types[0].Weight")
 	_, err := fleet.New(fleet.Config{Compute: memory.New(memory.Config{}).Compute})
 	require.ErrorContains(t, err, "Store")
 }
@@ -69,7 +72,7 @@ func TestBadSpecsAreRefusedByField(t *testing.T) {
 func TestASpecThatNeedsAnExtraIsRefusedWithoutIt(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		h.restart(withoutExtras)
-		for _, spec := range []fleet.Spec{{Name: "g", WarmPool: &fleet.WarmPool{}}, {Name: "g", ReplaceOnNotice: true}} {
+		for _, spec := range []fleet.Spec{{Name: "g", Max: 1, WarmPool: &fleet.WarmPool{}}, {Name: "g", Max: 1, ReplaceOnNotice: true}} {
 			_, err := h.manager.Put(h.ctx, spec)
 			require.ErrorIs(t, err, errors.ErrUnsupported)
 		}
@@ -93,7 +96,7 @@ func TestDeclaringAgainUndoesNothingAndBoundsDragTheCapacity(t *testing.T) {
 			assert.Equal(t, step.want, h.status().Desired)
 		}
 		assert.Empty(t, h.status().Suspended)
-		_, err := h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: "g"}})
+		_, err := h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: "g", Max: 1}})
 		require.ErrorIs(t, err, fleetkit.ErrExists)
 		_, err = h.manager.Pool(h.ctx, "g")
 		require.ErrorIs(t, err, fleetkit.ErrNotFound)

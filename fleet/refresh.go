@@ -25,7 +25,7 @@ type Refresh struct {
 	Protected ProtectedPolicy
 	// MaxErrors is how many new instances may fail to become healthy, as a count
 	// or a percentage of the group's instances. One more stops the refresh. The
-	// default is none.
+	// default is 0: unlike an association, a refresh stops at the first failure.
 	MaxErrors ratecontrol.Limit
 	// Rollback has a refresh that is stopped by errors go back to the last
 	// template and types that were in service. Launches then use those until a
@@ -66,8 +66,8 @@ const (
 type RefreshStatus struct {
 	State   RefreshState
 	Started time.Time
-	// Ended is zero until the state is final.
-	Ended     time.Time
+	// Finished is zero until the state is final.
+	Finished  time.Time
 	Replaced  int
 	Remaining int
 	// Protected is the part of Remaining that protection is holding back.
@@ -123,7 +123,7 @@ func (g *model) refreshStatus() *RefreshStatus {
 		return nil
 	}
 	return &RefreshStatus{
-		State: RefreshState(r.State), Started: r.Started, Ended: r.Ended, Replaced: r.Replaced,
+		State: RefreshState(r.State), Started: r.Started, Finished: r.Finished, Replaced: r.Replaced,
 		Remaining: g.index.Outdated, Protected: g.index.Shielded, Errors: r.Errors, Message: r.Message,
 	}
 }

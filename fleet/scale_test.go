@@ -99,7 +99,7 @@ func TestFailedLaunchesBackOffFromTenSecondsToFiveMinutesAndSayWhy(t *testing.T)
 		assert.Len(t, tokens, len(calls), "each distinct request has its own token")
 		require.Len(t, h.status().Backoffs, 1)
 		assert.Contains(t, h.status().Backoffs[0].Reason, "capacity")
-		assert.Equal(t, fleet.ActivityFailed, h.activities()[0].Status)
+		assert.Equal(t, fleet.ActivityFailed, h.activities()[0].State)
 		assert.ErrorIs(t, last(eventsOf[fleetkit.LaunchFinished](h)).Err, backend.ErrNoCapacity)
 	})
 }
@@ -192,24 +192,24 @@ func TestActivitiesTellOfEachInstanceAndPageToTheEnd(t *testing.T) {
 		h.settle()
 		h.ok(g.SetDesired(h.ctx, 250))
 		h.settle()
-		statuses, ids := map[fleet.ActivityStatus]int{}, map[string]bool{}
+		statuses, ids := map[fleet.ActivityState]int{}, map[string]bool{}
 		for cursor := fleetkit.Cursor(""); ; {
 			page := must(g.Activities(h.ctx, cursor))
 			assert.LessOrEqual(t, len(page.Items), 100)
 			for _, a := range page.Items {
-				statuses[a.Status]++
+				statuses[a.State]++
 				ids[a.ID] = true
-				assert.Equal(t, a.Status == fleet.ActivityInProgress, a.End.IsZero())
+				assert.Equal(t, a.State == fleet.ActivityInProgress, a.Finished.IsZero())
 			}
 			if cursor = page.Next; cursor == "" {
 				break
 			}
 		}
-		assert.Equal(t, map[fleet.ActivityStatus]int{
-			fleet.ActivityInProgress: 120, fleet.ActivitySuccessful: 131, fleet.ActivityCancelled: 1,
+		assert.Equal(t, map[fleet.ActivityState]int{
+			fleet.ActivityInProgress: 120, fleet.ActivitySucceeded: 131, fleet.ActivityCancelled: 1,
 		}, statuses)
 		assert.Len(t, ids, 252)
-		assert.Equal(t, "a request changed the desired capacity from 130 to 251", h.activities()[0].Cause)
+		assert.Equal(t, "a request changed the desired capacity from 130 to 251", h.activities()[0].Reason)
 		_, err := g.Activities(h.ctx, "nonsense")
 		require.ErrorIs(t, err, fleetkit.ErrInvalid)
 

@@ -136,9 +136,9 @@ func TestDeletingRefusesBusyAndProtectedInstancesUnlessForced(t *testing.T) {
 
 func TestDeletionProtectionRefusesWhatItNames(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		h.put(fleet.Spec{DeletionProtection: fleet.PreventDeletion})
+		h.put(fleet.Spec{Max: 1, DeletionProtection: fleet.PreventDeletion})
 		require.ErrorContains(t, h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}), "DeletionProtection")
-		h.put(fleet.Spec{DeletionProtection: fleet.PreventForcedDeletion})
+		h.put(fleet.Spec{Max: 1, DeletionProtection: fleet.PreventForcedDeletion})
 		require.ErrorContains(t, h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{Force: true}), "DeletionProtection")
 		h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}))
 	})

@@ -6,8 +6,8 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Spec declares a group. Only Name is required, though a group whose Max is
-// zero can hold nothing. Sizes are in units of weight, which are instances
+// Spec declares a group. Only Name and Max are required.
+// Sizes are in units of weight, which are instances
 // unless [InstanceType.Weight] says otherwise.
 type Spec struct {
 	// Name is 1 to 255 bytes of printable text, without a colon.
@@ -18,6 +18,9 @@ type Spec struct {
 
 	// Min and Max bound the desired capacity. Moving one past it drags it along.
 	Min, Max int
+	// ZeroMax confirms that a Max of zero is meant. Without it that is refused,
+	// because a forgotten Max would terminate every instance.
+	ZeroMax bool `json:",omitzero"`
 	// Desired sets the desired capacity when the group is created, and again
 	// whenever it differs from the last one declared. Zero declares nothing: a
 	// new group then starts at Min.
@@ -105,7 +108,9 @@ type Sessions struct {
 	SessionsPerInstance int `json:",omitzero"`
 	// ReplaceAfter retires an instance once it has been given this many
 	// sessions and they have ended: 1 gives every session a clean machine. The
-	// default is never.
+	// default is never. In a pool that a scaler sizes and that has had no arrival
+	// for a minute, the replacement waits about a minute, or until a session
+	// arrives, in case the scaler no longer wants it.
 	ReplaceAfter int `json:",omitzero"`
 	// AllowOvershoot lets replacements launch first even when that takes the
 	// pool past the instances that Max needs. By default it never has more.
@@ -141,7 +146,7 @@ type Markets struct {
 	// SpotMaxPrice caps the hourly price per unit of weight. Zero is no cap.
 	SpotMaxPrice float64 `json:",omitzero"`
 	// SpotFallback launches on-demand capacity while no spot is to be had, and
-	// moves back once it is.
+	// moves back once it is. It needs a SpotPercent.
 	SpotFallback bool `json:",omitzero"`
 }
 

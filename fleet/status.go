@@ -76,7 +76,10 @@ type Backoff struct {
 // number of instances.
 func (g *Group) Status(ctx context.Context) (Status, error) { return read(ctx, g, (*model).status) }
 
-// Capacity reports what a scaler needs to know.
+// Capacity reports the group to a scaler, from the stored state and without
+// calling the provider. Desired, Ready and Pending are those of [Status], the
+// bounds are the spec's, and only a pool fills InUse, Demand and Refusals. A
+// group that is being deleted asks not to be scaled.
 func (g *Group) Capacity(ctx context.Context) (backend.Capacity, error) {
 	return read(ctx, g, func(m *model) (backend.Capacity, error) {
 		levels, head := m.levels(), m.index.Head

@@ -33,6 +33,7 @@ func (s Spec) Validate() error {
 		ensure(!strings.Contains(s.Name, ":"), "Name", "must not contain a colon"),
 		ensure(s.Generation >= 0, "Generation", "must not be negative"),
 		within("Min", s.Min, 0, maxSize),
+		ensure(s.Max != 0 || s.ZeroMax, "Max", "is required; to allow no capacity at all, set ZeroMax"),
 		within("Max", s.Max, s.Min, maxSize),
 		within("Desired", cmp.Or(s.Desired, s.Min), s.Min, s.Max),
 		s.validateTypes(),
@@ -93,6 +94,7 @@ func (m Markets) validate() error {
 		oneOf("Markets.OnDemandStrategy", m.OnDemandStrategy, "", backend.Prioritized, backend.LowestPrice),
 		oneOf("Markets.SpotStrategy", m.SpotStrategy, "", backend.LowestPrice, backend.CapacityOptimized,
 			backend.CapacityOptimizedPrioritized, backend.PriceCapacityOptimized),
+		ensure(!m.SpotFallback || m.SpotPercent > 0, "Markets.SpotFallback", "has no effect unless SpotPercent asks for spot capacity"),
 		within("Markets.SpotPools", m.SpotPools, 0, 20),
 		ensure(m.SpotMaxPrice >= 0 && !math.IsInf(m.SpotMaxPrice, 0), "Markets.SpotMaxPrice", "must be a finite price, or zero"),
 	)

@@ -30,20 +30,20 @@ func (x *Index) Underway() []Activity {
 	if x.Head.Refresh.Active() {
 		all = append(all, x.Head.Refresh.activity())
 	}
-	slices.SortFunc(all, func(a, b Activity) int { return cmp.Or(b.Start.Compare(a.Start), cmp.Compare(b.ID, a.ID)) })
+	slices.SortFunc(all, func(a, b Activity) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.ID, a.ID)) })
 	return all
 }
 
 func (s *Step) finish(a Activity, status, message string) {
-	a.Status, a.Message, a.End = status, message, s.Now
+	a.State, a.Message, a.Finished = status, message, s.Now
 	s.Record(a)
 }
 
 func (m *Member) activity(verb string) Activity {
 	a := Activity{
 		ID: fmt.Sprintf("%s-%s-%x", strings.ToLower(verb), m.ID, m.Began.UnixMilli()), Instance: m.ID,
-		Description: verb + " instance " + m.ID, Cause: m.Cause, Start: m.Began,
-		Status: inProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
+		Description: verb + " instance " + m.ID, Reason: m.Cause, Started: m.Began,
+		State: inProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
 	}
 	if m.Warm && verb == launching {
 		a.ID, a.Description = "warm-"+a.ID, a.Description+" into the warm pool"
@@ -57,14 +57,14 @@ func (l *Launch) activity() Activity {
 		description += " in " + l.Zone
 	}
 	return Activity{
-		ID: "request-" + l.Request.Token, Description: description, Cause: l.Cause, Start: l.Created,
-		Status: inProgress, Message: l.Problem,
+		ID: "request-" + l.Request.Token, Description: description, Reason: l.Cause, Started: l.Created,
+		State: inProgress, Message: l.Problem,
 	}
 }
 
 func (r Refresh) activity() Activity {
 	return Activity{
-		ID: "refresh-" + r.ID, Description: "Refreshing instances", Cause: "a caller started a refresh",
-		Start: r.Started, Status: inProgress,
+		ID: "refresh-" + r.ID, Description: "Refreshing instances", Reason: "a caller started a refresh",
+		Started: r.Started, State: inProgress,
 	}
 }

@@ -48,6 +48,16 @@ func (s *Step) forgetFailures() {
 	}
 }
 
+// Obstacle returns the reason for the newest backoff that is in force, if any.
+func (x *Index) Obstacle() string {
+	avoided := x.Avoided()
+	if len(avoided) == 0 {
+		return ""
+	}
+	began := func(b *Backoff) time.Time { return b.Timer.At.Add(-b.Timer.Period) }
+	return slices.MaxFunc(avoided, func(a, b *Backoff) int { return began(a).Compare(began(b)) }).Reason
+}
+
 func (s *Step) waiting(o Offering) bool { return s.backoffs[o] != nil && s.backoffs[o].Waiting }
 
 // available reports whether any type may be launched in a zone and market.

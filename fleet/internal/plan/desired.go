@@ -13,6 +13,9 @@ func (s *Step) SetDesired(n int) error {
 		return fleetkit.Invalid("Desired", "is %d, but must be from %d to %d", n, s.Rules.Min, s.Rules.Max)
 	}
 	s.resize(n, "a request")
+	if s.Head.Scaled {
+		s.editHead(func(h *Head) { h.Scaled, h.Hold = false, Hold{} })
+	}
 	return nil
 }
 
@@ -23,6 +26,7 @@ func (s *Step) resize(n int, by string) int {
 	if to != from {
 		s.editHead(func(h *Head) {
 			h.Desired, h.Cause = to, fmt.Sprintf("%s changed the desired capacity from %d to %d", by, from, to)
+			h.Scaled, h.Hold = false, Hold{}
 		})
 	}
 	return to - from

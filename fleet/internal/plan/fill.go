@@ -56,7 +56,7 @@ func (s *Step) fill() {
 	if s.RetiringIdle+s.RetiringBusy+s.Departing > 0 {
 		cause = "an instance is being replaced"
 	}
-	want := func() int { return min(s.shortfall(), s.ceilingRoom()) }
+	want := func() int { return min(s.shortfall()-s.onHold(), s.ceilingRoom()) }
 	for want() > 0 && s.promote(cause) {
 	}
 	s.launch(want(), s.layout(), false, cause)

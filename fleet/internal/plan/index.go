@@ -52,6 +52,7 @@ func NewIndex(now func() time.Time) *Index {
 func (x *Index) OnHead(_ string, _, now *Head) {
 	x.Head = orZero(now)
 	x.arm(timerKey{kind: probeTimer}, x.Head.NextProbe)
+	x.arm(timerKey{kind: holdTimer}, x.Head.Hold.Timer)
 }
 
 // OnLaunch follows a launch.

@@ -24,6 +24,12 @@ type Head struct {
 	Probes    int   `json:",omitzero"`
 	NextProbe Timer `json:",omitzero"`
 
+	// Scaled means that a scaler was the last to set Desired.
+	Scaled bool `json:",omitzero"`
+	// Arrived is when a session last asked for a slot.
+	Arrived time.Time `json:",omitzero"`
+	Hold    Hold      `json:",omitzero"`
+
 	// Serial is the last session generation or waiting ticket handed out.
 	Serial   int64 `json:",omitzero"`
 	Refusals int64 `json:",omitzero"`
@@ -96,17 +102,17 @@ type Activity struct {
 	ID          string
 	Instance    string `json:",omitzero"`
 	Description string
-	Cause       string `json:",omitzero"`
-	Status      string
+	Reason      string `json:",omitzero"`
+	State       string
 	Message     string `json:",omitzero"`
-	Start       time.Time
-	End         time.Time `json:",omitzero"`
+	Started     time.Time
+	Finished    time.Time `json:",omitzero"`
 }
 
-// The statuses of an activity.
+// The states of an activity.
 const (
 	inProgress = "in-progress"
-	successful = "successful"
+	succeeded  = "succeeded"
 	failed     = "failed"
 	cancelled  = "cancelled"
 )

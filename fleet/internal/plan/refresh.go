@@ -39,7 +39,7 @@ type Refresh struct {
 	Rollback      bool `json:",omitzero"`
 
 	Started  time.Time
-	Ended    time.Time `json:",omitzero"`
+	Finished time.Time `json:",omitzero"`
 	Replaced int       `json:",omitzero"`
 	Errors   int       `json:",omitzero"`
 	// Forgiven is how many of Errors came before the rollback.
@@ -149,12 +149,12 @@ func (s *Step) finishRefresh() {
 }
 
 func (s *Step) endRefresh(state RefreshState, message string) {
-	s.editHead(func(h *Head) { h.Refresh.State, h.Refresh.Ended, h.Refresh.Message = state, s.Now, message })
+	s.editHead(func(h *Head) { h.Refresh.State, h.Refresh.Finished, h.Refresh.Message = state, s.Now, message })
 	if s.Outdated > 0 {
 		s.markOutdated(func(*Member) bool { return false })
 	}
 	r := s.Head.Refresh
-	status := map[RefreshState]string{RefreshSucceeded: successful, RefreshCancelled: cancelled}[state]
+	status := map[RefreshState]string{RefreshSucceeded: succeeded, RefreshCancelled: cancelled}[state]
 	s.finish(r.activity(), cmp.Or(status, failed), message)
 	s.Emit(fmt.Sprintf("the refresh ended as %s, having replaced %d instances", state, r.Replaced),
 		fleetkit.RefreshFinished{State: string(state), Replaced: r.Replaced, Errors: r.Errors})

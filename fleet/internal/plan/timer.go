@@ -35,6 +35,7 @@ const (
 	wantTimer
 	backoffTimer
 	probeTimer
+	holdTimer
 )
 
 type timerKey struct {
@@ -137,6 +138,8 @@ func (s *Step) fireTimers() {
 			s.Wants.Delete(a.id)
 		case backoffTimer:
 			s.endBackoff(a.id)
+		case holdTimer:
+			s.editHead(func(h *Head) { h.Hold = Hold{} })
 		case probeTimer:
 			s.editHead(func(h *Head) { h.NextProbe = Timer{} })
 		}

@@ -154,7 +154,7 @@ func (f *pools) replace() {
 	f.flat("Reconcile-after-Discard", f.settle)
 	f.converge()
 	s = must(p.Acquire(ctx, f.fresh()))
-	f.flat("SetHealth", func() { check(p.SetHealth(ctx, s.Instance, fleet.Health{IgnoreGrace: true})) })
+	f.flat("SetHealth", func() { check(p.SetHealth(ctx, s.Instance, false, fleet.HealthOptions{IgnoreGrace: true})) })
 	f.flat("Reconcile-after-SetHealth", f.settle)
 	f.expectSize(f.size)
 	expect(f.Compute.Launched(), launched+2)
