@@ -42,11 +42,11 @@ func TestServiceLevelNamesTheBadField(t *testing.T) {
 func TestServiceLevelHoldsItsGoalAtAnySizeAndBootTime(t *testing.T) {
 	for _, c := range []struct {
 		peak, served float64
-		boot         time.Duration
+		boot         int
 	}{{5, 99.9, 10}, {5, 99, 1}, {500, 99.99, 2}, {5000, 99.9, 40}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			t.Parallel()
-			demand, opts := officeDemand(18, c.peak, officeHours), replay.Options{Boot: c.boot * time.Minute}
+			demand, opts := officeDemand(18, c.peak, officeHours), replay.Options{Boot: time.Duration(c.boot) * time.Minute}
 			ours := replayLevel(t, specOf(scaling.ServiceLevel{Served: c.served}), demand, opts)
 			assert.Less(t, ours.Unserved, 1.5*(100-c.served))
 		})

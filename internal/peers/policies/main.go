@@ -9,6 +9,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -87,7 +88,9 @@ func run(folder string) error {
 		if err != nil {
 			return err
 		}
-		report(os.Stdout, rows, goal)
+		if err := report(os.Stdout, rows, goal); err != nil {
+			return err
+		}
 		if i == 0 && *chartFlag != "" {
 			if err := writeChart(*chartFlag, rows, boots, goal); err != nil {
 				return err
@@ -136,12 +139,11 @@ func load(folder string, boots []float64) (scenarios []scenario, err error) {
 }
 
 func readTrace(path string) (replay.Trace, error) {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return replay.Trace{}, err
 	}
-	defer file.Close()
-	trace, err := replay.ReadTrace(file, replay.Format{})
+	trace, err := replay.ReadTrace(bytes.NewReader(data), replay.Format{})
 	for i, demand := range trace.Demand {
 		trace.Demand[i] = int(math.Round(float64(demand) * *scaleFlag))
 	}

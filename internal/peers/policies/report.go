@@ -46,7 +46,7 @@ func (s scenario) best(peers []baseline, name string, unserved float64) (best po
 // bill is all capacity paid for, as a percentage of demand.
 func (p point) bill() float64 { return 100 - p.unserved + p.waste }
 
-func report(out io.Writer, rows []row, goal float64) {
+func report(out io.Writer, rows []row, goal float64) error {
 	fmt.Fprintf(out, "\nGoal %g%%\n", goal)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "trace\tboot\tunserved%\twaste%\tbest\twaste/best\twaste/tracking\tbill/best\tbill/tracking\tlaunches/day\tbest's\ttracking's\t")
@@ -70,8 +70,8 @@ func report(out io.Writer, rows []row, goal float64) {
 		mean(rows, func(r row) float64 { return r.ours.launches }),
 		mean(rows, func(r row) float64 { return r.best.launches }),
 		mean(rows, func(r row) float64 { return r.tracking.launches }))
-	table.Flush()
-	fmt.Fprintf(out, "Worst case %.2f. Unserved demand is within 1.5 times the goal's in %d of %d cases.\n", worst, held, len(rows))
+	fmt.Fprintf(table, "Worst case %.2f. Unserved demand is within 1.5 times the goal's in %d of %d cases.\n", worst, held, len(rows))
+	return table.Flush()
 }
 
 // mean is geometric. It leaves out cases with no ratio, such as those in which
