@@ -141,7 +141,7 @@ func providerIDs(w *memory.World, group string) (ids []string) {
 }
 
 // recordedIDs lists the instances that a group believes it has.
-func recordedIDs(t require.TestingT, ctx context.Context, g *fleet.Group) []string { //nolint:revive // t comes first
+func recordedIDs(ctx context.Context, t require.TestingT, g *fleet.Group) []string {
 	instances, err := g.Instances(ctx)
 	require.NoError(t, err)
 	return fleet.LaunchResult{Instances: instances}.IDs()

@@ -65,7 +65,7 @@ func TestReplicasKeepThePromisesThroughKillsPausesAndADatabaseCrash(t *testing.T
 	jobs, err := h.groups.Group(ctx, jobsName)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, w.jobs, providerIDs(w.World, jobsName), "acknowledged launches against the provider")
-	assert.ElementsMatch(t, w.jobs, recordedIDs(t, ctx, jobs), "acknowledged launches against the store")
+	assert.ElementsMatch(t, w.jobs, recordedIDs(ctx, t, jobs), "acknowledged launches against the store")
 
 	c.checkPool(ctx, h)
 	for i := range c.replicas {
@@ -84,7 +84,7 @@ func (c *cluster) checkPool(ctx context.Context, h *host) {
 		status, err := pool.Status(ctx)
 		require.NoError(t, err)
 		require.True(t, status.Steady && status.Desired == 200, "%+v", status)
-		assert.ElementsMatch(t, providerIDs(w.World, poolName), recordedIDs(t, ctx, pool.Group))
+		assert.ElementsMatch(t, providerIDs(w.World, poolName), recordedIDs(ctx, t, pool.Group))
 	})
 	sessions, err := pool.Sessions(ctx)
 	require.NoError(t, err)
