@@ -31,6 +31,9 @@ var ErrInUse = errors.New("the file is in use by another process")
 // lockWait is how long Open waits for a process that is just exiting.
 const lockWait = time.Second
 
+// growBy is how much room is added to the file when it is full.
+const growBy = 1 << 20
+
 // The file's top-level buckets. The first holds the format mark, the second a
 // head per partition, and the others a bucket per partition.
 var (
@@ -48,6 +51,7 @@ const format = "1"
 type Store struct {
 	db      *bbolt.DB
 	updates batch.Queue[*update]
+	pages   trimmer
 }
 
 // Open opens the file at path, creating it and its directory, private to the
@@ -69,13 +73,14 @@ func (s *Store) open(path string) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	s.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType})
+	s.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType, InitialMmapSize: leastMap})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return ErrInUse
 	}
 	if err != nil {
 		return err
 	}
+	s.db.AllocSize = growBy
 	empty := false
 	err = s.db.View(func(tx *bbolt.Tx) error {
 		first, _ := tx.Cursor().First()

@@ -64,7 +64,12 @@ func (s *Store) view(ctx context.Context, fn func(*bbolt.Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return guard(func() error { return s.db.View(fn) })
+	return guard(func() error {
+		return s.db.View(func(tx *bbolt.Tx) error {
+			defer s.pages.trim(tx)
+			return fn(tx)
+		})
+	})
 }
 
 // partition is one partition inside a transaction. Its commits are keyed by

@@ -3,6 +3,7 @@ package bolt
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -43,6 +44,7 @@ func (s *Store) serve(_ context.Context, updates []*update) int {
 	}
 	err := guard(func() error {
 		return s.db.Update(func(tx *bbolt.Tx) error {
+			defer s.pages.trim(tx)
 			result := errNoWrites
 			for _, u := range updates {
 				p := partition{tx, []byte(u.partition)}
@@ -130,8 +132,9 @@ func (p partition) delete() error {
 	return p.tx.Bucket(headsBucket).Delete(p.name)
 }
 
+// putEntry overwrites e.Data.
 func putEntry(commits *bbolt.Bucket, e commitlog.Entry) error {
-	return commits.Put(encodeInts(e.Revision.Seq), append(encodeInts(e.Revision.ID), e.Data...))
+	return commits.Put(encodeInts(e.Revision.Seq), slices.Insert(e.Data, 0, encodeInts(e.Revision.ID)...))
 }
 
 // deleteRange collects the keys first: a cursor skips keys as it deletes.

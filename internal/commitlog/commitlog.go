@@ -4,11 +4,7 @@
 // outweigh it, the older ones are folded into a new snapshot.
 package commitlog
 
-import (
-	"slices"
-
-	"github.com/fleetkit/fleetkit/backend"
-)
+import "github.com/fleetkit/fleetkit/backend"
 
 // minTail is the size that the entries after the snapshot may always reach.
 // Half of what is allowed stays after folding, so a reader that is a little
@@ -64,8 +60,8 @@ func Changes(head, since backend.Revision, from func(seq int64) ([]Entry, error)
 	if err := checkWhole(entries, head); err != nil {
 		return backend.Changes{}, err
 	}
-	records, err := fold(entries, !reset)
-	return backend.Changes{Revision: head, Reset: reset, Records: records}, err
+	folded, err := fold(entries, !reset)
+	return backend.Changes{Revision: head, Reset: reset, Records: folded.records()}, err
 }
 
 // Compact folds the older part of a whole log into a snapshot, which replaces
@@ -81,8 +77,8 @@ func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
 	for ; last > 0 && tail+int64(len(entries[last].Data)) <= keep; last-- {
 		tail += int64(len(entries[last].Data))
 	}
-	records, err := fold(entries[:last+1], false)
-	return Entry{entries[last].Revision, encode(records)}, tail, err
+	folded, err := fold(entries[:last+1], false)
+	return Entry{entries[last].Revision, folded.encode()}, tail, err
 }
 
 // checkWhole refuses entries that do not lead to head without a gap.
@@ -98,29 +94,4 @@ func checkWhole(entries []Entry, head backend.Revision) error {
 		return damaged("commit %d is missing", head.Seq)
 	}
 	return nil
-}
-
-// fold returns the last record of each key. The values share the entries' memory.
-func fold(entries []Entry, keepDeletions bool) ([]backend.Record, error) {
-	var (
-		folded []backend.Record
-		place  = map[string]int{}
-	)
-	for _, e := range entries {
-		err := decode(e.Data, func(key, value []byte) {
-			if i, seen := place[string(key)]; seen {
-				folded[i].Value = value
-				return
-			}
-			record := backend.Record{Key: string(key), Value: value}
-			place[record.Key], folded = len(folded), append(folded, record)
-		})
-		if err != nil {
-			return nil, damaged("commit %d: %w", e.Revision.Seq, err)
-		}
-	}
-	if !keepDeletions {
-		folded = slices.DeleteFunc(folded, func(r backend.Record) bool { return r.Value == nil })
-	}
-	return folded, nil
 }

@@ -10,17 +10,28 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
+// recordOverhead is the size of a record's two lengths.
+const recordOverhead = 8
+
 // encode writes each key and value behind its length, a 32-bit big-endian
 // number, and ends with a CRC-32 of it all. A deletion has an empty value.
 func encode(records []backend.Record) []byte {
-	size := crc32.Size
+	size := 0
 	for _, r := range records {
-		size += 8 + len(r.Key) + len(r.Value)
+		size += recordOverhead + len(r.Key) + len(r.Value)
 	}
-	data := make([]byte, 0, size)
+	data := newData(size)
 	for _, r := range records {
 		data = appendField(appendField(data, r.Key), r.Value)
 	}
+	return appendChecksum(data)
+}
+
+// newData has room for records of the given size, their checksum and a
+// revision's ID, which a store can then add without a second copy of it all.
+func newData(size int) []byte { return make([]byte, 0, size+crc32.Size+8) }
+
+func appendChecksum(data []byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
