@@ -93,14 +93,15 @@ func (f *associations) read() {
 	f.flat("History", func() { expect(len(must(m.History(ctx, everywhere, "")).Items), pageSize) })
 	f.flat("LastResult", func() { expect(must(m.LastResult(ctx, everywhere, nodeID(1))).State, association.NodeFailed) })
 	f.flat("NonCompliant", func() { expect(len(must(m.NonCompliant(ctx, everywhere, "")).Items), pageSize) })
-	f.flat("Preview-team", func() {
-		expect(len(must(m.Preview(ctx, shellSpec("preview", target.Tag("team", team(0))))).Nodes), teamSize)
-	})
 	f.flat("Reconcile-idle", func() { must(m.Reconcile(ctx)) })
 }
 
 func (f *associations) readAll() {
 	f.whole("List", func() { expect(len(must(f.m.List(f.ctx))), f.size/teamSize+1) })
+	// It lists the associations, since the limit per node depends on them all.
+	f.whole("Preview-team", func() {
+		expect(len(must(f.m.Preview(f.ctx, shellSpec("preview", target.Tag("team", team(0))))).Nodes), teamSize)
+	})
 	f.whole("Preview-all", func() { expect(len(must(f.m.Preview(f.ctx, f.all)).Nodes), f.size) })
 }
 

@@ -25,7 +25,7 @@ type pools struct {
 func fleetOperations(b *bench) {
 	compare(b, 500, newPools,
 		(*pools).read, (*pools).readAll, (*pools).sessions, (*pools).launch, (*pools).resize, (*pools).replace,
-		(*pools).edit, (*pools).lifecycle, (*pools).refresh, (*pools).poll, (*pools).restart)
+		(*pools).edit, (*pools).lifecycle, (*pools).refresh, (*pools).afterRefresh, (*pools).poll, (*pools).restart)
 }
 
 func poolSpec(name string, size int) fleet.PoolSpec {
@@ -199,7 +199,10 @@ func (f *pools) refresh() {
 	ctx, p := f.ctx, f.pool
 	f.whole("StartRefresh", func() { check(p.StartRefresh(ctx, fleet.Refresh{})) })
 	f.whole("CancelRefresh", func() { check(p.CancelRefresh(ctx)) })
-	f.flat("WaitRefresh", func() { expect(must(p.WaitRefresh(ctx)).State, fleet.RefreshCancelled) })
+}
+
+func (f *pools) afterRefresh() {
+	f.flat("WaitRefresh", func() { expect(must(f.pool.WaitRefresh(f.ctx)).State, fleet.RefreshCancelled) })
 }
 
 func (f *pools) poll() { f.whole("poll", func() { f.advance(pollInterval) }) }

@@ -22,7 +22,7 @@ const (
 // A script is repeated for mostRounds, or until it has had fewestRounds and
 // scriptTime.
 const (
-	fewestRounds = 5
+	fewestRounds = 3
 	mostRounds   = 51
 	scriptTime   = time.Second
 )

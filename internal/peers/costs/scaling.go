@@ -16,11 +16,15 @@ type scalers struct {
 }
 
 func scalingOperations(b *bench) {
-	compare(b, 10, newScalers, (*scalers).read, (*scalers).lifecycle, (*scalers).tick)
+	compare(b, 10, newScalers, (*scalers).read, (*scalers).lifecycle, (*scalers).prime, (*scalers).tick)
 }
 
 func trackingSpec(resource string, least int) scaling.Spec {
 	return scaling.Spec{Resource: resource, Min: least, Max: 100, Policies: []scaling.Policy{scaling.Tracking{Target: 75}}}
+}
+
+func learningSpec(resource string) scaling.Spec {
+	return scaling.Spec{Resource: resource, Min: 1, Max: 100, Policies: []scaling.Policy{scaling.ServiceLevel{Served: 99.9}}}
 }
 
 func newScalers(r *rig) *scalers {
@@ -54,15 +58,23 @@ func (f *scalers) read() {
 func (f *scalers) lifecycle() {
 	ctx, s, name := f.ctx, f.s, f.fresh()
 	counter := f.add(name)
-	spec := scaling.Spec{Resource: name, Min: 1, Max: 100, Policies: []scaling.Policy{scaling.ServiceLevel{Served: 99.9}}}
+	spec := learningSpec(name)
 	f.flat("Put-new", func() { check(s.Put(ctx, spec)); f.settle() })
 	spec.Min = 50
 	f.flat("Put-changed", func() { check(s.Put(ctx, spec)) })
 	f.flat("Reconcile-after-Put", f.settle)
 	expect(counter.Desired(), 50)
+	f.flat("Delete", func() { check(s.Delete(ctx, name)); f.settle() })
+	f.Resources.Remove(name)
+}
+
+func (f *scalers) prime() {
+	ctx, s, name := f.ctx, f.s, f.fresh()
+	f.add(name)
+	check(s.Put(ctx, learningSpec(name)))
 	day := slices.Repeat([]int{10}, 24*60)
 	f.flat("Prime-a-day", func() { check(s.Prime(ctx, name, f.Clock.Now().Add(-24*time.Hour), day)) })
-	f.flat("Delete", func() { check(s.Delete(ctx, name)); f.settle() })
+	check(s.Delete(ctx, name))
 	f.Resources.Remove(name)
 }
 
