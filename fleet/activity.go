@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"time"
 
@@ -39,57 +38,22 @@ const (
 	ActivityCancelled  ActivityState = "cancelled"
 )
 
-// activityPlace is a decoded cursor: the first activity in progress that is yet
-// to be listed, if any is, and then the number of the first from history.
-type activityPlace struct {
-	number, start int64
-	id            string
-}
-
-const activityCursor = "%d %d %q"
-
-func (p activityPlace) cursor() fleetkit.Cursor {
-	return fleetkit.Cursor(fmt.Sprintf(activityCursor, p.number, p.start, p.id))
-}
-
 // Activities returns a page of activities: those in progress, newest first, and
 // then those that have ended, latest first. The last 10,000 are kept, for six
 // weeks at most.
 func (g *Group) Activities(ctx context.Context, cursor fleetkit.Cursor) (fleetkit.Page[Activity], error) {
-	var page fleetkit.Page[Activity]
-	from := activityPlace{number: math.MaxInt64, start: math.MaxInt64}
-	if cursor != "" {
-		if _, err := fmt.Sscanf(string(cursor), activityCursor, &from.number, &from.start, &from.id); err != nil {
-			return page, fleetkit.Invalid("Cursor", "is not one that Activities returned")
-		}
-	}
-	var (
-		underway []plan.Activity
-		history  state.Reader[plan.Activity]
-	)
-	if err := g.view(ctx, func(m *model) error {
-		underway = m.index.Underway()
-		history = m.activities.Reader(g.m.runner.Now()).Between(m.declaration.Ref().FirstActivity, from.number)
-		return nil
-	}); err != nil {
-		return page, err
-	}
-	add := func(a *plan.Activity, at activityPlace) bool {
-		if len(page.Items) == state.PageSize {
-			page.Next = at.cursor()
-			return false
-		}
-		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, ActivityState(a.State), a.Message, a.Started, a.Finished})
-		return true
-	}
-	for _, a := range underway {
-		at := activityPlace{from.number, a.Started.UnixNano(), a.ID}
-		if (at.start < from.start || at.start == from.start && at.id <= from.id) && !add(&a, at) {
-			return page, nil
-		}
-	}
-	err := history.Scan(ctx, func(number int64, a *plan.Activity) bool {
-		return add(a, activityPlace{number: number, start: math.MinInt64})
+	history, err := read(ctx, g, func(m *model) (state.Reader[plan.Activity], error) {
+		return m.activities.Reader(g.m.runner.Now()).
+			Between(m.declaration.Ref().FirstActivity, math.MaxInt64).
+			WithOpen(m.index.Underway(), func(a *plan.Activity) string { return state.TimeKey(a.Started, a.ID) }), nil
 	})
+	if err != nil {
+		return fleetkit.Page[Activity]{}, err
+	}
+	stored, err := history.Page(ctx, cursor, nil)
+	page := fleetkit.Page[Activity]{Next: stored.Next}
+	for _, a := range stored.Items {
+		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, ActivityState(a.State), a.Message, a.Started, a.Finished})
+	}
 	return page, err
 }

@@ -10,13 +10,21 @@ import (
 
 // Instances returns the group's instances, oldest first.
 func (g *Group) Instances(ctx context.Context) ([]Instance, error) {
-	return read(ctx, g, func(m *model) ([]Instance, error) { return m.instances(m.index.AllMembers()), nil })
+	var spec *Spec
+	members, err := read(ctx, g, func(m *model) ([]*plan.Member, error) {
+		spec = m.spec()
+		return m.index.AllMembers(), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return spec.instances(members), nil
 }
 
 // InstancesByToken returns what remains of a synchronous launch, or what it has
 // produced so far.
 func (g *Group) InstancesByToken(ctx context.Context, token string) ([]Instance, error) {
-	return read(ctx, g, func(m *model) ([]Instance, error) { return m.instances(m.index.MembersOfCall(token)), nil })
+	return read(ctx, g, func(m *model) ([]Instance, error) { return m.spec().instances(m.index.MembersOfCall(token)), nil })
 }
 
 // Instance returns one instance, or [fleetkit.ErrNotFound].
@@ -26,7 +34,7 @@ func (g *Group) Instance(ctx context.Context, id string) (Instance, error) {
 		if err != nil {
 			return Instance{}, err
 		}
-		return m.instance(&member), nil
+		return m.spec().instance(&member), nil
 	})
 }
 
@@ -48,7 +56,7 @@ func (g *Group) WaitInService(ctx context.Context, ids ...string) ([]Instance, e
 			members[i], ready = &member, ready && member.State == plan.InService
 		}
 		if ready {
-			instances = m.instances(members)
+			instances = m.spec().instances(members)
 		}
 		return ready, nil
 	})

@@ -52,13 +52,15 @@ type Instance struct {
 	Node target.Node
 }
 
-func (g *model) instance(m *plan.Member) Instance {
+// instance describes a member. Neither it nor a stored spec ever changes, so
+// this needs no hold on the model.
+func (s *Spec) instance(m *plan.Member) Instance {
 	instance := Instance{
-		ID: m.ID, Group: g.name, State: State(m.State), Since: m.Since, Launched: m.Launched, Token: m.Call,
+		ID: m.ID, Group: s.Name, State: State(m.State), Since: m.Since, Launched: m.Launched, Token: m.Call,
 		Zone: m.Location(), Subnet: m.Subnet, Type: m.Type, Market: m.Market, Weight: m.Weight, Address: m.Address,
 		Template: backend.Template{ID: m.Template.ID, Version: m.Template.Version},
 		Warm:     m.Warm, Protected: m.Protected, Unhealthy: m.Unhealthy || m.Failed != "", Draining: m.Draining(),
-		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, string(m.Retiring), m.Cause), Node: g.node(m),
+		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, string(m.Retiring), m.Cause), Node: nodeOf(m, s.nodeTags(m.Location())),
 	}
 	for _, w := range m.Waits {
 		instance.Hooks = append(instance.Hooks, w.Hook)
@@ -66,19 +68,23 @@ func (g *model) instance(m *plan.Member) Instance {
 	return instance
 }
 
-func (g *model) instances(members []*plan.Member) []Instance {
+func (s *Spec) instances(members []*plan.Member) []Instance {
 	instances := make([]Instance, len(members))
 	for i, m := range members {
-		instances[i] = g.instance(m)
+		instances[i] = s.instance(m)
 	}
 	return instances
 }
 
-func (g *model) node(m *plan.Member) target.Node {
-	tags := map[string]string{TagGroup: g.name}
-	maps.Copy(tags, g.spec().Tags)
-	if zone := m.Location(); zone != "" {
+func nodeOf(m *plan.Member, tags map[string]string) target.Node {
+	return target.Node{ID: m.ID, Tags: tags, Type: m.Type, Address: m.Address, Offline: !m.Reachable()}
+}
+
+func (s *Spec) nodeTags(zone string) map[string]string {
+	tags := map[string]string{TagGroup: s.Name}
+	maps.Copy(tags, s.Tags)
+	if zone != "" {
 		tags[TagZone] = zone
 	}
-	return target.Node{ID: m.ID, Tags: tags, Type: m.Type, Address: m.Address, Offline: !m.Reachable()}
+	return tags
 }

@@ -63,11 +63,19 @@ func (m *Manager) inventory(ctx context.Context, only string) (listing backend.L
 	return listing, nil
 }
 
-func (g *model) nodes(members []*plan.Member) (nodes []target.Node) {
+// nodes returns the members that are listed. Those of a zone share their tags,
+// which an inventory's caller may not modify.
+func (g *model) nodes(members []*plan.Member) []target.Node {
+	nodes, tags := make([]target.Node, 0, len(members)), map[string]map[string]string{}
 	for _, member := range members {
-		if listed(member) {
-			nodes = append(nodes, g.node(member))
+		if !listed(member) {
+			continue
 		}
+		zone := member.Location()
+		if tags[zone] == nil {
+			tags[zone] = g.spec().nodeTags(zone)
+		}
+		nodes = append(nodes, nodeOf(member, tags[zone]))
 	}
 	return nodes
 }
@@ -118,14 +126,16 @@ func (g *model) inventoryChange(touched changeSet, groupOf map[string]string) (c
 		}
 	}
 	slices.Sort(ids)
+	var present []*plan.Member
 	for _, id := range slices.Compact(ids) {
 		if member := g.index.Member(id); listed(member) {
-			change.Nodes, groupOf[id] = append(change.Nodes, g.node(member)), g.name
+			present, groupOf[id] = append(present, member), g.name
 		} else if groupOf[id] != "" {
 			change.RemovedNodes = append(change.RemovedNodes, id)
 			delete(groupOf, id)
 		}
 	}
+	change.Nodes = g.nodes(present)
 	return change
 }
 

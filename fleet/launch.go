@@ -186,7 +186,7 @@ func (c *caller) classify(err error) LaunchCode {
 func (g *model) launchResult(call *plan.Call) LaunchResult {
 	result := LaunchResult{Token: call.Token, Capacity: call.Got}
 	for i := range call.Members {
-		result.Instances = append(result.Instances, g.instance(&call.Members[i]))
+		result.Instances = append(result.Instances, g.spec().instance(&call.Members[i]))
 	}
 	for _, f := range call.Failures {
 		result.Failures = append(result.Failures, LaunchFailure{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -190,6 +191,7 @@ func (p *Pool) Session(ctx context.Context, id string) (Session, error) {
 // Sessions returns every session, by ID.
 func (p *Pool) Sessions(ctx context.Context) ([]Session, error) {
 	return read(ctx, p.Group, func(m *model) (sessions []Session, _ error) {
+		sessions = slices.Grow(sessions, m.sessions.Len())
 		for _, stored := range m.sessions.Sorted() {
 			sessions = append(sessions, sessionOf(m.index, stored))
 		}

@@ -20,7 +20,7 @@ import (
 type survey struct {
 	at time.Time
 	// groups holds the instances by their group's tag, and then by ID.
-	groups            map[string]map[string]backend.Instance
+	groups            map[string]map[string]*backend.Instance
 	impaired, noticed map[string]bool
 }
 
@@ -67,16 +67,17 @@ func (s *surveyor) step(ctx context.Context, tasks *control.Tasks) (time.Time, e
 }
 
 func (s *surveyor) take(ctx context.Context) error {
-	v := &survey{at: s.m.runner.Now(), groups: map[string]map[string]backend.Instance{}}
+	v := &survey{at: s.m.runner.Now(), groups: map[string]map[string]*backend.Instance{}}
 	instances, err := s.m.provider.list(ctx, backend.Filter{Tags: map[string]string{tagStore: s.m.runner.StoreID()}})
 	if err != nil {
 		return err
 	}
 	var running []string
-	for _, in := range instances {
+	for i := range instances {
+		in := &instances[i]
 		tag := in.Tags[TagGroup]
 		if v.groups[tag] == nil {
-			v.groups[tag] = map[string]backend.Instance{}
+			v.groups[tag] = map[string]*backend.Instance{}
 		}
 		v.groups[tag][in.ID] = in
 		if in.State == backend.Running {
@@ -166,6 +167,6 @@ func (s *surveyor) forgetSightings(v *survey) {
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.unknown, func(id string, seen sighting) bool {
 		in, listed := v.groups[seen.tag][id]
-		return in.State == backend.Terminated || !listed && v.at.Sub(seen.first).Abs() > time.Hour
+		return listed && in.State == backend.Terminated || !listed && v.at.Sub(seen.first).Abs() > time.Hour
 	})
 }

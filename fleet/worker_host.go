@@ -58,7 +58,7 @@ func (w *worker) callHooks(ctx context.Context, g *model, member *plan.Member) (
 		if i < 0 || w.m.config.Hooks[hooks[i].Func] == nil || slices.Contains(w.hooks[member.ID], key) {
 			continue
 		}
-		hook, instance := hooks[i], g.instance(member)
+		hook, instance := hooks[i], g.spec().instance(member)
 		hook.Args = slices.Clone(hook.Args)
 		w.Go(ctx, key, func(ctx context.Context) {
 			err := control.Do(ctx, w.m.runner.Env, 0, func(ctx context.Context) error {
@@ -92,7 +92,7 @@ func (w *worker) askForVictims(ctx context.Context, g *model) {
 		return
 	}
 	w.victims = victimPause{now, excess}
-	candidates := g.instances(g.index.Reclaimable())
+	candidates := g.spec().instances(g.index.Reclaimable())
 	w.task(ctx, key, func(ctx context.Context) {
 		ids, err := control.Call(ctx, w.m.runner.Env, plan.CallTimeout, func(ctx context.Context) ([]string, error) {
 			return choose(ctx, candidates, excess)

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -13,7 +12,7 @@ const (
 	terminating = "Terminating"
 )
 
-// Underway returns the activities in progress, newest first. They are derived
+// Underway returns the activities in progress, in no order. They are derived
 // from the records, and become history when they end.
 func (x *Index) Underway() []Activity {
 	var all []Activity
@@ -30,7 +29,6 @@ func (x *Index) Underway() []Activity {
 	if x.Head.Refresh.Active() {
 		all = append(all, x.Head.Refresh.activity())
 	}
-	slices.SortFunc(all, func(a, b Activity) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.ID, a.ID)) })
 	return all
 }
 

@@ -139,7 +139,11 @@ func (x *Index) AllMembers() []*Member {
 	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return m.State == Lost })
 }
 
-func (x *Index) everyMember() []*Member { return slices.SortedFunc(maps.Values(x.members), oldest) }
+func (x *Index) everyMember() []*Member {
+	all := slices.AppendSeq(make([]*Member, 0, len(x.members)), maps.Values(x.members))
+	slices.SortFunc(all, oldest)
+	return all
+}
 
 // MembersOfCall returns the members launched under a caller's token.
 func (x *Index) MembersOfCall(token string) []*Member { return x.sorted(set{ofCall, token}) }

@@ -10,7 +10,7 @@ import (
 // Survey is a group's part of the listing that all groups share. It may be
 // stale or short, so it only says what to look up.
 type Survey struct {
-	Instances map[string]backend.Instance
+	Instances map[string]*backend.Instance
 	// Impaired and Noticed may hold other groups' instances. Impaired is nil if
 	// the provider did not say.
 	Impaired, Noticed map[string]bool
@@ -36,7 +36,7 @@ func (f Findings) Actionable() bool {
 func (s *Step) Compare(v Survey) (f Findings) {
 	for id, m := range s.members {
 		in, listed := v.Instances[id]
-		if s.suspect(m, in, listed) {
+		if s.suspect(m, in) {
 			f.Suspects = append(f.Suspects, id)
 		}
 		if m.State == Lost || m.Leaving() {
@@ -64,17 +64,18 @@ func (s *Step) Compare(v Survey) (f Findings) {
 		if l, ok := s.Launches.Get(v.Instances[id].Tags[s.Rules.TokenTag]); !ok {
 			f.Unknown = append(f.Unknown, id)
 		} else if l.Settled {
-			f.strays = append(f.strays, v.Instances[id])
+			f.strays = append(f.strays, *v.Instances[id])
 		}
 	}
 	return f
 }
 
-func (s *Step) suspect(m *Member, in backend.Instance, listed bool) bool {
+// suspect reports whether a listing's entry, or nil, disagrees with a member.
+func (s *Step) suspect(m *Member, in *backend.Instance) bool {
 	switch {
 	case m.State == Lost:
-		return listed
-	case !listed || in.State == backend.Terminated:
+		return in != nil
+	case in == nil || in.State == backend.Terminated:
 		return true
 	case in.State == backend.Stopped:
 		return s.checksHealth(m)
