@@ -1,3 +1,8 @@
+//go:build !race
+
+// These tests do days of arithmetic with no shared state, which the race
+// detector would only slow down.
+
 package forecast_test
 
 import (

@@ -1,6 +1,12 @@
+//go:build !race
+
+// These tests do weeks of arithmetic with no shared state, which the race
+// detector would only slow down.
+
 package scaling_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -8,7 +14,40 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/fleetkit/fleetkit/scaling"
+	"github.com/fleetkit/fleetkit/scaling/replay"
 )
+
+func TestServiceLevelHoldsItsGoalAtAnySizeAndBootTime(t *testing.T) {
+	for _, c := range []struct {
+		peak, served float64
+		boot         int
+	}{{5, 99.9, 10}, {5, 99, 1}, {500, 99.99, 2}, {5000, 99.9, 40}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			t.Parallel()
+			demand, opts := officeDemand(18, c.peak, officeHours), replay.Options{Boot: time.Duration(c.boot) * time.Minute}
+			ours := replayLevel(t, specOf(scaling.ServiceLevel{Served: c.served}), demand, opts)
+			assert.Less(t, ours.Unserved, 1.5*(100-c.served))
+		})
+	}
+}
+
+func TestServiceLevelWastesLessThanABufferThatServesLess(t *testing.T) {
+	demand, opts := officeDemand(18, 500, officeHours), replay.Options{Boot: 15 * time.Minute}
+	ours := replayLevel(t, specOf(threeNines), demand, opts)
+	buffer := replayLevel(t, specOf(scaling.Buffer{Spare: 100}), demand, opts)
+	assert.Less(t, ours.Unserved, buffer.Unserved)
+	assert.Less(t, ours.Waste, buffer.Waste/2)
+}
+
+func TestServiceLevelPrimedMeetsTheFirstMorning(t *testing.T) {
+	demand := officeDemand(8, 500, officeHours)
+	opts := replay.Options{Boot: 20 * time.Minute, Learning: -1}
+	cold := replayLevel(t, specOf(threeNines), daysOf(demand, 7, 8), opts)
+	opts.Prime = replay.Trace{Start: start.AddDate(0, 0, -7), Demand: daysOf(demand, 0, 7)}
+	primed := replayLevel(t, specOf(threeNines), daysOf(demand, 7, 8), opts)
+	assert.Less(t, primed.Unserved, cold.Unserved/3)
+	assert.Less(t, primed.Waste, cold.Waste)
+}
 
 // Each case disturbs the third Tuesday of a pool that has learned its weeks,
 // and compares what follows with the same days undisturbed.
