@@ -82,6 +82,9 @@ func (v *inventory) touchAll(name string) {
 // The caller holds the mutex.
 func (v *inventory) apply(change backend.InventoryChange) {
 	groups := v.applyGroups(change)
+	if len(groups) > 0 {
+		clear(v.suspects)
+	}
 	for name, d := range v.declared {
 		if len(groups) == 0 {
 			break
@@ -95,9 +98,11 @@ func (v *inventory) apply(change backend.InventoryChange) {
 	for _, n := range change.Nodes {
 		if err := control.CheckName("ID", n.ID); err != nil {
 			v.log.Warn("a node whose ID cannot be stored is left out", "error", err)
-		} else if v.index.Put(n) && !n.Offline && len(v.inboxes) > 0 {
+		} else if v.index.Put(n) && len(v.inboxes)+len(v.suspects) > 0 {
 			for _, name := range v.matcher.Match(n) {
-				v.deliver(name, n.ID)
+				if v.suspect(name, n.ID); !n.Offline {
+					v.deliver(name, n.ID)
+				}
 			}
 		}
 	}

@@ -27,6 +27,7 @@ type inventory struct {
 	lastRank int64
 	inboxes  map[string]*inbox // of the associations that this replica owns
 	waiting  map[string]bool   // those to wake at any news
+	suspects map[string]*suspects
 	feed
 }
 
@@ -34,6 +35,7 @@ func newInventory(limits target.Limits, maxPerNode int) *inventory {
 	return &inventory{
 		maxPerNode: maxPerNode, index: target.NewIndex(limits), matcher: target.NewMatcher(limits),
 		declared: map[string]*definition{}, inboxes: map[string]*inbox{}, waiting: map[string]bool{},
+		suspects: map[string]*suspects{},
 	}
 }
 
@@ -54,6 +56,7 @@ func (v *inventory) declare(name string, d *definition) error {
 	}
 	v.matcher.Remove(name)
 	delete(v.declared, name)
+	delete(v.suspects, name)
 	if d == nil || d.Deleting {
 		return nil
 	}

@@ -117,6 +117,9 @@ func newModel(name string, s *state.Schema, keep Retention, inv *inventory) *mod
 	m.progress = state.NewCell[progress](s, "progress", nil)
 	m.nodes = state.NewTable(s, "node", func(id string, before, after *node) {
 		m.indexNode(id, before, after)
+		if after.passed() < before.passed() {
+			inv.locked(func() { inv.suspect(name, id) })
+		}
 		if before != nil && before.Command != nil && after != nil && after.Command == nil && (after.owed() || before.Command.Overdue) {
 			inv.touch(name, id)
 		}

@@ -3,10 +3,7 @@ package association
 import (
 	"cmp"
 	"context"
-	"slices"
 
-	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/internal/state"
 	"github.com/fleetkit/fleetkit/ratecontrol"
 )
 
@@ -55,72 +52,6 @@ func (m *Manager) Preview(ctx context.Context, spec Spec) (Preview, error) {
 		}
 	}
 	return p, nil
-}
-
-// Finding is a targeted node that is not compliant: its last run was not a
-// success of the present version.
-type Finding struct {
-	Node string
-	// Severity is that of the spec.
-	Severity Severity
-	// Reason says why, in words.
-	Reason string
-	// Last is the node's last attempt, without its steps and with only the very
-	// end of its output. Its State is [NodePending] if there has been none.
-	Last NodeResult
-}
-
-// NonCompliant lists the nodes that the association targets now and that are
-// not compliant, in order of ID. It includes named IDs that the inventory lacks.
-func (m *Manager) NonCompliant(ctx context.Context, name string, cursor fleetkit.Cursor) (fleetkit.Page[Finding], error) {
-	var (
-		findings fleetkit.Page[Finding]
-		def      *definition
-	)
-	if err := m.view(ctx, name, func(a *model) error { def = a.definition.Ref(); return nil }); err != nil {
-		return findings, err
-	}
-	if err := m.refresh(ctx, cursor == ""); err != nil {
-		return findings, err
-	}
-	found, err := m.inventory.resolve(def.Spec.Target)
-	if err != nil {
-		return findings, err
-	}
-	ids := slices.Concat(found.IDs, found.Missing)
-	slices.Sort(ids)
-	from, _ := slices.BinarySearch(ids, string(cursor))
-	err = m.runner.Peek(ctx, name, func(a *model) error {
-		for _, id := range ids[from:] {
-			n := a.nodes.Ref(id)
-			if n.passed() >= def.Version {
-				continue
-			}
-			if len(findings.Items) == state.PageSize {
-				findings.Next = fleetkit.Cursor(id)
-				break
-			}
-			findings.Items = append(findings.Items, m.finding(def, id, n))
-		}
-		return nil
-	})
-	return findings, err
-}
-
-func (m *Manager) finding(def *definition, id string, n *node) Finding {
-	f := Finding{Node: id, Severity: def.Spec.Severity, Last: NodeResult{Node: id, State: NodePending}}
-	if n != nil {
-		f.Last = n.result(id)
-	}
-	if f.Last.Version >= def.Version {
-		f.Reason = because(string(f.Last.State), f.Last.Reason)
-		return f
-	}
-	f.Reason = "it has not run the present version"
-	if _, s := m.inventory.lookUp(id); s != ready {
-		f.Reason = because(f.Reason, s.String())
-	}
-	return f
 }
 
 // refresh makes sure of an inventory for a call, which may come when nothing
