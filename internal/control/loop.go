@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -105,6 +106,9 @@ func (l *loop) take(last phase) []*job {
 			j.running, jobs = true, append(jobs, j)
 			delete(l.ready, j)
 		}
+	}
+	if len(jobs) > 8 { // a map never shrinks, and each look at it costs its largest size
+		l.ready = maps.Collect(maps.All(l.ready))
 	}
 	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.name, b.name)) })
 	return jobs

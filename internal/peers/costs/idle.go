@@ -74,7 +74,9 @@ func idleHost(b *bench, store backend.Store, n int) *memory.World {
 		spec := shellSpec(name, target.Tag(fleet.TagGroup, name))
 		spec.Schedule = "rate(7 days)"
 		check(configs.Put(ctx, spec))
-		expect(must(configs.Wait(ctx, name, association.Latest)).Counts.Succeeded, idleInstances)
+		for must(configs.Get(ctx, name)).Nodes.Succeeded < idleInstances { // some may join after its first execution
+			b.sleep(50 * time.Millisecond)
+		}
 		check(scaler.WaitSteady(ctx, name))
 	})
 	return world
