@@ -258,12 +258,12 @@ func TestBackoffGrowsWithinItsBoundsAndIsJittered(t *testing.T) {
 	env, err := control.New(control.Config[model]{Options: control.Options{Store: memory.NewStore(), Seed: 1, Clock: clock.NewMock()}})
 	require.NoError(t, err)
 	backoff := control.Backoff{Min: 10 * time.Second, Max: 5 * time.Minute}
-	for failures, want := range map[int][2]time.Duration{1: {10, 15}, 3: {40, 60}, 1000: {200, 300}} {
+	for failures, want := range map[int][2]float64{1: {10, 15}, 3: {40, 60}, 1000: {200, 300}} {
 		delays := map[time.Duration]bool{}
 		for range 20 {
 			delay := backoff.Delay(failures, env)
 			delays[delay] = true
-			assert.True(t, want[0]*time.Second <= delay && delay <= want[1]*time.Second, "%v after %d", delay, failures)
+			assert.True(t, want[0] <= delay.Seconds() && delay.Seconds() <= want[1], "%v after %d", delay, failures)
 		}
 		assert.Len(t, delays, 20)
 	}

@@ -6,6 +6,7 @@ replace github.com/fleetkit/fleetkit => ../..
 
 require (
 	github.com/alitto/pond/v2 v2.7.1
+	github.com/benbjohnson/clock v1.3.5
 	github.com/jackc/pgx/v5 v5.14.1
 	github.com/panjf2000/ants/v2 v2.12.1
 	github.com/prometheus/prometheus v0.316.0
@@ -33,7 +34,6 @@ require (
 	github.com/RoaringBitmap/roaring/v2 v2.36.0 // indirect
 	github.com/ajstarks/svgo v0.0.0-20211024235047-1546f124cd8b // indirect
 	github.com/bboreham/go-loser v0.0.0-20230920113527-fcc2c21820a3 // indirect
-	github.com/benbjohnson/clock v1.3.5 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

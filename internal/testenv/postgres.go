@@ -41,6 +41,9 @@ func StartPostgres(ctx context.Context) (_ *Postgres, err error) {
 	if !ok {
 		return nil, errors.New("PostgreSQL is missing; install it with: " + installPostgres)
 	}
+	if pgCtl, err = filepath.EvalSymlinks(pgCtl); err != nil { // initdb is beside the real one
+		return nil, err
+	}
 	address, err := freeAddress(ctx)
 	if err != nil {
 		return nil, err
@@ -74,11 +77,6 @@ func (p *Postgres) Crash(ctx context.Context) error {
 func (p *Postgres) Close() error {
 	_ = p.Crash(context.Background()) // it may be stopped already
 	return os.RemoveAll(p.dir)
-}
-
-// Client returns a command for one of PostgreSQL's client programs.
-func (p *Postgres) Client(ctx context.Context, program string, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, filepath.Join(p.bin, program), append(args, "--dbname="+p.URL)...)
 }
 
 func (p *Postgres) run(ctx context.Context, program string, args ...string) error {
