@@ -183,7 +183,7 @@ func TestScalingStallsAndTimingsAreRecorded(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	r.Resources.Put("workers", 1)
 	require.NoError(t, r.scaler.Put(ctx, scaling.Spec{Resource: "workers", Min: 4, Max: 8}))
-	_, err := r.groups.Put(ctx, fleet.Spec{Name: "web"})
+	_, err := r.groups.Put(ctx, fleet.Spec{Name: "web", Max: 1})
 	require.NoError(t, err)
 	require.NoError(t, r.assocs.Put(ctx, association.Spec{Name: "patch", Document: backend.Shell("true"), Target: target.IDs("n1")}))
 	r.pass(2 * time.Minute)

@@ -68,7 +68,7 @@ func playScene(t *testing.T, store backend.Store) (out scene) {
 		return g
 	}
 	putPool := func(name string, size int) *fleet.Pool {
-		p, err := s.groups.PutPool(ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: name, Max: size}, Sessions: fleet.Sessions{SessionsPerInstance: 2}})
+		p, err := s.groups.PutPool(ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: name, Max: size, ZeroMax: size == 0}, Sessions: fleet.Sessions{SessionsPerInstance: 2}})
 		require.NoError(t, err)
 		return p
 	}

@@ -110,13 +110,11 @@ func prodTarget() target.Selector { return target.Tag("env", "prod") }
 // allPages reads a paged listing to its end.
 func allPages[T any](t *testing.T, read func(fleetkit.Cursor) (fleetkit.Page[T], error)) (items []T) {
 	t.Helper()
-	for cursor := fleetkit.Cursor(""); ; {
-		page, err := read(cursor)
+	for item, err := range fleetkit.All(read) {
 		require.NoError(t, err)
-		if items, cursor = append(items, page.Items...), page.Next; cursor == "" {
-			return items
-		}
+		items = append(items, item)
 	}
+	return items
 }
 
 // assertEachRanOnce checks the world's own record of commands.

@@ -52,7 +52,9 @@ func TestReplicasKeepThePromisesThroughKillsPausesAndADatabaseCrash(t *testing.T
 	require.NoError(t, h.scaler.Put(ctx, scaling.Spec{Resource: poolName, Generation: 2, Min: 200, Max: 200}))
 	execution, err := h.assocs.Wait(ctx, rolloutName, association.Latest)
 	require.NoError(t, err)
+	t.Logf("the rollout ended after %.0f s", time.Since(c.config.Epoch).Seconds())
 	stopClients()
+	t.Logf("every call was answered after %.0f s", time.Since(c.config.Epoch).Seconds())
 
 	assertEachRanOnce(t, w.World, rolloutNodes)
 	assert.LessOrEqual(t, w.Executor.Peak(), rolloutCap)

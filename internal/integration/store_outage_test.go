@@ -60,7 +60,7 @@ func checkOutage(t *testing.T, store backend.Store, cause string, outage func(du
 		_, errs["acquire"] = pool.Acquire(ctx, "refused")
 		errs["release"] = pool.Release(ctx, session)
 		_, errs["launch"] = pool.Launch(ctx, launch)
-		_, errs["put a group"] = h.groups.Put(ctx, fleet.Spec{Name: "during"})
+		_, errs["put a group"] = h.groups.Put(ctx, fleet.Spec{Name: "during", Max: 1})
 		errs["put a scaler"] = h.scaler.Put(ctx, scaling.Spec{Resource: "before", Min: 4, Max: 5})
 		errs["put an association"] = h.assocs.Put(ctx, association.Spec{Name: "during", Document: backend.Shell("true"), Target: prodTarget()})
 		_, errs["start"] = h.assocs.Start(ctx, "before")
