@@ -4,6 +4,8 @@ package integration_test
 
 import (
 	"errors"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -21,8 +23,19 @@ import (
 
 func TestStoreOutageFailsCallsClearlyLosesNothingAndHeals(t *testing.T) {
 	// A limit on the size of files stands in for a full disk. It applies to the
-	// whole process, so this test cannot be parallel.
+	// whole process, the go command's logs included, so it gets one of its own.
 	t.Run("bolt", func(t *testing.T) {
+		const alone = "FLEETKIT_TEST_ALONE"
+		if os.Getenv(alone) == "" {
+			binary, err := os.Executable()
+			require.NoError(t, err)
+			cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-test.run="+t.Name())
+			cmd.Env = append(os.Environ(), alone+"=1")
+			output, err := cmd.CombinedOutput()
+			require.NoError(t, err, "%s", output)
+			assert.Contains(t, string(output), "--- PASS: "+t.Name())
+			return
+		}
 		var roomy syscall.Rlimit
 		require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &roomy))
 		checkOutage(t, openBolt(t, filepath.Join(t.TempDir(), "fleetkit.db")), "file too large", func(during func()) {
