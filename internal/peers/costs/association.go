@@ -115,7 +115,7 @@ func (f *associations) redeclare() {
 // join times nodes coming and going, each until all that follows is stored.
 func (f *associations) join() {
 	node := target.Node{ID: f.fresh(), Tags: map[string]string{"env": "prod", "team": team(0)}}
-	f.flat("node-joins", func() { f.Inventory.Put(node); f.settle() })
+	f.hot("node-joins", func() { f.Inventory.Put(node); f.settle() })
 	expect(f.runs.Swap(0), 2)
 	node.Tags["team"] = team(1)
 	f.flat("node-retagged", func() { f.Inventory.Put(node); f.settle() })

@@ -99,10 +99,10 @@ func (f *pools) readAll() {
 func (f *pools) sessions() {
 	ctx, p := f.ctx, f.pool
 	var s fleet.Session
-	f.flat("Acquire", func() { s = must(p.Acquire(ctx, f.fresh())) })
+	f.hot("Acquire", func() { s = must(p.Acquire(ctx, f.fresh())) })
 	f.flat("Acquire-again", func() { expect(must(p.Acquire(ctx, s.ID)).Generation, s.Generation) })
-	f.flat("Reconcile-after-Acquire", f.settle)
-	f.flat("Release", func() { check(p.Release(ctx, s)) })
+	f.hot("Reconcile-after-Acquire", f.settle)
+	f.hot("Release", func() { check(p.Release(ctx, s)) })
 	f.flat("AcquireWith", func() { s = must(p.AcquireWith(ctx, f.fresh(), fleet.AcquireOptions{Wait: true, TTL: time.Hour})) })
 	f.flat("Renew", func() { expect(must(p.Renew(ctx, s)).Instance, s.Instance) })
 	check(p.Release(ctx, s))
@@ -112,21 +112,21 @@ func (f *pools) sessions() {
 func (f *pools) launch() {
 	ctx, p := f.ctx, f.pool
 	request, id := fleet.LaunchRequest{Capacity: 1, Zone: "a", Token: f.fresh()}, ""
-	f.flat("Launch", func() {
+	f.hot("Launch", func() {
 		launched := must(p.Launch(ctx, request))
 		expect(launched.Capacity, 1)
 		id = launched.Instances[0].ID
 	})
 	f.flat("Launch-again", func() { expect(must(p.Launch(ctx, request)).Capacity, 1) })
 	f.flat("InstancesByToken", func() { expect(len(must(p.InstancesByToken(ctx, request.Token))), 1) })
-	f.flat("Reconcile-after-Launch", f.settle)
+	f.hot("Reconcile-after-Launch", f.settle)
 	f.converge()
 	f.flat("Protect", func() { check(p.Protect(ctx, id)) })
 	f.flat("Unprotect", func() { check(p.Unprotect(ctx, id)) })
 	f.flat("Cordon", func() { check(p.Cordon(ctx, id)) })
 	f.flat("Uncordon", func() { check(p.Uncordon(ctx, id)) })
 	f.flat("Terminate", func() { check(p.Terminate(ctx, id, fleet.TerminateOptions{Shrink: true})) })
-	f.flat("Reconcile-after-Terminate", f.settle)
+	f.hot("Reconcile-after-Terminate", f.settle)
 	f.expectSize(f.size)
 }
 
@@ -138,10 +138,10 @@ func (f *pools) expectSize(size int) {
 func (f *pools) resize() {
 	ctx, p := f.ctx, f.pool
 	f.flat("SetDesired", func() { check(p.SetDesired(ctx, f.size+1)) })
-	f.flat("Reconcile-scale-out", f.settle)
+	f.hot("Reconcile-scale-out", f.settle)
 	f.expectSize(f.size + 1)
 	f.flat("SetCapacity", func() { check(p.SetCapacity(ctx, f.size+1, f.size)) })
-	f.flat("Reconcile-scale-in", f.settle)
+	f.hot("Reconcile-scale-in", f.settle)
 	f.expectSize(f.size)
 	check(p.SetDesired(ctx, f.size+1))
 	f.flat("WithdrawUnfilled", func() { expect(must(p.WithdrawUnfilled(ctx)), 1) })
@@ -151,11 +151,11 @@ func (f *pools) replace() {
 	ctx, p, launched := f.ctx, f.pool, f.Compute.Launched()
 	s := must(p.Acquire(ctx, f.fresh()))
 	f.flat("Discard", func() { check(p.Discard(ctx, s)) })
-	f.flat("Reconcile-after-Discard", f.settle)
+	f.hot("Reconcile-after-Discard", f.settle)
 	f.converge()
 	s = must(p.Acquire(ctx, f.fresh()))
 	f.flat("SetHealth", func() { check(p.SetHealth(ctx, s.Instance, false, fleet.HealthOptions{IgnoreGrace: true})) })
-	f.flat("Reconcile-after-SetHealth", f.settle)
+	f.hot("Reconcile-after-SetHealth", f.settle)
 	f.expectSize(f.size)
 	expect(f.Compute.Launched(), launched+2)
 }

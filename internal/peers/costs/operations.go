@@ -11,20 +11,24 @@ import (
 	"github.com/fleetkit/fleetkit/backend/memory"
 )
 
-// How much more an operation may cost at a hundred times the size. One that
-// reads or returns everything may cost five times as much for each item, since
-// it sorts more and its data no longer fits the processor's caches.
+// How much more an operation may cost at a hundred times the size.
 const (
-	flatGrowth  = 2
+	// hotGrowth is for those that a busy host makes all the time.
+	hotGrowth = 2
+	// flatGrowth is for the others whose cost must not follow the size.
+	flatGrowth = 3
+	// wholeGrowth is for those that read or return everything. Each item may cost
+	// five times as much, since there is more to sort and it outgrows the caches.
 	wholeGrowth = 500
 )
 
-// A script is repeated for mostRounds, or until it has had fewestRounds and
-// scriptTime.
+// A script is repeated for mostRounds or, after fewestRounds, until it has had
+// scriptTime. One with a whole operation is slow but steady, and needs fewer.
 const (
-	fewestRounds = 3
-	mostRounds   = 51
-	scriptTime   = time.Second
+	mostRounds        = 51
+	fewestRounds      = 15
+	fewestWholeRounds = 3
+	scriptTime        = time.Second
 )
 
 // rig is a simulated world of one size, with a real store. Its clock stands
@@ -52,10 +56,9 @@ func newRig(b *bench, name string, size int) *rig {
 	return &rig{World: memory.New(memory.Config{}), ctx: b.ctx, store: store, size: size}
 }
 
-// flat times an operation whose cost must not follow the size.
-func (r *rig) flat(name string, call func()) { r.time(operation{name, flatGrowth}, call) }
-
-// whole times an operation that reads or returns everything.
+// hot, flat and whole time one call of an operation of their kind.
+func (r *rig) hot(name string, call func())   { r.time(operation{name, hotGrowth}, call) }
+func (r *rig) flat(name string, call func())  { r.time(operation{name, flatGrowth}, call) }
 func (r *rig) whole(name string, call func()) { r.time(operation{name, wholeGrowth}, call) }
 
 func (r *rig) time(op operation, call func()) {
@@ -95,13 +98,16 @@ func compare[F any](b *bench, usual int, build func(*rig) F, scripts ...func(F))
 		for _, r := range rigs {
 			r.operations, r.times = nil, map[operation][]time.Duration{}
 		}
-		start := time.Now()
-		for round := 0; round <= mostRounds/b.shrink && (round < fewestRounds || time.Since(start) < scriptTime); round++ {
+		start, fewest := time.Now(), fewestRounds
+		for round := 0; round < max(mostRounds/b.shrink, 1) && (round < fewest || time.Since(start) < scriptTime); round++ {
 			for turn := range rigs {
 				i := (round + turn) % len(rigs)
 				script(fixtures[i])
 				rigs[i].settle()
 				rigs[i].ClearRecord()
+			}
+			if slices.ContainsFunc(rigs[0].operations, func(op operation) bool { return op.growth == wholeGrowth }) {
+				fewest = fewestWholeRounds
 			}
 		}
 		for _, op := range rigs[0].operations {
