@@ -129,11 +129,11 @@ func TestOversizedInputIsRefused(t *testing.T) {
 	mustRead(t, smallGroup+strings.Repeat(" ", 16<<20-len(smallGroup)))
 
 	bomb := func(seed string) string {
-		text := "a0: &a0 " + seed + "\n"
+		text := []byte("a0: &a0 " + seed + "\n")
 		for i := range 12 {
-			text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+			text = fmt.Appendf(text, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 		}
-		return text
+		return string(text)
 	}
 	for name, document := range map[string]string{
 		"many aliases": bomb("x"),

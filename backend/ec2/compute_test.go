@@ -2,6 +2,7 @@ package ec2_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -130,13 +131,13 @@ func TestMarkedSpotInstanceHasTwoMinutes(t *testing.T) {
 }
 
 func TestInventoryOffersOnlyRunningInstancesForCommands(t *testing.T) {
-	var items string
+	var items strings.Builder
 	for _, state := range []string{"pending", "running", "stopping", "stopped", "shutting-down", "terminated"} {
-		items += fmt.Sprintf("<item><instanceId>%s</instanceId><instanceState><name>%[1]s</name></instanceState>"+
+		fmt.Fprintf(&items, "<item><instanceId>%s</instanceId><instanceState><name>%[1]s</name></instanceState>"+
 			"<privateIpAddress>10.0.0.1</privateIpAddress><ipAddress>192.0.2.1</ipAddress></item>", state)
 	}
 	for public, address := range map[bool]string{false: "10.0.0.1", true: "192.0.2.1"} {
-		inventory, err := ec2.NewInventory(ec2.InventoryConfig{Client: newServer(t, ok("%s", reservation(items))).client, PublicAddress: public})
+		inventory, err := ec2.NewInventory(ec2.InventoryConfig{Client: newServer(t, ok("%s", reservation(items.String()))).client, PublicAddress: public})
 		require.NoError(t, err)
 		listing, err := inventory.Inventory(t.Context())
 		require.NoError(t, err)

@@ -108,10 +108,11 @@ func (r *Runner[M]) wakeAll() {
 func (r *Runner[M]) keepHouse(ctx context.Context) (time.Time, error) {
 	r.watch(ctx)
 	changed, err := r.roster.beat(ctx, r.undisturbed())
-	if err != nil {
+	recovered := r.beatFailed
+	if r.beatFailed = err != nil; r.beatFailed {
 		return time.Time{}, err
 	}
-	if changed {
+	if changed || recovered { // steps need not sit out their backoff
 		r.wakeAll()
 	}
 	stored, err := state.List(ctx, r.config.Store, r.prefix())

@@ -46,6 +46,7 @@ type Runner[M any] struct {
 	watches, sharedTasks *Tasks
 	polled               atomic.Pointer[time.Time]
 	watched              time.Time
+	beatFailed           bool
 
 	mu      sync.Mutex
 	entries map[string]*entry[M]

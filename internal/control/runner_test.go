@@ -268,3 +268,20 @@ func TestBackoffGrowsWithinItsBoundsAndIsJittered(t *testing.T) {
 		assert.Len(t, delays, 20)
 	}
 }
+
+func TestWorkResumesAsSoonAsTheStoreIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &link{Store: memory.NewSharedStore()}
+		a := start(t, "a", control.Options{Store: store})
+		a.put(t, "p", "")
+		for range 5 {
+			store.cut.Store(true)
+			a.Wake("p")
+			time.Sleep(time.Minute)
+			store.cut.Store(false)
+			steps := a.steps.Load()
+			time.Sleep(1100 * time.Millisecond)
+			assert.Greater(t, a.steps.Load(), steps)
+		}
+	})
+}

@@ -1,6 +1,9 @@
 package forecast
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // maxInputs is the most inputs that a regression may have.
 const maxInputs = max(changeInputs, spreadInputs)
@@ -61,7 +64,7 @@ func (r *ridge) solve(prior []float64, pull, keep float64) {
 			gram[j] *= keep
 		}
 	}
-	for i := len(w) - 1; i >= 0; i-- {
+	for i := range slices.Backward(w) {
 		fi := row(factor[:], i)
 		w[i] /= fi[i]
 		for j := range i {
