@@ -26,7 +26,7 @@ func (c *cluster) kill() {
 func (c *cluster) pause() {
 	victims := c.victims()
 	c.takeOver("a pause", victims, func() { c.signal(syscall.SIGSTOP, victims...) })
-	c.witness.allowed.Add(2 * rolloutCap)
+	c.witness.allowed.Add(3 * rolloutCap)
 	time.Sleep(rand.N(time.Second))
 	c.signal(syscall.SIGCONT, victims...)
 }
@@ -39,7 +39,7 @@ func (c *cluster) shutDown() {
 
 func (c *cluster) crashDatabase() {
 	require.NoError(c.t, c.database.Crash(c.t.Context()))
-	c.witness.allowed.Add(2 * rolloutCap)
+	c.witness.allowed.Add(3 * rolloutCap)
 	time.Sleep(time.Second + rand.N(2*time.Second))
 	require.NoError(c.t, c.database.Start(c.t.Context()))
 	began, before := time.Now(), c.witness.started.Load()

@@ -91,7 +91,7 @@ var soakRetention = association.Retention{Executions: 200, Results: 2000, Versio
 func newSoak(t *testing.T) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(1, 2))}
 	s.world = memory.New(memory.Config{Clock: clock.New(), BootTime: 20 * time.Second})
-	s.world.Executor.Script(func(cmd backend.Command) memory.Outcome {
+	s.world.Executor.Script(func(backend.Command) memory.Outcome {
 		outcome := memory.Outcome{Duration: 10 * time.Second, Result: backend.Result{Output: "done"}}
 		if s.commands.Add(1)%50 == 0 {
 			outcome.Result.ExitCode = 1
