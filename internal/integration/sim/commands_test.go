@@ -1,0 +1,261 @@
+package sim_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/target"
+)
+
+// The associations.
+const (
+	setup   = "setup"   // configures the pool's instances, from their launch hook
+	patch   = "patch"   // is edited, started, cancelled and deleted
+	nightly = "nightly" // runs once, on schedule
+)
+
+const (
+	nodeCount      = 6
+	deadNode       = "dead"
+	commandTimeout = 2 * time.Minute
+)
+
+// commands is what the simulation knows of what ran on the nodes.
+type commands struct {
+	editions map[string]*edition // by the version of their document
+	keys     map[string]*sending
+	// judged is how many of the world's runs have been checked.
+	judged int
+	// orphans lasts for the whole run, as a command can outlive its process.
+	orphans     context.Context
+	endCommands context.CancelFunc
+}
+
+// edition is one version of an association, as its caller declared it.
+type edition struct {
+	name, version          string
+	concurrency, maxErrors int
+	bad                    bool // it fails on every node
+	// rounds is the most executions over all targets that callers have asked for.
+	rounds int
+}
+
+// sending is one command key.
+type sending struct {
+	first    time.Time
+	deadline time.Time
+}
+
+func node(id string, offline bool) target.Node {
+	return target.Node{ID: id, Tags: map[string]string{"role": "server"}, Offline: offline}
+}
+
+func (s *sim) setUpCommands() {
+	s.editions, s.keys = map[string]*edition{}, map[string]*sending{}
+	s.orphans, s.endCommands = context.WithCancel(context.Background())
+	s.reviveNodes()
+	if s.broken {
+		s.world.Inventory.Put(node(deadNode, true))
+	}
+	s.world.Executor.Script(func(cmd backend.Command) memory.Outcome {
+		outcome := memory.Outcome{Duration: s.seconds(2, 14)}
+		if s.editions[cmd.Document.Version].bad {
+			outcome.Result.ExitCode = 1
+		}
+		return outcome
+	})
+}
+
+func (s *sim) reviveNodes() {
+	for i := range nodeCount {
+		s.world.Inventory.Put(node(fmt.Sprint("n", i), false))
+	}
+}
+
+func (s *sim) troubleANode() {
+	id := fmt.Sprint("n", s.IntN(nodeCount))
+	switch how := pick(s.dice, "goes offline", "leaves", "returns", "hangs", "fails", "drops watches"); how {
+	case "hangs":
+		s.inject("hang", memory.OpExecute, memory.HangCommand().Once())
+	case "fails":
+		s.inject("exit 2 from", memory.OpExecute, memory.FailCommand(2).Once())
+	case "drops watches":
+		s.note("FAULT the inventory %s", how)
+		s.world.Inventory.DropWatches()
+	case "leaves":
+		s.note("FAULT %s %s", id, how)
+		s.world.Inventory.Remove(id)
+	default:
+		s.note("FAULT %s %s", id, how)
+		s.world.Inventory.Put(node(id, how != "returns"))
+	}
+}
+
+// checkCommands judges each command that has started since the last step,
+// against those before it.
+func (s *sim) checkCommands() {
+	runs := s.world.Executor.Runs()
+	for ; s.judged < len(runs); s.judged++ {
+		r := runs[s.judged]
+		e := s.editions[r.Document.Version]
+		limit, running, repeats, failures := e.concurrency, 1, 1, 0
+		for _, earlier := range runs[:s.judged] {
+			other := s.editions[earlier.Document.Version]
+			if earlier.Key == r.Key {
+				s.fail(2, "command %s started twice on %s", r.Key, r.Node.ID)
+			}
+			// A restored store knows nothing of what was admitted after its backup.
+			if first := s.keys[earlier.Key].first; other.name != e.name || s.undone(first, first) || s.undone(s.keys[r.Key].first, r.Start) {
+				continue
+			}
+			if earlier.End.IsZero() || earlier.End.After(r.Start) {
+				limit, running = max(limit, other.concurrency), running+1
+			}
+			if other == e && earlier.Node.ID == r.Node.ID {
+				repeats++
+			}
+			if other == e && earlier.Result.ExitCode != 0 {
+				failures++
+			}
+		}
+		switch {
+		case running > limit:
+			s.fail(2, "%s started on %s with %d running, past the limit of %d", e.version, r.Node.ID, running, limit)
+		case repeats > e.rounds:
+			s.fail(2, "%s ran %d times on %s in %d executions", e.version, repeats, r.Node.ID, e.rounds)
+		case e.name == patch && failures >= e.rounds*(e.maxErrors+e.concurrency):
+			// When the last failure is recorded, the other slots may be taken.
+			s.fail(2, "%s started on %s after %d failures in %d executions that allow %d, at %d at a time",
+				e.version, r.Node.ID, failures, e.rounds, e.maxErrors, e.concurrency)
+		}
+	}
+}
+
+// succeeded reports whether a command of an association, or of one version of
+// it, has really succeeded on a node.
+func (s *sim) succeeded(nameOrVersion, nodeID string) bool {
+	for _, r := range s.world.Executor.Runs() {
+		if r.Node.ID == nodeID && (r.Document.Name == nameOrVersion || r.Document.Version == nameOrVersion) &&
+			!r.End.IsZero() && r.Result.ExitCode == 0 && !r.Result.TimedOut && !r.Result.Interrupted {
+			return true
+		}
+	}
+	return false
+}
+
+// executor is one process's way to run commands that it cannot resume.
+type executor struct{ p *process }
+
+// localize puts a command's deadline on the nodes' clock. A key keeps the
+// deadline that it was first given, whichever replica names it later.
+func (e executor) localize(cmd backend.Command) backend.Command {
+	s := e.p.sim
+	if s.keys[cmd.Key] == nil {
+		left := min(cmd.Deadline.Sub(time.Now().Add(e.p.host.offset())), commandTimeout)
+		s.keys[cmd.Key] = &sending{first: time.Now(), deadline: time.Now().Add(left)}
+	}
+	cmd.Deadline = s.keys[cmd.Key].deadline
+	return cmd
+}
+
+func (e executor) send(ctx context.Context, kind string, cmd backend.Command, call backend.ExecutorFunc) (backend.Result, error) {
+	s, cmd := e.p.sim, e.localize(cmd)
+	return reach(ctx, e.p, kind, func() (backend.Result, error) {
+		db, partition := s.side, "association/"+cmd.Document.Name
+		if cmd.Document.Name == setup {
+			db = s.main
+		}
+		if worker, number, _ := strings.Cut(cmd.Key, "-"); !db.stored(partition, worker, ":"+number+",") {
+			s.fail(1, "%s sends command %s, which was never stored", e.p.name, cmd.Key)
+		}
+		s.note("%s: %s %s on %s as %s", e.p.name, kind, cmd.Document.Version, cmd.Node.ID, cmd.Key)
+		s.stirs("command on", cmd.Node.ID)
+		result, err := call(ctx, cmd)
+		s.note("%s: %s on %s gives %+v, %v", e.p.name, cmd.Document.Version, cmd.Node.ID, result, err)
+		return result, err
+	})
+}
+
+// Execute stops the command when ctx ends, unless that is because its process
+// crashed: the command then runs on, with nobody to hear of it.
+func (e executor) Execute(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+	s := e.p.sim
+	return e.send(ctx, "execute", cmd, func(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+		if err := ctx.Err(); err != nil {
+			return backend.Result{}, err
+		}
+		var (
+			result     backend.Result
+			err        error
+			done       = make(chan struct{})
+			life, stop = context.WithCancel(s.orphans)
+		)
+		idle.Go(ctx, func(ctx context.Context) {
+			defer close(done)
+			defer stop()
+			result, err = s.world.Executor.Execute(within(life, ctx), cmd)
+		})
+		if cause := idle.Wait(ctx, nil, done, time.Time{}); cause != nil {
+			if e.p.awake(ctx) != nil {
+				return backend.Result{}, errDead
+			}
+			stop()
+			if _ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{}); err != nil {
+				err = cause
+			}
+		}
+		if err == nil && s.lostResults > 0 {
+			s.lostResults--
+			return backend.Result{}, memory.ErrNoReply
+		}
+		return result, err
+	})
+}
+
+// resumer is one process's way to run commands that outlive it.
+type resumer struct{ executor }
+
+func (r resumer) Resume(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+	return r.send(ctx, "resume", cmd, r.p.sim.world.Resumer.Resume)
+}
+
+func (r resumer) Interrupt(ctx context.Context, cmd backend.Command) error {
+	return r.tell(ctx, "interrupt", cmd, r.p.sim.world.Resumer.Interrupt)
+}
+
+func (r resumer) Forget(ctx context.Context, cmd backend.Command) error {
+	return r.tell(ctx, "forget", cmd, r.p.sim.world.Resumer.Forget)
+}
+
+func (r resumer) tell(ctx context.Context, kind string, cmd backend.Command, call func(context.Context, backend.Command) error) error {
+	cmd = r.localize(cmd)
+	return r.p.do(ctx, kind, func() error {
+		err := call(ctx, cmd)
+		r.p.sim.note("%s: %s %s: %v", r.p.name, kind, cmd.Key, err)
+		r.p.sim.stirs("call to "+kind, cmd.Key)
+		return err
+	})
+}
+
+// inventory is one process's way to the fixed nodes.
+type inventory struct{ p *process }
+
+func (p *process) nodes() backend.Inventory {
+	if p.sim.watched {
+		return inventory{p}
+	}
+	return backend.InventoryFunc(inventory{p}.Inventory)
+}
+
+func (v inventory) Inventory(ctx context.Context) (backend.Listing, error) {
+	return reach(ctx, v.p, "inventory", func() (backend.Listing, error) { return v.p.sim.world.Inventory.Inventory(ctx) })
+}
+
+func (v inventory) WatchInventory(ctx context.Context, changed func(backend.InventoryChange)) error {
+	return v.p.do(ctx, "inventory", func() error { return v.p.sim.world.Inventory.WatchInventory(ctx, changed) })
+}

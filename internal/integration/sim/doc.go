@@ -1,0 +1,31 @@
+// Package sim tests the library's six promises by simulation. It holds only
+// tests.
+//
+// One seed chooses a deployment (one to three replicas of all three managers,
+// on an exclusive or a shared store), a set of faults, and what the callers do.
+// Goroutines run one at a time on a fake clock, so a seed repeats exactly. A
+// run has a storm, in which faults strike, and then a calm, in which everything
+// must converge and go quiet.
+//
+// The promises are checked at each call to a backend and after each step. They
+// are judged by the simulated world and by a ledger of what callers were told:
+//
+//  1. Intent is stored before any effect. No instance is leaked or launched twice.
+//  2. The concurrency and error limits hold, and no node runs an execution twice.
+//  3. Nothing removes a busy, protected or foreign instance unasked.
+//  4. Missing evidence destroys nothing, and deadlines get a fresh period.
+//  5. What a call acknowledged is stored.
+//  6. When faults stop, the world converges and goes quiet.
+//
+// Each check says where its promise's own assumptions excuse something, as a
+// restored backup does. The managers are stepped by Reconcile, so every stop is
+// a crash: a clean shutdown is tested elsewhere.
+//
+// A failure prints its seed and the end of its trace. In this directory:
+//
+//	go test                                      # a quick set
+//	go test -run Seeds -sim.seeds 10000          # many
+//	go test -run Seeds -sim.seed 42 -v           # one, with its whole trace
+//	go test -run Crash -sim.exhaustive           # every crash point, on replicas too
+//	go test -run Planted -sim.planted -v         # each promise's check catches a bug
+package sim
