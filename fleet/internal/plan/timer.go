@@ -56,7 +56,7 @@ func earliest(a, b alarm) int {
 // due returns when a timer first seen at the given time should fire.
 func (k timerKind) due(t Timer, seen time.Time) time.Time {
 	switch k {
-	case memberTimer, hookTimer, sessionTimer:
+	case memberTimer, hookTimer, sessionTimer, wantTimer:
 		// These end something, so they get a whole period by our own clock.
 		return seen.Add(t.Period)
 	case lostTimer, settledTimer, callTimer:

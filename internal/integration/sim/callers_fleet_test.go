@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func (c *caller) putGroup(spec fleet.Spec) error {
 		return err
 	})
 	if err == nil {
-		c.know("the spec of "+spec.Name, func() bool {
+		c.know("the spec of "+spec.Name, "fleet/"+spec.Name, func() bool {
 			status, err := c.auditor.fleet.Get(c.sim.ctx, spec.Name)
 			return err == nil && status.Spec.Generation == spec.Generation
 		})
@@ -31,7 +32,7 @@ func (c *caller) putGroup(spec fleet.Spec) error {
 }
 
 func (c *caller) knowDesired(group string, low, high int) {
-	c.know("the desired capacity of "+group, func() bool {
+	c.know("the desired capacity of "+group, "fleet/"+group, func() bool {
 		status, err := c.auditor.fleet.Get(c.sim.ctx, group)
 		return err == nil && low <= status.Desired && status.Desired <= high
 	})
@@ -207,14 +208,21 @@ func (c *caller) touchAnInstance() {
 		return
 	}
 	m.asked = true
-	_ = c.onGroup(web, "terminate "+m.id, func(ctx context.Context, g *fleet.Group) error { return g.Terminate(ctx, m.id, fleet.TerminateOptions{}) })
+	_ = c.onGroup(web, "terminate "+m.id, func(ctx context.Context, g *fleet.Group) error {
+		return g.Terminate(ctx, m.id, fleet.TerminateOptions{})
+	})
 }
 
 func (c *caller) protect(m *machine, on bool) {
 	m.protected = span{}
 	if !on {
 		_ = c.onGroup(web, "unprotect "+m.id, func(ctx context.Context, g *fleet.Group) error { return g.Unprotect(ctx, m.id) })
-	} else if c.onGroup(web, "protect "+m.id, func(ctx context.Context, g *fleet.Group) error { return g.Protect(ctx, m.id) }) == nil {
+	} else if c.onGroup(web, "protect "+m.id, func(ctx context.Context, g *fleet.Group) error {
+		if in, err := g.Instance(ctx, m.id); err != nil || in.Warm { // It is about to be stopped, and serves nobody.
+			return cmp.Or(err, fleetkit.ErrConflict)
+		}
+		return g.Protect(ctx, m.id)
+	}) == nil {
 		m.protected = c.last
 	}
 }

@@ -35,7 +35,7 @@ func (c *caller) putAssociation(e *edition, on target.Selector, schedule string)
 	c.doubt("the spec of " + e.name)
 	err := c.call("put "+e.version, func(ctx context.Context, p *process) error { return p.managerOf(e.name).Put(ctx, spec) })
 	if err == nil {
-		c.know("the spec of "+e.name, func() bool {
+		c.know("the spec of "+e.name, "association/"+e.name, func() bool {
 			status, err := c.auditor.managerOf(e.name).Get(c.sim.ctx, e.name)
 			return err == nil && status.Spec.Document.Version == e.version
 		})

@@ -12,7 +12,7 @@ func (c *caller) putScaling(spec scaling.Spec) {
 	name := "the scaling of " + spec.Resource
 	c.doubt(name)
 	c.must("put "+name, func(ctx context.Context, p *process) error { return p.scaler.Put(ctx, spec) })
-	c.know(name, func() bool {
+	c.know(name, "scaling/"+spec.Resource, func() bool {
 		status, err := c.auditor.scaler.Get(c.sim.ctx, spec.Resource)
 		return err == nil && status.Spec.Generation == spec.Generation
 	})

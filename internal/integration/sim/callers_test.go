@@ -117,7 +117,9 @@ func (c *caller) onGroup(name, what string, try func(context.Context, *fleet.Gro
 }
 
 // know enters in the ledger what the last call acknowledged.
-func (c *caller) know(name string, holds func() bool) { c.facts[name] = fact{c.last, holds} }
+func (c *caller) know(name, partition string, holds func() bool) {
+	c.facts[name] = fact{span: c.last, holds: holds, partition: partition, checked: -1}
+}
 
 // doubt strikes out what the next call may change.
 func (c *caller) doubt(names ...string) {

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -198,7 +199,10 @@ func (e executor) Execute(ctx context.Context, cmd backend.Command) (backend.Res
 		idle.Go(ctx, func(ctx context.Context) {
 			defer close(done)
 			defer stop()
-			result, err = s.world.Executor.Execute(within(life, ctx), cmd)
+			if result, err = s.world.Executor.Execute(within(life, ctx), cmd); errors.Is(err, memory.ErrNoReply) {
+				// Execute may return only once the command has ended, and that is now sure only at its deadline.
+				s.sleep(within(s.orphans, ctx), time.Until(cmd.Deadline))
+			}
 		})
 		if cause := idle.Wait(ctx, nil, done, time.Time{}); cause != nil {
 			if e.p.awake(ctx) != nil {

@@ -33,7 +33,7 @@ type counters struct {
 func (s *sim) setUpCounters() {
 	s.counter = map[string]*memory.Counter{}
 	for name, desired := range map[string]int{workers: 8, ramp: 1, daytime: 1} {
-		s.counter[name] = s.world.Resources.Add(name, desired)
+		s.counter[name] = s.world.Resources.Put(name, desired)
 	}
 	s.gauge(depth, 30)
 	s.gauge(pressure, 100)
@@ -107,10 +107,7 @@ func (c scalable) SetCapacity(ctx context.Context, from, to int) error {
 func (s *sim) checkCooldown(asked time.Time) {
 	last := s.ramped
 	s.ramped = span{asked, time.Now()}
-	// A decision is dated from the start of its step, which a slow call can stretch.
-	if gap := time.Since(last.from); s.stands(last) && !s.jumped && last.to.Equal(last.from) && gap < rampCooldown-s.heldUp() {
+	if gap := time.Since(last.from); s.stands(last) && !s.jumped && last.to.Equal(last.from) && gap < rampCooldown-maxSkew {
 		s.fail(5, "%s grew twice in %v, within its cooldown of %v", ramp, gap, rampCooldown)
 	}
 }
-
-func (s *sim) heldUp() time.Duration { return 2 * time.Second }

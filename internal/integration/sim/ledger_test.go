@@ -10,6 +10,7 @@ import (
 
 // ledger is what callers have been told.
 type ledger struct {
+	commits  map[string]int // by partition
 	facts    map[string]fact
 	sessions map[string]*holding
 }
@@ -24,12 +25,20 @@ func (s *sim) stands(call span) bool { return !call.to.IsZero() && !s.undone(cal
 type fact struct {
 	span
 	holds func() bool
+	// It was last checked when its partition had had this many commits.
+	partition string
+	checked   int
 }
 
-func (s *sim) checkFacts() {
+// checkFacts checks those whose partitions have changed or, afresh, all.
+func (s *sim) checkFacts(afresh bool) {
 	for _, name := range slices.Sorted(maps.Keys(s.facts)) {
-		if f := s.facts[name]; s.stands(f.span) && !f.holds() {
-			s.fail(5, "the store does not show %s as acknowledged at %v", name, f.to.Sub(s.began))
+		f := s.facts[name]
+		if written := s.commits[f.partition]; (afresh || written != f.checked) && s.stands(f.span) {
+			if f.checked = written; !f.holds() {
+				s.fail(5, "the store does not show %s as acknowledged at %v", name, f.to.Sub(s.began))
+			}
+			s.facts[name] = f
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (s *sim) noteLookup(ids []string, found []backend.Instance) {
 			m.missed = time.Time{}
 		case m.missed.IsZero():
 			m.missed = time.Now()
-		case time.Since(m.missed) >= absence-2*time.Second || s.jumped: // Clocks differ by that much.
+		case time.Since(m.missed) >= absence-maxSkew || s.jumped:
 			m.denied = true
 		}
 	}

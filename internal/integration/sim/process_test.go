@@ -118,17 +118,22 @@ func (p *process) drain(ctx context.Context, _ fleet.Instance, _ fleet.Hook) err
 	return ctx.Err()
 }
 
-// Reconcile steps the managers. Their errors are expected, and are logged.
-func (p *process) Reconcile(ctx context.Context) (time.Time, error) {
-	if p.sim.rounds++; p.sim.rounds > maxRounds {
-		p.sim.fail(6, "the managers go round without end, while no time passes")
-		return time.Time{}, nil
-	}
-	ctx = within(p.life, ctx)
-	for _, m := range []memory.Manager{p.fleet, p.setup, p.rollouts, p.scaler} {
-		if p.resumed == nil {
-			_, _ = m.Reconcile(ctx)
-		}
+func (p *process) managers() []memory.Manager {
+	return []memory.Manager{stepper{p, p.fleet}, stepper{p, p.setup}, stepper{p, p.rollouts}, stepper{p, p.scaler}}
+}
+
+// stepper steps a manager for as long as its process lives and is not paused.
+type stepper struct {
+	p       *process
+	manager memory.Manager
+}
+
+func (m stepper) Reconcile(ctx context.Context) (time.Time, error) {
+	s := m.p.sim
+	if s.rounds++; s.rounds > maxRounds {
+		s.fail(6, "the managers go round without end, while no time passes")
+	} else if m.p.resumed == nil {
+		_, _ = m.manager.Reconcile(within(m.p.life, ctx)) // Errors are expected, and are logged.
 	}
 	return time.Time{}, nil
 }

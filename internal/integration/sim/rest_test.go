@@ -71,7 +71,7 @@ func (s *sim) misfit(group string, low, high int) string {
 	}
 	n := count[backend.Running]
 	if err != nil || n < low || n > high || n*perInstance != status.Desired || count[backend.Booting] > 0 || count[backend.Stopped] != stopped ||
-		!status.Steady || status.Pool != nil && status.Pool.InUse > 0 || status.Refresh != nil && status.Refresh.Ended.IsZero() {
+		!status.Steady || status.Pool != nil && status.Pool.InUse > 0 || status.Refresh != nil && status.Refresh.Finished.IsZero() {
 		status.Spec = fleet.Spec{}
 		return fmt.Sprintf("%s should have %d to %d running, and has %v: %+v, %+v, %v", group, low, high, count, status, status.Refresh, err)
 	}
@@ -97,7 +97,7 @@ func (s *sim) unfinished() string {
 func (s *sim) checkAtRest() {
 	s.auditor.kill()
 	s.auditor = s.newProcess(s.auditor.host, true)
-	s.checkFacts()
+	s.checkFacts(true)
 	for _, name := range []string{patch, nightly} {
 		for i := range nodeCount {
 			id := fmt.Sprint("n", i)

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -17,6 +18,11 @@ var (
 	exhaustive  = flag.Bool("sim.exhaustive", false, "crash at every point on a shared store too")
 	onlyPromise = flag.Int("sim.promise", 0, "check only this promise")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // A run makes much garbage, and keeps little.
+	m.Run()
+}
 
 // quick picks a size for the default set, or for -short.
 func quick(usual, short int) int {

@@ -55,6 +55,7 @@ func (s *sim) commit(db *database, who, partition string, at backend.Revision, c
 	if landed && !isRoster(partition) {
 		db.written[partition] = append(db.written[partition], c.Records...)
 		s.note("%s commits %s #%d, %d records", who, partition, at.Seq+1, len(c.Records))
+		s.commits[partition]++
 		s.stirs("write to", partition)
 	}
 	return landed

@@ -17,11 +17,13 @@ import (
 
 const (
 	bootTime = 12 * time.Second
+	// maxSkew bounds how far apart the clocks are that have not jumped.
+	maxSkew = 2 * time.Second
 	// The calm must bring quietSpan without a write or an effect, within calmLimit.
 	quietSpan = 8 * time.Minute
 	calmLimit = 4 * time.Hour
 	// maxRounds is far more calls of Reconcile than any step needs.
-	maxRounds = 1000
+	maxRounds = 4000
 )
 
 var zones = []string{"a", "b"}
@@ -81,6 +83,7 @@ func newSim(t *testing.T, p plan) *sim {
 	s.world = memory.New(memory.Config{Clock: clock.New(), Zones: zones, BootTime: bootTime, Staleness: p.staleness})
 	s.main, s.side = newDatabase(p.shared), newDatabase(p.shared)
 	s.stormPoints, s.facts, s.sessions = map[string]int{}, map[string]fact{}, map[string]*holding{}
+	s.commits = map[string]int{}
 	s.setUpMachines()
 	s.setUpCommands()
 	s.setUpCounters()
@@ -132,11 +135,13 @@ func (s *sim) step(d time.Duration) {
 	var running []memory.Manager
 	for _, h := range s.hosts {
 		if s.tend(h); h.process != nil && h.process.resumed == nil {
-			running = append(running, h.process)
+			running = append(running, h.process.managers()...)
 		}
 	}
 	s.rounds = 0
-	s.Shuffle(len(running), func(i, j int) { running[i], running[j] = running[j], running[i] })
+	if s.stormy { // After the calm's long steps, one that went out of turn would find the others dead.
+		s.Shuffle(len(running), func(i, j int) { running[i], running[j] = running[j], running[i] })
+	}
 	if err := s.world.Settle(s.ctx, running...); errors.Is(err, idle.ErrUnsettled) {
 		s.fail(6, "%v", err)
 	}
@@ -145,7 +150,7 @@ func (s *sim) step(d time.Duration) {
 	s.takeCensus()
 	s.checkCommands()
 	s.checkSessions()
-	s.checkFacts()
+	s.checkFacts(false)
 	time.Sleep(d)
 	synctest.Wait()
 }
