@@ -57,7 +57,7 @@ func earliest(a, b alarm) int {
 func (k timerKind) due(t Timer, seen time.Time) time.Time {
 	switch k {
 	case memberTimer, hookTimer, sessionTimer, wantTimer:
-		// These end something, so they get a whole period by our own clock.
+		// These end something, or a place in line, so they get a whole period by our own clock.
 		return seen.Add(t.Period)
 	case lostTimer, settledTimer, callTimer:
 		// These drop a record, which restarts must not put off for ever.

@@ -180,6 +180,9 @@ func (c *caller) operateWeb() {
 	}
 	for _, m := range c.all {
 		if m.group == web && !m.foreign && !m.condemned {
+			if m.denied { // The group has no such instance until it turns up again.
+				c.sleep(c.ctx, time.Minute)
+			}
 			c.protect(m, false)
 		}
 	}

@@ -65,6 +65,9 @@ func (s *sim) setUpCommands() {
 	}
 	s.world.Executor.Script(func(cmd backend.Command) memory.Outcome {
 		outcome := memory.Outcome{Duration: s.seconds(2, 14)}
+		if s.stormy && len(s.faults) > 0 && s.oneIn(10) {
+			outcome.Duration = s.seconds(70, 110)
+		}
 		if s.editions[cmd.Document.Version].bad {
 			outcome.Result.ExitCode = 1
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/fleet"
 )
 
 // goal is something that the world must come to in the calm.
@@ -72,8 +71,8 @@ func (s *sim) misfit(group string, low, high int) string {
 	n := count[backend.Running]
 	if err != nil || n < low || n > high || n*perInstance != status.Desired || count[backend.Booting] > 0 || count[backend.Stopped] != stopped ||
 		!status.Steady || status.Pool != nil && status.Pool.InUse > 0 || status.Refresh != nil && status.Refresh.Finished.IsZero() {
-		status.Spec = fleet.Spec{}
-		return fmt.Sprintf("%s should have %d to %d running, and has %v: %+v, %+v, %v", group, low, high, count, status, status.Refresh, err)
+		return fmt.Sprintf("%s should have %d to %d running, and has %v; its status is %d desired, steady %v, pool %+v, refresh %+v, error %v",
+			group, low, high, count, status.Desired, status.Steady, status.Pool, status.Refresh, err)
 	}
 	return ""
 }
