@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -139,9 +140,28 @@ func (x *Index) AllMembers() []*Member {
 	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return m.State == Lost })
 }
 
+// everyMember orders as oldest does, but on copies of the two fields: in a large
+// group nearly every look at a member misses the processor's cache.
 func (x *Index) everyMember() []*Member {
-	all := slices.AppendSeq(make([]*Member, 0, len(x.members)), maps.Values(x.members))
-	slices.SortFunc(all, oldest)
+	type key struct {
+		launched int64
+		id       string
+		member   *Member
+	}
+	keys := make([]key, 0, len(x.members))
+	for id, m := range x.members {
+		keys = append(keys, key{m.Launched.UnixNano(), id, m})
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if a.launched != b.launched {
+			return cmp.Compare(a.launched, b.launched)
+		}
+		return strings.Compare(a.id, b.id)
+	})
+	all := make([]*Member, len(keys))
+	for i, k := range keys {
+		all[i] = k.member
+	}
 	return all
 }
 

@@ -57,7 +57,9 @@ func (f *pools) open() *fleet.Manager {
 
 // converge lets time pass until the pool is steady.
 func (f *pools) converge() {
-	for f.settle(); !must(f.pool.Status(f.ctx)).Steady; {
+	f.settle()
+	for waited := 0; !must(f.pool.Status(f.ctx)).Steady; waited++ {
+		expect(waited < 600, true)
 		f.advance(time.Second)
 	}
 }
@@ -161,10 +163,10 @@ func (f *pools) replace() {
 }
 
 // edit changes the spec to add a hook, and sees one instance through it.
+// Rebalancing is off meanwhile, or it would launch others into the hook.
 func (f *pools) edit() {
 	ctx, p := f.ctx, f.pool
 	f.flat("Suspend", func() { check(p.Suspend(ctx, fleet.ProcessRebalance)) })
-	f.flat("Resume", func() { check(p.Resume(ctx, fleet.ProcessRebalance)) })
 	f.flat("PutPool-unchanged", func() { must(f.m.PutPool(ctx, f.spec)) })
 	hooked := f.spec
 	hooked.Hooks = []fleet.Hook{{Name: "configure"}}
@@ -177,6 +179,7 @@ func (f *pools) edit() {
 	f.flat("CompleteHook", func() { check(p.CompleteHook(ctx, id, "configure", fleet.Continue)) })
 	check(p.Terminate(ctx, id, fleet.TerminateOptions{Shrink: true}))
 	must(f.m.PutPool(ctx, f.spec))
+	f.flat("Resume", func() { check(p.Resume(ctx, fleet.ProcessRebalance)) })
 	f.expectSize(f.size)
 }
 
