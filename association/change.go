@@ -24,6 +24,9 @@ type change struct {
 	def     *definition
 	quiet   bool // nobody receives events
 	results []NodeResult
+	// news is the latest event that shows progress. It is held until the next
+	// event, so that the last of a change counts the nodes admitted after it.
+	news fleetkit.Event
 }
 
 func newChange(m *model, tx *state.Tx, quiet bool) *change {
@@ -34,10 +37,29 @@ func newChange(m *model, tx *state.Tx, quiet bool) *change {
 
 // save writes what the transitions gathered.
 func (c *change) save() {
+	switch e := c.news.Detail.(type) {
+	case fleetkit.ExecutionStarted:
+		e.Progress = c.Live.Counts.Progress()
+		c.news.Detail = e
+	case fleetkit.NodeFinished:
+		if e.Execution != 0 && e.Execution == c.Live.ID {
+			e.Progress = c.Live.Counts.Progress()
+			c.news.Detail = e
+		}
+	}
+	c.tell("", nil)
 	c.m.results.Append(c.tx.Now, c.results...)
 	if stored, _ := c.m.progress.Get(); stored != c.progress {
 		c.m.progress.Put(c.progress)
 	}
+}
+
+// tell emits the event that was held, and holds the given one, if any.
+func (c *change) tell(message string, detail fleetkit.Detail) {
+	if c.news.Detail != nil {
+		c.tx.Emit(c.news.Message, c.news.Detail)
+	}
+	c.news = fleetkit.Event{Message: message, Detail: detail}
 }
 
 func (c *change) define(d definition) {
@@ -100,6 +122,7 @@ func (c *change) archive(e pastExecution) {
 		c.Outcome = &e
 	}
 	p := e.Counts.Progress()
+	c.tell("", nil)
 	c.tx.Emit(
 		because(fmt.Sprintf("execution %d %s, with %d of %d nodes succeeded", e.ID, e.State, p.Succeeded, p.Total), e.Reason),
 		fleetkit.ExecutionFinished{Execution: e.ID, Version: e.Version, Trigger: string(e.Trigger), State: string(e.State), Reason: e.Reason, Progress: p},
@@ -161,7 +184,7 @@ func (c *change) finish(id string, n node, end NodeResult) {
 	if !n.Outside {
 		event.Progress = c.Live.Counts.Progress()
 	}
-	c.tx.Emit(because("node "+id+" "+event.State, r.Reason), event)
+	c.tell(because("node "+id+" "+event.State, r.Reason), event)
 }
 
 // pass ends a new attempt on a node without running anything.

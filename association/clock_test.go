@@ -49,6 +49,21 @@ func TestAClockThatJumpsForwardFreesNoSlot(t *testing.T) {
 	})
 }
 
+func TestAReplicaWhoseClockIsAheadFreesNoSlotOfAnOrphan(t *testing.T) {
+	c := &skewedClock{Clock: clock.New()}
+	simulate(t, 2, func(r *rig) {
+		c.set(-day)
+		r.put(concurrency(1))
+		r.advance(0)
+		c.set(0)
+		r.restart()
+		r.advance(30 * time.Minute)
+		require.Len(r, r.Executor.Runs(), 1, "the first command has half an hour left")
+		r.advance(35 * time.Minute)
+		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Succeeded: 1})
+	}, sharedStore, plainExecutor, func(r *rig) { r.config.Clock = c })
+}
+
 func TestAClockThatGoesBackRepeatsNoScheduledRun(t *testing.T) {
 	skewed(t, 1, func(r *rig, c *skewedClock) {
 		require.NoError(r, r.manager.Put(r.ctx, spec(onlyAt(daily))))

@@ -26,6 +26,8 @@ type facts struct {
 	sent      commandID
 	running   map[commandID]*run
 	resumable bool
+	// replicated means that another replica's clock may have set a deadline.
+	replicated bool
 	// since is the last takeover, outage or clock jump.
 	since time.Time
 	// tidy means that the executor has been told to forget every result.

@@ -98,10 +98,11 @@ func (d *decision) enforceDeadlines() {
 
 // overdue reports whether a command has outlasted its deadline and the grace
 // period. After a disturbance our clock may not be the one that set the
-// deadline, so a command that we can still hear from gets its whole time again.
+// deadline, so the command gets its whole time again. Only one that a restart
+// orphaned on this same machine does not: most likely its time has really passed.
 func (d *decision) overdue(n *node) bool {
 	afresh := d.since
-	if d.resumable || d.running[n.Command.commandID] != nil {
+	if d.resumable || d.replicated || d.running[n.Command.commandID] != nil {
 		afresh = afresh.Add(time.Duration(n.Command.Deadline - n.Started))
 	}
 	return d.reached(later(fromNanos(n.Command.Deadline), afresh).Add(d.grace))

@@ -126,7 +126,7 @@ func (d *decision) plan(ids []string) {
 func (d *decision) announce() {
 	e := &d.Live.Execution
 	p := e.Counts.Progress()
-	d.tx.Emit(
+	d.tell(
 		fmt.Sprintf("execution %d (%s) started on %d nodes, at most %d at a time", e.ID, e.Trigger, p.Total, e.Limits.MaxConcurrency),
 		fleetkit.ExecutionStarted{Execution: e.ID, Version: e.Version, Trigger: string(e.Trigger), Progress: p},
 	)

@@ -179,3 +179,9 @@ func (m *Manager) Delete(ctx context.Context, name string) error {
 		return nil
 	})
 }
+
+// WaitDeleted waits until the association does not exist, which after
+// [Manager.Delete] means that none of its commands holds a slot.
+func (m *Manager) WaitDeleted(ctx context.Context, name string) error {
+	return m.runner.Wait(ctx, name, func(a *model) (bool, error) { return a.definition.Ref() == nil, nil })
+}

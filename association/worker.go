@@ -147,7 +147,7 @@ func (w *worker) learn(ctx context.Context) (f facts, tried bool, err error) {
 
 func (w *worker) knownFacts() facts {
 	return facts{
-		inventory: w.inventory, sent: w.sent, running: w.running, resumable: w.resumer != nil,
+		inventory: w.inventory, sent: w.sent, running: w.running, resumable: w.resumer != nil, replicated: !w.config.Store.Exclusive(),
 		since: w.owner.Since(), grace: w.config.Grace, forgetAfter: w.config.Retention.Nodes,
 	}
 }

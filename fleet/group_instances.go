@@ -72,9 +72,9 @@ type TerminateOptions struct {
 	Force bool
 }
 
-// Terminate begins to remove an instance, even a protected one. It fails with
-// [ErrBusy] if the instance has sessions. A repeat changes nothing: it returns
-// nil while the instance is leaving, and then [fleetkit.ErrNotFound].
+// Terminate begins to remove an instance, even a protected or [Lost] one. It
+// fails with [ErrBusy] if the instance has sessions. A repeat changes nothing:
+// it returns nil while the instance is leaving, and then [fleetkit.ErrNotFound].
 func (g *Group) Terminate(ctx context.Context, id string, options TerminateOptions) error {
 	return g.update(ctx, func(s *plan.Step) error { return s.TerminateMember(id, options.Shrink, options.Force) })
 }
@@ -86,8 +86,8 @@ func (g *Group) Protect(ctx context.Context, ids ...string) error {
 	return g.setFlag(ctx, ids, true, func(m *plan.Member) *bool { return &m.Protected })
 }
 
-// Unprotect opens instances to scale-in again. It is also how the caller of
-// [Group.Launch] hands them over to the group.
+// Unprotect opens instances to scale-in again, even [Lost] ones. It is also how
+// the caller of [Group.Launch] hands them over to the group.
 func (g *Group) Unprotect(ctx context.Context, ids ...string) error {
 	return g.setFlag(ctx, ids, false, func(m *plan.Member) *bool { return &m.Protected })
 }

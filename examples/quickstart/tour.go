@@ -167,7 +167,7 @@ func (t *tour) cleanUp(ctx context.Context) error {
 		t.groups.Delete(ctx, poolName, fleet.DeleteOptions{Force: true}),
 		t.associations.Delete(ctx, setupName),
 		t.groups.WaitDeleted(ctx, poolName),
-		t.awaitSetupDeleted(ctx),
+		t.associations.WaitDeleted(ctx, setupName),
 	} {
 		if err != nil && !errors.Is(err, fleetkit.ErrNotFound) {
 			return err
@@ -175,14 +175,4 @@ func (t *tour) cleanUp(ctx context.Context) error {
 	}
 	fmt.Println("   Every process is gone.")
 	return os.Remove(t.bookmark)
-}
-
-// awaitSetupDeleted waits for the commands that Ctrl-C caught running.
-func (t *tour) awaitSetupDeleted(ctx context.Context) error {
-	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-		if _, err := t.associations.Get(ctx, setupName); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
 }

@@ -67,7 +67,7 @@ func (s *Step) depart(m *Member, cause string, fault bool) bool {
 // TerminateMember removes a member at a caller's request. Shrink lowers the
 // desired capacity by its weight. Repeating it changes nothing.
 func (s *Step) TerminateMember(id string, shrink, force bool) error {
-	m, err := s.Find(id)
+	m, err := s.findToGiveUp(id)
 	if err != nil || m.Leaving() {
 		return err
 	}
@@ -81,6 +81,11 @@ func (s *Step) TerminateMember(id string, shrink, force bool) error {
 		}
 		s.resize(to, "terminating "+id)
 	}
-	s.expel(m, "a caller terminated it", false)
+	const cause = "a caller terminated it"
+	if m.State == Lost {
+		s.terminate(m, cause)
+	} else {
+		s.expel(m, cause, false)
+	}
 	return nil
 }

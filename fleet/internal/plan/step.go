@@ -161,11 +161,24 @@ func (x *Index) Find(id string) (Member, error) {
 	return Member{}, fmt.Errorf("instance %q: %w", id, fleetkit.ErrNotFound)
 }
 
+// findToGiveUp is Find for a caller who is done with a member. It finds a lost
+// one too, which might otherwise come back with nobody to release it.
+func (x *Index) findToGiveUp(id string) (Member, error) {
+	if m := x.members[id]; m != nil {
+		return *m, nil
+	}
+	return x.Find(id)
+}
+
 // SetFlag sets a flag on members that a caller named. It is too late to set one
 // on a member that is leaving. After an error the step must be undone.
 func (s *Step) SetFlag(ids []string, on bool, flag func(*Member) *bool) error {
+	find := s.findToGiveUp
+	if on {
+		find = s.Find
+	}
 	for _, id := range ids {
-		m, err := s.Find(id)
+		m, err := find(id)
 		switch {
 		case err != nil:
 			return err

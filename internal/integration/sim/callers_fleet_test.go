@@ -85,6 +85,11 @@ func (c *caller) runJobs() {
 	}
 	c.expect(6, func() string { return c.misfit(jobs, low, high) })
 	c.expect(1, func() string {
+		for _, in := range c.world.Compute.Instances() {
+			if m := c.machine(in.ID); m.group == jobs && m.asked {
+				return m.id + " was given back, and still runs"
+			}
+		}
 		// Whatever was harmed, denied or late was replaced, or undone.
 		sound := 0
 		for _, m := range c.all {
@@ -180,9 +185,6 @@ func (c *caller) operateWeb() {
 	}
 	for _, m := range c.all {
 		if m.group == web && !m.foreign && !m.condemned {
-			if m.denied { // The group has no such instance until it turns up again.
-				c.sleep(c.ctx, time.Minute)
-			}
 			c.protect(m, false)
 		}
 	}

@@ -1,0 +1,53 @@
+package fleet_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/benbjohnson/clock"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/fleet"
+)
+
+func TestACallerCanGiveUpAnInstanceWhileItIsLost(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g := h.put(fleet.Spec{Max: 4})
+		ids := must(g.Launch(h.ctx, fleet.LaunchRequest{Capacity: 2})).IDs()
+		h.boot()
+		h.Inject(memory.EmptyListing(memory.OpList))
+		h.advance(8 * time.Minute)
+		for _, in := range h.instances() {
+			assert.NotContains(t, ids, in.ID, "both are lost")
+		}
+
+		h.ok(g.Terminate(h.ctx, ids[0], fleet.TerminateOptions{Shrink: true}))
+		h.ok(g.Unprotect(h.ctx, ids[1]))
+		h.ok(g.SetDesired(h.ctx, 0))
+		h.Heal()
+		h.advance(10 * time.Minute)
+		assert.Empty(t, h.alive())
+	})
+}
+
+// slowClock is ten minutes behind.
+type slowClock struct{ clock.Clock }
+
+func (c slowClock) Now() time.Time                  { return c.Clock.Now().Add(-10 * time.Minute) }
+func (c slowClock) Until(t time.Time) time.Duration { return t.Sub(c.Now()) }
+
+func TestAWaiterWhoseClockIsBehindKeepsItsPlaceInLine(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Store = memory.NewSharedStore() })
+		h.fill(h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{}), 1)
+		config := h.config
+		config.Clock = slowClock{h.Clock}
+		there := must(must(fleet.New(config)).Pool(h.ctx, "g"))
+		h.Go(h.ctx, func(ctx context.Context) { _, _ = there.AcquireWith(ctx, "waiter", fleet.AcquireOptions{Wait: true}) })
+		h.advance(90 * time.Second)
+		assert.Equal(t, 1, h.status().Pool.Waiting)
+		assert.EqualValues(t, 1, h.status().Pool.Refusals)
+	})
+}
