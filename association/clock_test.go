@@ -52,15 +52,15 @@ func TestAClockThatJumpsForwardFreesNoSlot(t *testing.T) {
 func TestAReplicaWhoseClockIsAheadFreesNoSlotOfAnOrphan(t *testing.T) {
 	c := &skewedClock{Clock: clock.New()}
 	simulate(t, 2, func(r *rig) {
-		c.set(-day)
-		r.put(concurrency(1))
+		r.put(concurrency(1), func(s *association.Spec) { s.Timeout = 10 * time.Minute })
 		r.advance(0)
-		c.set(0)
+		c.set(day)
 		r.restart()
-		r.advance(30 * time.Minute)
-		require.Len(r, r.Executor.Runs(), 1, "the first command has half an hour left")
-		r.advance(35 * time.Minute)
+		for range 150 { // Advance cannot tell when a manager with another clock is due.
+			r.advance(6 * time.Second)
+		}
 		r.requireLatest(association.ExecutionFailed, association.Counts{Unknown: 1, Succeeded: 1})
+		require.Greater(r, r.starts()[1], 10*time.Minute)
 	}, sharedStore, plainExecutor, func(r *rig) { r.config.Clock = c })
 }
 

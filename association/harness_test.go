@@ -95,6 +95,7 @@ func spec(changes ...func(*association.Spec)) association.Spec {
 func (r *rig) restart() {
 	if r.crash != nil {
 		r.crash()
+		synctest.Wait()
 	}
 	r.ctx, r.crash = context.WithCancel(r.Context())
 	var err error

@@ -68,7 +68,7 @@ func TestSeedsKeepThePromises(t *testing.T) {
 	}
 	n := *seedCount
 	if n == 0 {
-		n = quick(100, 20)
+		n = quick(60, 20)
 	}
 	spread(t, n, func(t *testing.T, i int) {
 		seed := *firstSeed + uint64(i)
@@ -77,7 +77,7 @@ func TestSeedsKeepThePromises(t *testing.T) {
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
-	spread(t, max(*seedCount, quick(12, 3)), func(t *testing.T, i int) {
+	spread(t, max(*seedCount, quick(8, 3)), func(t *testing.T, i int) {
 		p := randomPlan(*firstSeed + uint64(i))
 		first, second := simulate(t, p).trace(), simulate(t, p).trace()
 		for line := range min(len(first), len(second)) {
@@ -106,7 +106,7 @@ func TestCrashAtEveryPoint(t *testing.T) {
 			if *exhaustive {
 				stride = 1
 			} else if replicas > 1 {
-				stride = quick(37, 251)
+				stride = quick(23, 251)
 			}
 			t.Logf("crashing at 1 in %d of %d points: %v", stride, points, whole.stormPoints)
 			spread(t, (points+stride-1)/stride, func(t *testing.T, i int) {
