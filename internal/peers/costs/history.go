@@ -17,7 +17,7 @@ import (
 // many. Each day a scaler doubles a pool and halves it again, sessions come and
 // go, and an association runs on every instance.
 func history(b *bench) {
-	const early, late = 5, 25
+	const early, late = 10, 30
 	r := newRig(b, "history", 1000/b.shrink)
 	ctx := r.ctx
 	f := newPools(r)
