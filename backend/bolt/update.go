@@ -90,7 +90,7 @@ func (p partition) prepare(u *update) (write func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, tail, err := commitlog.Compact(entries)
+	snapshot, tail, err := commitlog.Compact(entries, func() { unmapPages(p.tx) })
 	if err != nil {
 		return nil, err
 	}

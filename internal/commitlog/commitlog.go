@@ -4,7 +4,11 @@
 // outweigh it, the older ones are folded into a new snapshot.
 package commitlog
 
-import "github.com/fleetkit/fleetkit/backend"
+import (
+	"slices"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
 
 // minTail is the size that the entries after the snapshot may always reach.
 // Half of what is allowed stays after folding, so a reader that is a little
@@ -60,13 +64,18 @@ func Changes(head, since backend.Revision, from func(seq int64) ([]Entry, error)
 	if err := checkWhole(entries, head); err != nil {
 		return backend.Changes{}, err
 	}
-	folded, err := fold(entries, !reset)
-	return backend.Changes{Revision: head, Reset: reset, Records: folded.records()}, err
+	folded, err := fold(slices.Values(entries), !reset)
+	if err != nil {
+		return backend.Changes{}, err
+	}
+	return backend.Changes{Revision: head, Reset: reset, Records: folded.records()}, nil
 }
 
 // Compact folds the older part of a whole log into a snapshot, which replaces
 // every entry up to its revision. It also returns the size of those that stay.
-func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
+// If release is not nil it is called every few entries, so that a store whose
+// entries are mapped from a file need not have them all in memory at once.
+func Compact(entries []Entry, release func()) (snapshot Entry, tail int64, err error) {
 	if len(entries) == 0 {
 		return Entry{}, 0, damaged("every commit is missing")
 	}
@@ -77,8 +86,20 @@ func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
 	for ; last > 0 && tail+int64(len(entries[last].Data)) <= keep; last-- {
 		tail += int64(len(entries[last].Data))
 	}
-	folded, err := fold(entries[:last+1], false)
-	return Entry{entries[last].Revision, folded.encode()}, tail, err
+	folded, err := fold(func(yield func(Entry) bool) {
+		for i, e := range entries[:last+1] {
+			if release != nil && i%64 == 1 {
+				release()
+			}
+			if !yield(e) {
+				return
+			}
+		}
+	}, false)
+	if err != nil {
+		return Entry{}, 0, err
+	}
+	return Entry{entries[last].Revision, folded.encode()}, tail, nil
 }
 
 // checkWhole refuses entries that do not lead to head without a gap.

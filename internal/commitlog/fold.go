@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"iter"
 	"unsafe"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -9,14 +10,14 @@ import (
 // folding picks out the last record of each key in some entries. It copies
 // nothing, so folding a large partition takes little memory beyond the result.
 type folding struct {
-	entries []Entry
+	entries iter.Seq[Entry]
 	// sizes has the encoded size of every record in turn, or 0 if it is left out.
 	sizes []uint32
 }
 
-func fold(entries []Entry, keepDeletions bool) (folding, error) {
+func fold(entries iter.Seq[Entry], keepDeletions bool) (folding, error) {
 	f, last := folding{entries: entries}, map[string]int{}
-	for _, e := range entries {
+	for e := range entries {
 		err := decode(e.Data, func(key, value []byte) {
 			name := unsafe.String(unsafe.SliceData(key), len(key)) //nolint:gosec // The entries outlive the map, unchanged.
 			if i, seen := last[name]; seen {
@@ -37,7 +38,7 @@ func fold(entries []Entry, keepDeletions bool) (folding, error) {
 
 func (f folding) each(visit func(key, value []byte)) {
 	sizes := f.sizes
-	for _, e := range f.entries {
+	for e := range f.entries {
 		_ = decode(e.Data, func(key, value []byte) { // fold has checked it
 			if sizes[0] > 0 {
 				visit(key, value)
