@@ -7,6 +7,7 @@ import (
 
 	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
@@ -29,6 +30,19 @@ func TestACallerCanGiveUpAnInstanceWhileItIsLost(t *testing.T) {
 		h.Heal()
 		h.advance(10 * time.Minute)
 		assert.Empty(t, h.alive())
+	})
+}
+
+func TestDeletionSparesAProtectedInstanceWhileItIsLost(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g := h.put(fleet.Spec{Max: 4})
+		id := must(g.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1})).IDs()[0]
+		h.boot()
+		h.Inject(memory.EmptyListing(memory.OpList))
+		h.advance(time.Minute)
+		require.ErrorIs(t, h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}), fleet.ErrBusy)
+		h.ok(g.Unprotect(h.ctx, id))
+		h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}))
 	})
 }
 

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fleetkit/fleetkit"
 )
@@ -33,11 +34,15 @@ func (s *Step) Delete(force bool) error {
 		return fmt.Errorf("%w: it has %d sessions, %d protected instances and %d unfinished synchronous launches",
 			ErrBusy, s.InUse, s.Protected, len(s.openCalls))
 	}
+	members := s.everyMember()
+	if i := slices.IndexFunc(members, func(m *Member) bool { return m.State == Lost && m.Protected }); i >= 0 && !force {
+		return fmt.Errorf("%w: instance %q is protected, and may still run though the provider does not list it", ErrBusy, members[i].ID)
+	}
 	if s.Head.Refresh.Active() {
 		s.endRefresh(RefreshCancelled, deleted)
 	}
 	s.editHead(func(h *Head) { h.Deletion, h.Desired = stage, 0 })
-	for _, m := range s.everyMember() {
+	for _, m := range members {
 		s.dismiss(*m)
 	}
 	return nil

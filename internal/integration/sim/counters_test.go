@@ -102,12 +102,13 @@ func (c scalable) SetCapacity(ctx context.Context, from, to int) error {
 }
 
 // checkCooldown judges a change of the ramp. A cooldown is a stored time, which
-// a clock set forward cuts short. And a change that was held up on its way may
-// land after a manager has seen that it did not, and started none.
+// a clock set forward cuts short, and it counts from the minute's tick, however
+// late that ran. A change that was held up on its way may land after a manager
+// has seen that it did not, and started none.
 func (s *sim) checkCooldown(asked time.Time) {
 	last := s.ramped
 	s.ramped = span{asked, time.Now()}
-	if gap := time.Since(last.from); s.stands(last) && !s.jumped && last.to.Equal(last.from) && gap < rampCooldown-maxSkew {
+	if gap := time.Since(last.from); s.stands(last) && !s.jumped && last.to.Equal(last.from) && gap < rampCooldown-time.Minute {
 		s.fail(5, "%s grew twice in %v, within its cooldown of %v", ramp, gap, rampCooldown)
 	}
 }

@@ -21,7 +21,8 @@ type weather struct {
 	mishaps    []string
 	// lostResults is how many plain commands will end with their reply lost.
 	lostResults int
-	jumped      bool
+	// A clock has jumped, and a listing has lagged.
+	jumped, lagged bool
 
 	backedUp, restored time.Time
 	restores           []func()
@@ -76,6 +77,7 @@ var faults = []fault{
 		s.inject("throttle", op, memory.Throttle(op).For(s.seconds(5, 60)))
 	}},
 	{"stale listing", func(s *sim) {
+		s.lagged = true
 		s.inject("lag", memory.OpList, memory.LateListing(s.seconds(15, 60)).For(s.seconds(10, 90)))
 	}},
 	{"empty listing", func(s *sim) {

@@ -208,6 +208,11 @@ func (c compute) List(ctx context.Context, filter backend.Filter) ([]backend.Ins
 			}
 		}
 		for _, in := range found {
+			if in.State == backend.Stopped && s.lagged {
+				// A listing that lags by more than the provider admits to, and shows a
+				// started instance as stopped, is false evidence and not missing evidence.
+				s.machine(in.ID).harmed = true
+			}
 			if m := s.machine(in.ID); m.group == fixed && m.denied && !m.missed.IsZero() && slices.Contains(filter.IDs, m.id) {
 				s.owed++
 			}
