@@ -70,7 +70,8 @@ func (c *cluster) placeOf(work string) []int {
 }
 
 // takeOver calls strike, waits until other processes do the victims' work, and
-// logs how long that took.
+// logs how long that took. An idle pool may have changed hands unseen, which
+// shows as a very short time.
 func (c *cluster) takeOver(fault string, victims []int, strike func()) {
 	orphaned := map[string]int{}
 	for _, work := range []string{rolloutWork, poolWork} {

@@ -102,6 +102,7 @@ func (c *cluster) checkPool(ctx context.Context, h *host) {
 	defer w.mu.Unlock()
 	assert.ElementsMatch(t, slices.Collect(maps.Values(w.held)), sessions, "acknowledged sessions against the store")
 	assert.Equal(t, w.poolLaunched, recorded, "instances ever launched against the pool's history")
+	assert.Equal(t, len(w.jobs)+len(recorded), w.Compute.Launched(), "instances ever launched, for jobs too")
 	assert.Greater(t, len(w.generations), poolSlots, "sessions granted")
 }
 
