@@ -17,8 +17,12 @@ func (d *decision) advance(start bool) {
 	if l.ID == 0 {
 		return
 	}
+	if l.Trigger == TriggerJoin && !d.Round.JoinBy.IsZero() && d.reached(d.Round.JoinBy) {
+		d.stop(CauseWindow, "its window ended")
+	}
 	if !l.Until.IsZero() && d.reached(l.Until) {
-		if d.def.Spec.FinishAfterWindow {
+		// An older version's commands have the window in their deadlines, if it stops them.
+		if d.def.Spec.FinishAfterWindow || l.Version != d.def.Version {
 			d.stop(CauseWindow, "its window ended")
 		} else {
 			d.interrupt(CauseWindow, "its window ended")

@@ -183,3 +183,28 @@ func TestNextRuns(t *testing.T) {
 		require.Equal(t, c.want, got, c.spec.Schedule)
 	}
 }
+
+func TestReturningNodesThatQueueDoNotStartAfterTheHour(t *testing.T) {
+	simulate(t, 0, func(r *rig) {
+		r.Inventory.Put(offline("a"), offline("b"), offline("c"))
+		r.put(onlyAt(daily), concurrency(1))
+		r.advance(3*time.Hour - 30*time.Second)
+		r.Inventory.Put(prod("a"), prod("b"), prod("c"))
+		r.advance(time.Hour)
+		require.Equal(r, []string{"a"}, r.ran())
+		require.Equal(r, association.NodeSucceeded, r.last("a").State)
+		require.Equal(r, association.CauseWindow, r.last("b").Cause)
+	})
+}
+
+func TestAnUpdateDoesNotChangeHowARunningCommandMeetsItsWindow(t *testing.T) {
+	for finish, want := range map[bool]association.NodeState{true: association.NodeSucceeded, false: association.NodeCancelled} {
+		eachExecutor(t, 1, func(r *rig) {
+			r.put(onlyAt(daily), window(30*time.Second), func(s *association.Spec) { s.FinishAfterWindow = finish })
+			r.advance(2*time.Hour + 10*time.Second)
+			r.put(onlyAt(daily), window(time.Hour), func(s *association.Spec) { s.FinishAfterWindow = !finish })
+			r.advance(time.Hour)
+			require.Equal(r, want, r.last(id(0)).State)
+		})
+	}
+}
