@@ -34,7 +34,11 @@ func (d *decision) admitJoiners() {
 		d.postpone(d.tx.Now, due...)
 	case d.Live.ID == 0:
 		d.startJoin(due)
-	case d.Live.Trigger == TriggerJoin || d.m.timetable.next(d.tx.Now).IsZero():
+	case d.Live.Trigger == TriggerJoin:
+		targets := d.followTarget()
+		d.Live.Limits = resolved(d.Admission, targets)
+		d.plan(due)
+	case d.m.timetable.next(d.tx.Now).IsZero():
 		d.plan(due)
 	default:
 		free := min(len(due), max(0, d.Admission.Free()-d.Live.Counts.Pending))
@@ -88,18 +92,24 @@ func (d *decision) postpone(until time.Time, ids ...string) {
 }
 
 // startJoin starts an execution that carries on the round's errors and ramp.
-// Percentages follow the target as it is now, but a spent budget stays spent.
 func (d *decision) startJoin(ids []string) {
-	limits, targets := d.currentLimits()
-	if !d.Admission.Tripped() {
-		d.Admission.Cap, d.Admission.Budget = limits.Cap, limits.Budget
-	}
+	targets := d.followTarget()
 	d.open(d.newExecution(TriggerJoin), targets)
 	if d.def.Spec.Window > 0 {
 		d.Live.Until = d.Round.JoinBy
 	}
 	d.plan(ids)
 	d.announce()
+}
+
+// followTarget takes the round's percentages of the target as it is now, and
+// returns its size. A spent budget stays spent, and only a failure spends one.
+func (d *decision) followTarget() int {
+	limits, targets := d.currentLimits()
+	if a := &d.Admission; !a.Tripped() {
+		a.Cap, a.Budget = limits.Cap, max(a.Budget, limits.Budget)
+	}
+	return targets
 }
 
 // currentLimits resolves the rate controls against the target as it is now.

@@ -113,6 +113,31 @@ func TestAPercentCapFollowsATargetThatBeganEmpty(t *testing.T) {
 	})
 }
 
+func TestAPercentCapFollowsJoinersThatComeOneByOne(t *testing.T) {
+	simulate(t, 0, func(r *rig) {
+		r.put(func(s *association.Spec) { s.MaxConcurrency = ratecontrol.Percent(10) })
+		for i := range 50 {
+			r.Inventory.Put(prod(id(i)))
+			r.advance(time.Second)
+		}
+		require.Equal(r, 5, r.status().Running.Limits.MaxConcurrency)
+		r.advance(time.Hour)
+		require.Equal(r, 5, r.Executor.Peak())
+	})
+}
+
+func TestATargetThatShrinksDoesNotSpendAPercentBudget(t *testing.T) {
+	simulate(t, 10, func(r *rig) {
+		r.Inject(memory.FailCommand(1).On(id(0)))
+		r.put(func(s *association.Spec) { s.MaxErrors = ratecontrol.Percent(10) })
+		r.advance(time.Hour)
+		r.Inventory.Remove(id(0), id(1))
+		r.Inventory.Put(prod("new"))
+		r.advance(time.Hour)
+		require.Equal(r, association.NodeSucceeded, r.last("new").State)
+	})
+}
+
 func TestANodeThatReturnsMidRunGoesAfterwards(t *testing.T) {
 	simulate(t, 3, func(r *rig) {
 		r.Inventory.Put(offline(id(0)))
