@@ -15,7 +15,8 @@ type verdict struct {
 }
 
 // combine turns the policies' advice into a verdict. The largest capacity wins.
-func (e *Engine) combine() {
+// Within a minute only steps ask for a change, as the others' advice is old.
+func (e *Engine) combine(minute bool) {
 	o, v := &e.obs, &e.verdict
 	v.hold, v.other = HoldSteady, nil
 
@@ -30,7 +31,11 @@ func (e *Engine) combine() {
 				n = o.Desired
 			}
 		}
-		switch p.advice.stance {
+		stance := p.advice.stance
+		if stance == wanting && !minute && !p.info.stepped {
+			stance = content
+		}
+		switch stance {
 		case uninformed:
 			blind = p
 		case content:

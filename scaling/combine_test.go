@@ -3,6 +3,7 @@ package scaling_test
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"pgregory.net/rapid"
@@ -140,4 +141,14 @@ func TestDecisionsStayInBoundsAndNeverShrinkBlind(t *testing.T) {
 			r.Ready = rapid.SampledFrom([]int{r.Desired, r.Ready, 0}).Draw(rt, "ready")
 		}
 	})
+}
+
+func TestAdviceFromEarlierInTheMinuteScalesNothingIn(t *testing.T) {
+	tracking := scaling.Tracking{Metric: other, Target: 50, OutWindow: time.Minute}
+	spec := stepOn(specOf(tracking), load, scaling.Stepped{Name: "p"}, 5)
+	spec.Alarms[0].Period = 10 * time.Second
+	r := onCounter(t, spec, 10)
+	assert.Equal(t, 15, r.minute(90, 55).To, "tracking asks for 11")
+	r.now = start.Add(10 * time.Second)
+	assert.Equal(t, 15, r.minute(10).To)
 }

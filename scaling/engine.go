@@ -125,7 +125,7 @@ func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 		roused := len(e.alarms) > 0 && e.evaluateAlarms(minute)
 		if minute || roused {
 			e.consult(minute)
-			e.combine()
+			e.combine(minute)
 		}
 	}
 	if e.progress.Enforce {
