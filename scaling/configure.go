@@ -42,6 +42,7 @@ func (e *Engine) configure(spec Spec, p progress, saved func(PolicyInfo) []byte)
 	e.spec, e.progress, e.interval = spec, p, time.Minute
 	e.series, e.alarms, e.policies, e.schedules = nil, nil, nil, nil
 	e.verdict = verdict{hold: HoldNotDue}
+	e.hasSteps = slices.ContainsFunc(spec.Policies, func(p Policy) bool { return p.Info().stepped })
 
 	for _, alarm := range spec.Alarms {
 		a := &runningAlarm{Alarm: alarm.withDefaults(), state: cmp.Or(p.Alarms[alarm.Name].State, AlarmNoData)}
@@ -106,7 +107,7 @@ func (e *Engine) connect(p *runningPolicy, oldSeries []*series) {
 		e.progress.Out[p.info.Name] = new(cooldown)
 	}
 	p.cooldown = e.progress.Out[p.info.Name]
-	p.besideSteps = slices.ContainsFunc(e.spec.Policies, func(p Policy) bool { return p.Info().stepped })
+	p.besideSteps = e.hasSteps
 	e.policies = append(e.policies, p)
 }
 

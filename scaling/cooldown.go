@@ -56,8 +56,12 @@ func (c *cooldown) finish(now instant, succeeded bool) {
 
 // outBase is the capacity that the observing policy's scale-out starts from.
 func (o *Observation) outBase() int {
-	if c := o.policy.cooldown; c.active(o.now) {
-		return min(c.Base, o.Ready)
+	base, most := o.Ready, o.Ready
+	if o.policy.info.stepped {
+		base, most = o.stepBase, max(o.Desired, o.Ready)
 	}
-	return o.Ready
+	if c := o.policy.cooldown; c.active(o.now) {
+		return min(c.Base, most)
+	}
+	return base
 }

@@ -37,6 +37,8 @@ type Engine struct {
 	refusals int64
 	// counter says that the resource is a plain counter.
 	counter bool
+	// hasSteps says that one of the policies is stepped.
+	hasSteps bool
 
 	obs     Observation
 	verdict verdict
@@ -109,6 +111,9 @@ func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 
 	if e.progress.Intent.exists() || e.progress.Flight.exists() {
 		e.follow()
+	}
+	if e.hasSteps {
+		e.followRise()
 	}
 	if at >= e.nextFiring {
 		e.runSchedules(now, e.spec.Suspended.Schedules || c.SchedulesSuspended)

@@ -15,6 +15,9 @@ func (e *Engine) intend() {
 	o, v := &e.obs, &e.verdict
 	intent := &e.progress.Intent
 	*intent = change{From: o.Desired, To: v.to, At: o.now}
+	if r := &e.progress.Rise; intent.out() && e.hasSteps && !e.counter && !r.Awaited {
+		*r = rise{Awaited: true, Base: o.stepBase, Ready: o.Ready}
+	}
 	if p := v.policy; p != nil {
 		intent.Policy, intent.Cooldown = p.info.Name, p.info.in
 		if intent.out() {
@@ -91,6 +94,22 @@ func (e *Engine) follow() {
 	case o.now < flight.At:
 		flight.At = o.now // the clock went back
 	}
+}
+
+// followRise works out what a step adds to: the capacity that is running or
+// booting, less the scale-outs that are still awaited. Those count toward the
+// step, so that steps do not compound. One that timed out is awaited until some
+// capacity comes.
+func (e *Engine) followRise() {
+	o, r := &e.obs, &e.progress.Rise
+	if r.Awaited && (o.Ready >= o.Desired || o.Desired <= r.Base || o.Ready > r.Ready && !e.progress.Flight.out()) {
+		*r, e.changed = rise{}, true
+	}
+	base := min(o.Desired, o.Ready+o.Pending)
+	if r.Awaited {
+		base = min(base, r.Base)
+	}
+	o.stepBase = max(base, o.Ready)
 }
 
 // land ends the change in flight and, unless keepWaiting, the waits for it.

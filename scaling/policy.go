@@ -86,6 +86,8 @@ type Observation struct {
 
 	policy *runningPolicy
 	now    instant
+	// stepBase is what a step adds to, outside a cooldown.
+	stepBase int
 }
 
 // Advice is a [Decider]'s answer. The zero value is [NoData].

@@ -20,6 +20,7 @@ type progress struct {
 	// Flight one that is made and not yet reached.
 	Intent change `json:",omitzero"`
 	Flight change `json:",omitzero"`
+	Rise   rise   `json:",omitzero"`
 
 	// In holds back every scale-in. Out is kept for each policy.
 	In  cooldown             `json:",omitzero"`
@@ -43,6 +44,13 @@ type change struct {
 func (c *change) exists() bool { return c.From != c.To }
 
 func (c *change) out() bool { return c.To > c.From }
+
+// rise is how the resource stood before the scale-outs that are still awaited.
+type rise struct {
+	Awaited bool
+	// Base is what a step would have added to.
+	Base, Ready int
+}
 
 // alarmMark is the stored state of an alarm.
 type alarmMark struct {

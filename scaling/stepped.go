@@ -13,8 +13,9 @@ import (
 // Stepped changes capacity by an amount that depends on how far a metric is
 // past an alarm's threshold. At least one of the spec's alarms must name it.
 //
-// A scale-in starts from the desired capacity. A scale-out starts from the
-// ready capacity, so what is still booting counts toward the step and is never
+// A step starts from the desired capacity, and a scale-out from the ready
+// capacity if that is more. An earlier scale-out that is still booting, and
+// capacity that could not be launched, count toward the step and are never
 // compounded. A step is rounded up to whole instances.
 type Stepped struct {
 	// Name is what alarms call the policy. It defaults to "stepped".

@@ -169,3 +169,42 @@ func TestPolicyWithTwoAlarmsTakesTheLargerCapacity(t *testing.T) {
 	assert.Equal(t, 5, onCounter(t, spec, 10).minute(10, 90).To)
 	assert.Equal(t, scaling.HoldNoData, onCounter(t, spec, 10).minute(10).Hold)
 }
+
+// booting returns a pool of 100 in which 20 instances are being replaced.
+func booting(t *testing.T, spec scaling.Spec) *rig {
+	t.Helper()
+	r := onPool(t, spec, 80, 80)
+	r.Desired, r.Pending = 100, 20
+	return r
+}
+
+func TestStepsStartFromDesiredWhileReplacementsBoot(t *testing.T) {
+	assert.Equal(t, 102, booting(t, outAndIn()).minute(90).To)
+	assert.Equal(t, 125, booting(t, stepOn(specOf(), load, scaling.Stepped{Name: "p", Adjustment: scaling.ByPercent}, 25)).minute(90).To)
+
+	r := booting(t, outAndIn())
+	r.Pending = 0
+	assert.Equal(t, 100, r.minute(90).To, "what cannot be launched counts toward the step")
+}
+
+func TestStepsDoNotCompoundWhileAScaleOutBoots(t *testing.T) {
+	spec := stepOn(specOf(), load, scaling.Stepped{Name: "small", Cooldown: scaling.NoCooldown}, 2)
+	r := booting(t, stepOn(spec, other, scaling.Stepped{Name: "large", Cooldown: scaling.NoCooldown}, 3))
+	assert.Equal(t, 102, r.minute(90, 10).To)
+	r.Pending = 22
+	assert.Equal(t, 103, r.minute(90, 90).To)
+	r.Pending = 23
+	assert.Equal(t, 103, r.minutes(300, 90, 90).To)
+	r.Ready, r.Pending = 83, 20
+	assert.Equal(t, 106, r.minute(90, 90).To, "it has come, though others still boot")
+	r.Ready, r.Pending = 103, 3
+	assert.Equal(t, 106, r.minutes(20, 90, 90).To, "the replacements have come, and it has not")
+}
+
+func TestLargerStepKeepsItsBaseWhenInstancesAreLost(t *testing.T) {
+	steps := []scaling.Step{{Lower: scaling.At(0), Upper: scaling.At(10), Amount: 2}, {Lower: scaling.At(10), Amount: 3}}
+	r := onPool(t, stepOn(specOf(), load, scaling.Stepped{Name: "p", Steps: steps}, 1), 10, 0)
+	assert.Equal(t, 12, r.minute(55).To)
+	r.Ready, r.Pending = 8, 4
+	assert.Equal(t, 13, r.minute(90).To)
+}

@@ -77,7 +77,7 @@ func (s *stepper) advise(o *Observation, a *runningAlarm) Advice {
 	if want := s.apply(step, o.outBase(), o.SlotsPerInstance); want > o.Desired && step.Amount > 0 {
 		return Want(want)
 	}
-	if step.Amount > 0 && s.apply(step, o.Ready, o.SlotsPerInstance) > o.Desired {
+	if step.Amount > 0 && s.apply(step, o.stepBase, o.SlotsPerInstance) > o.Desired {
 		return holding(o, HoldCooldown)
 	}
 	return holding(o, HoldAtDesired)
