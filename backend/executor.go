@@ -83,8 +83,8 @@ const (
 )
 
 // ShellScript is the name of the document that the process and SSH executors
-// run. Its parameter "commands" holds the lines of one sh script, and the
-// optional "workingDirectory" says where it starts.
+// run. Its parameter "commands" holds the lines of one script, for sh unless
+// the first is a #! line. The optional "workingDirectory" says where it starts.
 const ShellScript = "shell-script"
 
 // Shell returns a [ShellScript] document of the given lines.

@@ -40,6 +40,14 @@ func TestAMissingWorkingDirectoryRunsNothing(t *testing.T) {
 	})
 }
 
+func TestAFirstLineMayNameTheInterpreter(t *testing.T) {
+	onEachShell(t, func(t *testing.T, n node) {
+		for first, want := range map[string]int{"#!/bin/sh -e": 3, "#! /bin/sh -e": 3, "#!/no/such/shell": 127, "#!": 0, "# /bin/sh -e": 0} {
+			assert.Equal(t, want, n.resume(t, command(first, "(exit 3)", "true")).ExitCode, first)
+		}
+	})
+}
+
 func TestOnlyTheEndOfTheOutputIsKept(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		n.MaxOutput = 8

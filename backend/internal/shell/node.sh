@@ -110,7 +110,11 @@ start_job() {
 		umask "$mask"
 		cd "$home" && cd "$workdir" || exit 126
 		export FLEETKIT_NODE_ID="$node"
-		exec $detach /bin/sh "$file"
+		# A first line of #! names the interpreter, even where files cannot be executed.
+		read -r first <"$file"
+		case $first in '#!'*/*) ;; *) first='#!/bin/sh' ;; esac
+		set -f
+		exec $detach ${first#??} "$file"
 	) &
 	job=$!
 	set +m
