@@ -14,6 +14,7 @@ import (
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/awsdoc"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/document"
 	"github.com/fleetkit/fleetkit/target"
 )
@@ -84,6 +85,9 @@ func readNodes(path string) ([]target.Node, error) {
 			}
 			for _, tag := range v.Get("Tags").Fields() {
 				node.Tags[tag.Key()] = tag.Text()
+			}
+			if err := control.CheckName("ID", id); err != nil {
+				v.Fail("%w", err)
 			}
 			if seen[id] {
 				v.Get("ID").Fail("%q is given twice", id)

@@ -104,6 +104,20 @@ func TestRerunTakesInNodesThatAreNewOrBackOnline(t *testing.T) {
 	require.Equal(t, 3, s.tally().runs)
 }
 
+func TestRerunTakesInANodeThatLostItsTagBeforeItsTurn(t *testing.T) {
+	s := newSite(t, 2, "-state", "state")
+	p := s.start(held, "MaxConcurrency: 1")
+	s.awaitRuns(1)
+	require.NoError(t, p.Signal(os.Kill))
+	require.NotZero(t, p.Wait().Code)
+	s.release()
+	s.nodes[1].Tags["env"] = "test"
+	requireExit(t, s.run(held, "MaxConcurrency: 1"), 0, "1 of 1 nodes succeeded")
+	s.nodes[1].Tags["env"] = "prod"
+	requireExit(t, s.run(held, "MaxConcurrency: 1"), 0, "2 of 2 nodes succeeded")
+	require.Equal(t, 2, s.tally().runs)
+}
+
 func TestNewNodesDoNotRunOnceTheErrorsAreSpent(t *testing.T) {
 	s := newSite(t, 1, "-state", "state")
 	requireExit(t, s.run("false", "MaxErrors: 0"), 1, "0 of 1 nodes succeeded, 1 failed")
@@ -146,6 +160,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 		"[0].Tag: unknown field; did you mean Tags?": {`[{"ID": "n1", "Tag": {"env": "prod"}}]`, shell},
 		`[1].ID: "n1" is given twice`:                {`[{"ID": "n1"}, {"ID": "n1"}]`, shell},
 		"[0].ID: is missing":                         {`[{}]`, shell},
+		`"n2\r" is not printable text`:               {`[{"ID": "n1"}, {"ID": "n2\r"}]`, shell},
 		"MaxConcurrency":                             {nodes, shell + "MaxConcurrency: 0"},
 		"CalendarNames":                              {nodes, shell + "CalendarNames: [freeze]"},
 		"only AWS-RunShellScript":                    {nodes, all + "Name: AWS-UpdateSSMAgent"},

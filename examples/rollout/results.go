@@ -30,7 +30,8 @@ func await(ctx context.Context, manager *association.Manager, targets associatio
 	// Nodes that are new or back online since then run in executions of their own.
 	owed := func(r association.NodeResult) bool {
 		_, online := slices.BinarySearch(targets.Nodes, r.Node)
-		untried := r.State == association.NodePending || r.State == association.NodeUnreachable && r.Finished.Before(began)
+		missed := r.State == association.NodeUnreachable || r.Cause == association.CauseUntargeted
+		untried := r.State == association.NodePending || missed && r.Finished.Before(began)
 		return r.State == association.NodeRunning || online && untried
 	}
 	for first := true; ; first = false {
