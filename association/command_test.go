@@ -61,6 +61,7 @@ func TestWorkThatOutlastsItsDeadline(t *testing.T) {
 
 			r.startByHand()
 			require.Equal(r, association.CauseStuck, r.last(id(0)).Cause)
+			require.ErrorContains(r, r.apply(id(0), name).err, "has not returned")
 			if release == "returns" {
 				returns.Fire()
 			} else {

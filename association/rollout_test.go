@@ -64,6 +64,15 @@ func TestStopsWhenErrorsExceedTheLimit(t *testing.T) {
 	}
 }
 
+func TestStoppingDropsMoreNodesThanOneCommitHolds(t *testing.T) {
+	simulate(t, 5000, func(r *rig) {
+		r.Inject(memory.FailCommand(1))
+		r.put(concurrency(5), maxErrors(3))
+		r.advance(time.Minute)
+		r.requireLatest(association.ExecutionFailed, association.Counts{Failed: 5, Dropped: 4995})
+	})
+}
+
 func TestStoppingLetsRunningNodesFinish(t *testing.T) {
 	eachExecutor(t, 10, func(r *rig) {
 		r.Executor.Script(func(c backend.Command) memory.Outcome {

@@ -209,3 +209,28 @@ func TestUnsupportedScalingFeaturesAreRefusedByName(t *testing.T) {
 		"MetricAlarms: []\nCompositeAlarms: [{AlarmName: a}]":                  "CompositeAlarms",
 	}, errors.ErrUnsupported)
 }
+
+func TestEachListOfActionsTriggersInItsOwnState(t *testing.T) {
+	alarm := alarmOn("a", poolARN+"x") + "OKActions: ['" + poolARN + "y']\nInsufficientDataActions: ['" + poolARN + "z']"
+	spec := mustRead(t, alarm, stepPolicy(poolKey, "x"), stepPolicy(poolKey, "y"), stepPolicy(poolKey, "z")).Scaling[0]
+	a := spec.Alarms[0]
+	assert.Equal(t, [][]string{{"x"}, {"y"}, {"z"}}, [][]string{a.OnFiring, a.OnOK, a.OnNoData})
+}
+
+func TestPoolMetricsHaveAnOlderAndACurrentName(t *testing.T) {
+	for name, want := range map[string]backend.Metric{
+		"CapacityUtilization": scaling.Utilization(), "UserSessionsCapacityUtilization": scaling.Utilization(),
+		"AvailableCapacity": scaling.Available(), "AvailableUserSessionCapacity": scaling.Available(),
+		"InsufficientCapacityError": scaling.Refusals(),
+	} {
+		alarm := strings.Replace(alarmOn("a", poolARN+"p"), "AvailableCapacity", name, 1)
+		assert.Equal(t, want, mustRead(t, alarm).Scaling[0].Alarms[0].Metric, name)
+	}
+}
+
+func TestBareTrackingJoinsTheOnlyResource(t *testing.T) {
+	bare := "TargetValue: 60\nPredefinedMetricSpecification: {PredefinedMetricType: WorkSpacesAverageCapacityUtilization}"
+	assert.Equal(t, []scaling.Spec{{
+		Resource: "workspacespool/lab", Max: 50, Policies: []scaling.Policy{scaling.Tracking{Metric: scaling.Utilization(), Target: 60}},
+	}}, mustRead(t, bare, poolDocuments[0]).Scaling)
+}

@@ -187,3 +187,20 @@ func TestSubMinuteAlarmActsWithinTenSecondsThenEachMinute(t *testing.T) {
 	l.advance(100 * time.Second)
 	assert.Equal(t, 13, l.counter.Desired())
 }
+
+func TestAlarmThatIsOKScalesInOnAFullWindow(t *testing.T) {
+	spec := stepOn(specOf(), load, scaling.Stepped{Name: "out"}, 2)
+	spec.Policies = append(spec.Policies, scaling.Stepped{Name: "in", Steps: []scaling.Step{{Upper: scaling.At(0), Amount: -1}}})
+	spec.Alarms[0].Periods, spec.Alarms[0].OnOK = 3, []string{"in"}
+	r := onCounter(t, spec, 10)
+	assert.Equal(t, 10, r.minutes(2, 10).To)
+	assert.Equal(t, 9, r.minute(10).To)
+}
+
+func TestAlarmWithoutDataMayScaleOut(t *testing.T) {
+	spec := stepOn(specOf(), load, scaling.Stepped{Name: "p"}, 2)
+	spec.Alarms[0].OnFiring, spec.Alarms[0].OnNoData = nil, []string{"p"}
+	r := onCounter(t, spec, 10)
+	assert.Equal(t, 10, r.minute(90).To)
+	assert.Equal(t, 12, r.minutes(3).To)
+}

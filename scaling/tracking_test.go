@@ -147,3 +147,11 @@ func TestSamplesTakenJustAfterATickCountForIt(t *testing.T) {
 	r.now = r.now.Add(300 * time.Millisecond)
 	assert.Equal(t, 12, r.minutes(2, 60).To)
 }
+
+func TestTrackingReducesEachMinuteByItsStatistic(t *testing.T) {
+	for statistic, want := range map[scaling.Statistic]int{"": 16, scaling.Minimum: 12, scaling.Maximum: 20, scaling.Sum: 32} {
+		r := onCounter(t, specOf(scaling.Tracking{Metric: load, Target: 50, Statistic: statistic, OutWindow: time.Minute}), 10)
+		r.Record(load, backend.Sample{Time: r.now.Add(-30 * time.Second), Value: 100})
+		assert.Equal(t, want, r.minute(60).To, statistic)
+	}
+}
