@@ -102,7 +102,8 @@ const (
 	CauseSuperseded Cause = "superseded"
 	// CauseOverlap means that the previous execution was still running.
 	CauseOverlap Cause = "overlap"
-	// CauseInvalidTarget means that a resource group is missing or too large.
+	// CauseInvalidTarget means that a resource group is missing or too large,
+	// or that no target has the spec's WaveTag.
 	CauseInvalidTarget Cause = "invalid-target"
 )
 

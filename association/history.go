@@ -68,7 +68,8 @@ func (m *Manager) History(ctx context.Context, name string, cursor fleetkit.Curs
 }
 
 // Results lists the nodes that have reached a final state in one execution,
-// newest first, with their output.
+// newest first, with their output. A run for [Manager.Apply] that ended before
+// the execution began is only in [Manager.History], though the execution counts it.
 func (m *Manager) Results(ctx context.Context, name string, id ExecutionID, cursor fleetkit.Cursor) (fleetkit.Page[NodeResult], error) {
 	e, results, err := m.findExecution(ctx, name, id)
 	if err != nil {

@@ -26,7 +26,8 @@ func (m *Manager) Start(ctx context.Context, name string) (id ExecutionID, err e
 // Cancel cuts an execution short: its unstarted nodes are cancelled and its
 // running commands are stopped. It does not wait for them. Cancelling an
 // execution that has ended does nothing. Later scheduled times still run, and
-// so do nodes that join later, unless the version never began an execution.
+// so do nodes that join or come back online later, unless the version never
+// began an execution.
 func (m *Manager) Cancel(ctx context.Context, name string, id ExecutionID) error {
 	return m.update(ctx, name, func(c *change) error {
 		const reason = "it was cancelled"
