@@ -37,7 +37,8 @@ const (
 	Requested ActivityState = "requested"
 	// InProgress means that the resource is converging on the new capacity.
 	InProgress ActivityState = "in-progress"
-	// Succeeded means that the ready capacity reached the goal.
+	// Succeeded means that the ready capacity reached the goal, or that as much
+	// has booted as was missing.
 	Succeeded ActivityState = "succeeded"
 	// Overridden means that a newer change came first.
 	Overridden ActivityState = "overridden"

@@ -15,6 +15,9 @@ func (e *Engine) intend() {
 	o, v := &e.obs, &e.verdict
 	intent := &e.progress.Intent
 	*intent = change{From: o.Desired, To: v.to, At: o.now}
+	if intent.out() && o.Booted > 0 {
+		intent.Booted = o.Booted + int64(v.to-o.Ready)
+	}
 	if r := &e.progress.Rise; intent.out() && e.hasSteps && !e.counter && !r.Awaited {
 		*r = rise{Awaited: true, Base: o.stepBase, Ready: o.Ready}
 	}
@@ -87,6 +90,7 @@ func (e *Engine) follow() {
 	case o.Desired != flight.To:
 		e.land(Overridden, "something else changed the desired capacity", false)
 	case flight.out() && o.Ready >= flight.To,
+		flight.Booted > 0 && o.Booted >= flight.Booted,
 		!flight.out() && o.Ready <= wholeInstances(flight.To, o.SlotsPerInstance):
 		e.land(Succeeded, "", false)
 	case o.now.sub(flight.At) >= flightTimeout:

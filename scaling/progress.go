@@ -35,6 +35,9 @@ type progress struct {
 type change struct {
 	From, To int
 	At       instant
+	// Booted, if set, is the resource's count once all that a scale-out lacked
+	// has booted. Ready may never reach To while instances end with their sessions.
+	Booted int64 `json:",omitzero"`
 	// Policy asked for it, and starts a cooldown of this length from Base.
 	Policy   string        `json:",omitzero"`
 	Cooldown time.Duration `json:",omitzero"`

@@ -141,3 +141,16 @@ func TestHistoryIsPagedAndKeptForSixWeeks(t *testing.T) {
 	l.sleep(43 * 24 * time.Hour)
 	assert.Equal(t, []scaling.ActivityState{scaling.NotScaled}, l.outcomes())
 }
+
+func TestAScaleOutSucceedsThoughInstancesKeepLeaving(t *testing.T) {
+	l := newLive(t, 10)
+	l.counter.Update(func(c *backend.Capacity) { c.SlotsPerInstance, c.Ready, c.Pending, c.Booted = 1, 8, 2, 100 })
+	l.put(scaling.Spec{Resource: "r", Min: 15, Max: 20})
+
+	l.counter.Update(func(c *backend.Capacity) { c.Ready, c.Pending, c.Booted = 12, 3, 106 })
+	l.advance(time.Minute)
+	assert.Equal(t, []scaling.ActivityState{scaling.InProgress}, l.outcomes(), "six of the seven that were missing")
+	l.counter.Update(func(c *backend.Capacity) { c.Booted = 107 })
+	l.advance(time.Minute)
+	assert.Equal(t, []scaling.ActivityState{scaling.Succeeded}, l.outcomes())
+}
