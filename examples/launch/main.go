@@ -75,17 +75,10 @@ func run(ctx context.Context) error {
 
 // readGroup returns the file's one group, less what processes cannot offer.
 func readGroup(path string) (fleet.Spec, error) {
-	specs, err := awsdoc.ReadFiles(path)
+	spec, err := cli.ReadOne(path, "Auto Scaling group", func(s awsdoc.Specs) []fleet.Spec { return s.Groups })
 	if err != nil {
-		return fleet.Spec{}, err
+		return spec, err
 	}
-	if len(specs.Groups) != 1 || len(specs.Associations)+len(specs.Scaling) > 0 {
-		return fleet.Spec{}, fmt.Errorf("%s must hold one Auto Scaling group and nothing else; it has %d", path, len(specs.Groups))
-	}
-	for _, note := range specs.NotApplied {
-		fmt.Fprintln(os.Stderr, note)
-	}
-	spec := specs.Groups[0]
 	if spec.ReplaceOnNotice {
 		fmt.Fprintf(os.Stderr, "%s: CapacityRebalance is not applied: processes get no interruption notices\n", path)
 		spec.ReplaceOnNotice = false

@@ -39,17 +39,15 @@ var stateDir = flag.String("state", "", "`directory` that keeps the state, so th
 
 func main() { cli.Main(run) }
 
-func run(ctx context.Context) (err error) {
+func run(ctx context.Context) error {
 	if flag.NArg() > 0 {
 		return cli.BadInput("usage: quickstart [-state DIR]")
 	}
-	dir := *stateDir
-	if dir == "" {
-		if dir, err = os.MkdirTemp("", "quickstart-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
+	dir, cleanUp, err := cli.StateDir(*stateDir)
+	if err != nil {
+		return err
 	}
+	defer cleanUp()
 	store, err := bolt.Open(filepath.Join(dir, "quickstart.db"))
 	if err != nil {
 		return err

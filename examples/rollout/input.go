@@ -14,6 +14,7 @@ import (
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/awsdoc"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/examples/internal/cli"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/document"
 	"github.com/fleetkit/fleetkit/target"
@@ -21,17 +22,10 @@ import (
 
 // readAssociation returns the file's one association, set to run now.
 func readAssociation(path string) (association.Spec, error) {
-	specs, err := awsdoc.ReadFiles(path)
+	spec, err := cli.ReadOne(path, "association", func(s awsdoc.Specs) []association.Spec { return s.Associations })
 	if err != nil {
-		return association.Spec{}, err
+		return spec, err
 	}
-	if len(specs.Associations) != 1 || len(specs.Groups)+len(specs.Scaling) > 0 {
-		return association.Spec{}, fmt.Errorf("%s must hold one association and nothing else; it has %d", path, len(specs.Associations))
-	}
-	for _, note := range specs.NotApplied {
-		fmt.Fprintln(os.Stderr, note)
-	}
-	spec := specs.Associations[0]
 	switch {
 	case spec.Document.Name != backend.ShellScript:
 		return spec, fmt.Errorf("%s: Name: only AWS-RunShellScript can be run, not %q", path, spec.Document.Name)

@@ -22,7 +22,6 @@ import (
 	"errors"
 	"flag"
 	"io"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -61,13 +60,11 @@ func run(ctx context.Context) error {
 	}
 	warnOfNearMisses(spec.Target, nodes)
 
-	dir := *stateDir
-	if dir == "" {
-		if dir, err = os.MkdirTemp("", "rollout-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
+	dir, cleanUp, err := cli.StateDir(*stateDir)
+	if err != nil {
+		return err
 	}
+	defer cleanUp()
 	store, err := bolt.Open(filepath.Join(dir, "rollout.db"))
 	if err != nil {
 		return err
@@ -82,12 +79,10 @@ func run(ctx context.Context) error {
 	}
 
 	manager, err := association.New(association.Config{
-		Store:    store,
-		Executor: executor,
-		Inventory: backend.InventoryFunc(func(context.Context) (backend.Listing, error) {
-			return backend.Listing{Nodes: nodes}, nil
-		}),
-		OnEvent: new(progress).show,
+		Store:     store,
+		Executor:  executor,
+		Inventory: backend.Listing{Nodes: nodes},
+		OnEvent:   new(progress).show,
 	})
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package cli gives the examples their signal handling and exit codes: 0 for
+// Package cli gives the examples their input, signal handling and exit codes: 0 for
 // success, 1 for a failed operation and 2 for bad input.
 package cli
 
