@@ -90,10 +90,10 @@ func (c *caller) runJobs() {
 				return m.id + " was given back, and still runs"
 			}
 		}
-		// Whatever was harmed, denied or late was replaced, or undone.
+		// Whatever was harmed, denied or late was replaced, and a launch that fell short may have been undone.
 		sound := 0
 		for _, m := range c.all {
-			if m.group == jobs && !m.harmed && !m.denied && !c.stray(m) && !c.partial[m.token] {
+			if m.group == jobs && !m.harmed && !m.denied && !c.stray(m) && c.unfilled[m.token] <= 0 {
 				sound++
 			}
 		}

@@ -33,8 +33,8 @@ type machines struct {
 	all  []*machine
 	// searched holds the launches that a manager gave up on and looked for by tag.
 	searched map[string]bool
-	// partial holds the launches that fell short, which a caller may want undone.
-	partial map[string]bool
+	// unfilled holds what each launch has yet to produce.
+	unfilled map[string]int
 	// tokenSent holds when each launch was first sent.
 	tokenSent map[string]time.Time
 	// owed counts the instances of the fixed group that were denied and came
@@ -65,7 +65,7 @@ type machine struct {
 // setUpMachines launches instances that look like ours but are another store's.
 func (s *sim) setUpMachines() {
 	s.byID, s.searched, s.tokenSent = map[string]*machine{}, map[string]bool{}, map[string]time.Time{}
-	s.partial = map[string]bool{}
+	s.unfilled = map[string]int{}
 	for _, group := range []string{pool, web} {
 		result, err := s.world.Compute.Launch(s.ctx, backend.LaunchRequest{
 			Token: group, Zone: "a", Market: backend.OnDemand, Types: []backend.TypeChoice{{Weight: 1}}, Capacity: 1,
@@ -82,6 +82,7 @@ func (s *sim) machine(id string) *machine {
 		in, _ := s.world.Compute.Instance(id)
 		m = &machine{id: id, group: in.Tags[fleet.TagGroup], token: in.Tags[tagLaunch], seen: time.Now()}
 		s.byID[id], s.all = m, append(s.all, m)
+		s.unfilled[m.token]--
 	}
 	return m
 }
@@ -172,7 +173,7 @@ func (c compute) Traits() backend.Traits { return c.p.sim.world.Compute.Traits()
 func (c compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
 	s, group := c.p.sim, req.Tags[fleet.TagGroup]
 	if _, ok := s.tokenSent[req.Token]; !ok {
-		s.tokenSent[req.Token] = time.Now()
+		s.tokenSent[req.Token], s.unfilled[req.Token] = time.Now(), req.Capacity
 	}
 	return reach(ctx, c.p, "launch", func() (backend.LaunchResult, error) {
 		if !s.main.stored("fleet/"+group, req.Token) {
@@ -183,7 +184,6 @@ func (c compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend
 		}
 		s.stirs("launch for", group)
 		result, err := s.world.Compute.Launch(ctx, req)
-		s.partial[req.Token] = s.partial[req.Token] || len(result.Failures) > 0
 		var ids []string
 		for _, in := range result.Instances {
 			ids = append(ids, s.machine(in.ID).id)
