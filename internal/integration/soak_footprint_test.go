@@ -51,6 +51,9 @@ func (s *scales) pruned(t *testing.T) map[string]int64 {
 	return oldest
 }
 
+// heapPerHistoryRecord is what [scales] still holds: a Record, its key and a size.
+const heapPerHistoryRecord = 40 + 32 + 8
+
 type footprint struct{ heap, goroutines, records, history int }
 
 func (s *soak) footprint() (f footprint) {
@@ -70,6 +73,7 @@ func (s *soak) footprint() (f footprint) {
 			size, err := strconv.Atoi(string(r.Value))
 			require.NoError(t, err)
 			f.history += size
+			f.heap -= heapPerHistoryRecord
 		}
 	}
 	s.store.Backup()() // a copy has no spare capacity, which grows in large steps
@@ -77,6 +81,6 @@ func (s *soak) footprint() (f footprint) {
 	runtime.GC() // the second empties the pools
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
-	f.heap, f.goroutines = int(stats.HeapAlloc), runtime.NumGoroutine()
+	f.heap, f.goroutines = f.heap+int(stats.HeapAlloc), runtime.NumGoroutine()
 	return f
 }

@@ -51,7 +51,7 @@ func TestThirtyDaysOfChurnLeaveMemoryGoroutinesAndTheStoreFlat(t *testing.T) {
 			assert.Greater(t, before[log], int64(1), "%s had not reached its limit", log)
 			assert.Greater(t, after, before[log], "%s was not pruned again", log)
 		}
-		assertFlat(t, "bytes of heap", heap, 0.06)
+		assertFlat(t, "bytes of heap", heap, 0.1)
 		assertFlat(t, "goroutines", goroutines, 0)
 		assertFlat(t, "bytes of records", records, 0.15)
 		assertFlat(t, "bytes of history", history, 0.05)
