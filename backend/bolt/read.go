@@ -103,6 +103,7 @@ func (p partition) entries(from int64) ([]commitlog.Entry, error) {
 		if len(key) != 8 || len(value) < 8 {
 			return nil, fmt.Errorf("%w: commit %x is cut short", fleetkit.ErrUnreadable, key)
 		}
+		trimWalk(p.tx, len(entries))
 		revision := backend.Revision{Seq: decodeInt(key), ID: decodeInt(value)}
 		entries = append(entries, commitlog.Entry{Revision: revision, Data: value[8:]})
 	}

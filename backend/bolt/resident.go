@@ -22,3 +22,11 @@ func (t *trimmer) trim(tx *bbolt.Tx) {
 		unmapPages(tx)
 	}
 }
+
+// trimWalk is called at each step of a walk over many keys. The kernel maps the
+// neighbours of every page that is touched, so one walk can map most of the file.
+func trimWalk(tx *bbolt.Tx, step int) {
+	if step%64 == 63 {
+		unmapPages(tx)
+	}
+}

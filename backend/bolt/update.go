@@ -142,9 +142,11 @@ func deleteRange(bucket *bbolt.Bucket, from, to string) error {
 	var keys [][]byte
 	c := bucket.Cursor()
 	for key, _ := c.Seek([]byte(from)); key != nil && string(key) < to; key, _ = c.Next() {
+		trimWalk(bucket.Tx(), len(keys))
 		keys = append(keys, key)
 	}
-	for _, key := range keys {
+	for i, key := range keys {
+		trimWalk(bucket.Tx(), i)
 		if err := bucket.Delete(key); err != nil {
 			return err
 		}
