@@ -118,6 +118,7 @@ func (g *model) apply(tx *state.Tx, fn func(*plan.Step)) {
 	before := g.levels()
 	s := g.step(tx.Now, journal{tx, g.activities})
 	s.Process = g.manager.process()
+	s.Replica, s.Replicas = g.manager.runner.Replicas()
 	fn(s)
 	if now := g.levels(); now != before && g.manager.runner.Observed() {
 		tx.Emit(fmt.Sprintf("%d desired, %d ready, %d pending, %d in use", now.Desired, now.Ready, now.Pending, now.InUse), now)

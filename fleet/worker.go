@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,8 @@ type worker struct {
 	until   time.Time
 	nudged  atomic.Bool
 
+	replicas []string // alive at the last step
+
 	watch   watch
 	hooks   map[string][]string // by instance, the keys of its hooks' tasks
 	victims victimPause
@@ -42,6 +45,10 @@ func (m *Manager) newWorker(o *control.Owner[model]) control.Worker {
 
 // Step implements [control.Worker].
 func (w *worker) Step(ctx context.Context) (time.Time, error) {
+	if _, live := w.m.runner.Replicas(); !slices.Equal(live, w.replicas) {
+		w.replicas = live
+		w.nudged.Store(true) // one that died may have left a launch open
+	}
 	var due bool
 	if err := w.Peek(ctx, func(g *model) error {
 		g.index.StepEnded()

@@ -178,6 +178,15 @@ func (r *Runner[M]) StoreID() string {
 	return ""
 }
 
+// Replicas returns the replicas that were alive at the last poll, and this
+// one's ID. Both are empty unless it is among them.
+func (r *Runner[M]) Replicas() (self string, live []string) {
+	if id, live := r.roster.self.Load(), *r.roster.live.Load(); id != nil && slices.Contains(live, id.replica) {
+		return id.replica, live
+	}
+	return "", nil
+}
+
 func (r *Runner[M]) prefix() string { return r.kind + "/" }
 
 // with calls fn on the named entry, which is kept at least until fn returns.

@@ -53,6 +53,8 @@ type Launch struct {
 // Sender says who is sending a launch.
 type Sender struct {
 	Process string
+	// Replica is set if the process writes a heartbeat.
+	Replica string `json:",omitzero"`
 	// Caller distinguishes a synchronous call from background work.
 	Caller bool `json:",omitzero"`
 }
@@ -88,7 +90,7 @@ func (s *Step) openLaunch(l Launch, zone Zone, market backend.Market, recipe Rec
 // claim records that this process is about to send a launch.
 func (s *Step) claim(l Launch, caller bool) Launch {
 	l.Sends++
-	l.Sender, l.Timer = Sender{s.Process, caller}, s.after(CallTimeout+searchDelay)
+	l.Sender, l.Timer = Sender{s.Process, s.Replica, caller}, s.after(CallTimeout+searchDelay)
 	s.Launches.Put(l.Request.Token, l)
 	return l
 }
@@ -117,8 +119,11 @@ func (s *Step) claimLaunches(sending func(*Launch) bool) {
 }
 
 // senderGone reports whether a launch that this process is not busy with has
-// certainly been dropped by its sender.
-func (s *Step) senderGone(l *Launch) bool { return s.Exclusive || l.Sender.Process == s.Process }
+// been dropped by its sender, or the sender has been given up for dead.
+func (s *Step) senderGone(l *Launch) bool {
+	dead := s.Replica != "" && l.Sender.Replica != "" && !slices.Contains(s.Replicas, l.Sender.Replica)
+	return dead || s.Exclusive || l.Sender.Process == s.Process
+}
 
 // resendable reports whether sending the launch can still settle it safely.
 func (s *Step) resendable(l *Launch) bool {

@@ -41,6 +41,10 @@ type Env struct {
 	Now    time.Time
 	Random rand.Source
 	backend.Traits
+	// Replicas lists those that are alive, and Replica is this one. Both are
+	// empty in a process that writes no heartbeat.
+	Replica  string
+	Replicas []string
 	// Process names this run of the host. Exclusive means that no other lives.
 	Process   string
 	Exclusive bool
