@@ -109,6 +109,8 @@ func read[T any](ctx context.Context, g *Group, fn func(*model) (T, error)) (T, 
 }
 
 func (g *Group) wait(ctx context.Context, check func(*model) (done bool, err error)) error {
+	// An association that is put next must find the instances.
+	defer g.m.watchers.catchUp(ctx)
 	return g.m.runner.Wait(ctx, g.name, func(m *model) (bool, error) {
 		if err := m.checkExists(); err != nil {
 			return false, err

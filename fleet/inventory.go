@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -23,7 +22,8 @@ func (m *Manager) Inventory(ctx context.Context) (backend.Listing, error) {
 }
 
 // WatchInventory reports the nodes of [Manager.Inventory], and then each change
-// to them. It sees other replicas' changes only while this manager runs.
+// to them. It sees other replicas' changes only while this manager runs. When
+// a group's Wait method returns, the watch has been told what it waited for.
 func (m *Manager) WatchInventory(ctx context.Context, changed func(backend.InventoryChange)) error {
 	return m.watchInventory(ctx, "", changed)
 }
@@ -106,6 +106,7 @@ func (m *Manager) watchInventory(ctx context.Context, only string, changed func(
 				changed(change)
 			}
 		}
+		m.watchers.delivered(w)
 		if err := idle.Wait(ctx, nil, woken, time.Time{}); err != nil {
 			return err
 		}
@@ -137,54 +138,4 @@ func (g *model) inventoryChange(touched changeSet, groupOf map[string]string) (c
 	}
 	change.Nodes = g.nodes(present)
 	return change
-}
-
-// watchers holds the inventory watches that are running.
-type watchers struct {
-	mu  sync.Mutex
-	all []*watcher
-}
-
-// watcher collects the members that may have changed, by group. It reads them
-// later, so it sees only what was committed, and a slow one holds nothing up.
-type watcher struct {
-	only    string
-	touched map[string]*changeSet
-	signal  idle.Signal
-}
-
-func (ws *watchers) add(only string) *watcher {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	w := &watcher{only: only, touched: map[string]*changeSet{}}
-	ws.all = append(ws.all, w)
-	return w
-}
-
-func (ws *watchers) remove(w *watcher) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	ws.all = slices.DeleteFunc(ws.all, func(other *watcher) bool { return other == w })
-}
-
-func (ws *watchers) touch(group string, mark func(*changeSet)) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	for _, w := range ws.all {
-		if w.only == "" || w.only == group {
-			if w.touched[group] == nil {
-				w.touched[group] = new(changeSet)
-			}
-			mark(w.touched[group])
-			w.signal.Fire()
-		}
-	}
-}
-
-func (ws *watchers) take(w *watcher) map[string]*changeSet {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	touched := w.touched
-	w.touched = map[string]*changeSet{}
-	return touched
 }
