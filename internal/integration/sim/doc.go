@@ -23,9 +23,9 @@
 //
 // A failure prints its seed and the end of its trace. In this directory:
 //
-//	go test                                      # a quick set
-//	go test -run Seeds -sim.seeds 10000          # many
-//	go test -run Seeds -sim.seed 42 -v           # one, with its whole trace
-//	go test -run Crash -sim.exhaustive           # every crash point, on replicas too
-//	go test -run Planted -sim.planted -v         # each promise's check catches a bug
+//	go test                                          # a quick set
+//	go test -run Seeds -sim.seeds 10000 -timeout 1h  # many
+//	go test -run Seeds -sim.seed 42 -v               # one, with its whole trace
+//	go test -run Crash -sim.exhaustive               # every crash point, on replicas too
+//	go test -run Planted -sim.planted -v -timeout 1h # each promise's check catches a bug
 package sim

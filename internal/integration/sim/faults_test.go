@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -162,10 +163,7 @@ func (s *sim) backUpOrRestore() {
 	case s.backedUp.IsZero():
 		s.note("a backup is taken")
 		s.backedUp, s.restores = time.Now(), []func(){s.main.Backup(), s.side.Backup()}
-		s.inBackup = database{written: map[string][]backend.Record{}}
-		for partition, records := range s.main.written {
-			s.inBackup.written[partition] = records
-		}
+		s.inBackup = database{written: maps.Clone(s.main.written)}
 	case !slices.ContainsFunc(s.processes(), func(p *process) bool { return p.resumed != nil }):
 		if s.oneIn(2) {
 			for _, p := range s.processes() {
