@@ -46,6 +46,24 @@ func TestDeletionSparesAProtectedInstanceWhileItIsLost(t *testing.T) {
 	})
 }
 
+func TestADoubtFromBeforeATakeoverEndsNoSession(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.fill(h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{}), 1)
+		h.Inject(memory.EmptyListing(memory.OpList))
+		for h.ClearRecord(); len(h.Calls(memory.OpList)) < 2; { // a survey, and a look-up
+			h.advance(time.Second)
+		}
+		h.crash()
+		time.Sleep(time.Minute)
+		h.restart()
+		h.advance(5 * time.Second)
+		h.Heal()
+		h.boot()
+		assert.Equal(t, 1, h.status().Pool.InUse)
+		assert.Equal(t, 1, h.Compute.Launched())
+	})
+}
+
 // slowClock is ten minutes behind.
 type slowClock struct{ clock.Clock }
 

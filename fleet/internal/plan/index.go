@@ -28,7 +28,8 @@ type Index struct {
 	backoffs  map[Offering]*Backoff
 	slots     map[string]map[int]string // instance, slot, session
 	wants     int
-	line      []int64 // the tickets of those waiting, ascending
+	rearmed   time.Time // the last takeover, outage or clock jump
+	line      []int64   // the tickets of those waiting, ascending
 }
 
 // NewIndex returns the index of no records. It calls now to learn when a timer

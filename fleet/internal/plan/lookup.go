@@ -135,12 +135,13 @@ func (s *Step) checksHealth(m *Member) bool {
 func (s *Step) trusts(m *Member, at time.Time) bool { return at.Sub(m.Acted) >= s.Staleness }
 
 // confirm counts a look-up against a member, and reports whether an earlier
-// one, at least span before, said the same.
+// one, at least span before, said the same. One from before a disturbance does
+// not count: a look-up that cleared the member may never have been stored.
 func (s *Step) confirm(m Member, at time.Time, span time.Duration) bool {
 	if !s.trusts(&m, at) {
 		return false
 	}
-	if m.Doubted.IsZero() {
+	if m.Doubted.IsZero() || m.Doubted.Before(s.rearmed) {
 		m.Doubted = at
 		s.save(m)
 	}

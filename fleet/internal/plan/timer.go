@@ -92,6 +92,7 @@ func (x *Index) StepEnded() { clear(x.fired) }
 // nobody could have renewed it.
 func (x *Index) Rearm() {
 	now := x.now()
+	x.rearmed = now
 	for _, a := range slices.Collect(x.alarms.all()) {
 		a.due = a.kind.due(a.timer, now)
 		x.alarms.set(a.timerKey, a)
