@@ -33,7 +33,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 		to, better := s.betterPlace(l, m, why)
 		// A move that must terminate first is not tried where launches have
 		// lately failed, lest it cost an instance on every attempt.
-		launchesFirst := s.bounds(why).floor >= s.Head.Desired && s.capRoom(s.Rules) > 0
+		launchesFirst := s.bounds(why, m.Weight).floor >= s.Head.Desired && s.capRoom(s.Rules) > 0
 		if better && (launchesFirst || !s.troubled(to)) {
 			l.add(to, m.Weight)
 			s.retire(m, why)

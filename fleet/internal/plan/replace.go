@@ -48,13 +48,15 @@ func healthyBounds(r Range, size, one int) bounds {
 	return b
 }
 
-func (s *Step) bounds(why Reason) bounds {
+// bounds returns a reason's limits, which always leave room to replace a member
+// whose weight is one.
+func (s *Step) bounds(why Reason, one int) bounds {
 	r, desired := s.Rules, s.Head.Desired
-	one, _ := r.Recipe.weights()
+	overshoot := max(tenth(desired), one)
 	var b bounds
 	switch {
 	case why == forNotice:
-		return bounds{floor: desired, ceiling: r.Max + tenth(desired), batch: math.MaxInt32}
+		return bounds{floor: desired, ceiling: r.Max + overshoot, batch: math.MaxInt32}
 	case why == forRefresh:
 		b = healthyBounds(s.Head.Refresh.Range, desired, one)
 	case why == forHealth && (r.Maintenance == nil || !s.Head.Allows(ProcessLaunch)):
@@ -64,7 +66,7 @@ func (s *Step) bounds(why Reason) bounds {
 	case why == forLifetime:
 		return bounds{ceiling: desired, batch: s.lifetimeBatch()}
 	default:
-		b = bounds{floor: desired, ceiling: desired + tenth(desired), batch: tenth(desired)}
+		b = bounds{floor: desired, ceiling: desired + overshoot, batch: tenth(desired)}
 	}
 	if limit, capped := r.instanceCap(); capped {
 		b.batch = min(b.batch, limit*r.Slots-b.floor)
@@ -121,7 +123,7 @@ func (s *Step) mayRetire(m *Member, why Reason) bool {
 		short -= s.RetiringBusy
 	}
 	used := max(short, s.RetiringIdle)
-	return used <= 0 || used+m.Weight <= s.bounds(why).batch
+	return used <= 0 || used+m.Weight <= s.bounds(why, m.Weight).batch
 }
 
 func (s *Step) removeRetiring() {
@@ -140,7 +142,7 @@ func (s *Step) canSpare(m *Member) bool {
 	if m.Retiring == forHealth && !s.Head.Allows(ProcessReplaceUnhealthy) {
 		return false
 	}
-	floor, serving := s.bounds(m.Retiring).floor, s.Serving-s.Warming
+	floor, serving := s.bounds(m.Retiring, m.Weight).floor, s.Serving-s.Warming
 	if floor <= 0 || serving-m.Weight >= floor || s.ready() >= s.Head.Desired {
 		return true
 	}
@@ -162,8 +164,8 @@ func (s *Step) ceilingRoom() int {
 	}
 	ceiling := 0
 	for _, why := range allReasons {
-		if s.first(retiringIdle, string(why)) != nil {
-			ceiling = max(ceiling, s.bounds(why).ceiling)
+		if m := s.first(retiringIdle, string(why)); m != nil {
+			ceiling = max(ceiling, s.bounds(why, m.Weight).ceiling)
 		}
 	}
 	return ceiling - s.Kept - s.RetiringIdle - s.inFlight().service
