@@ -16,7 +16,9 @@ type Instance struct {
 	Group string
 	State State
 	// Since is when it entered State.
-	Since    time.Time
+	Since time.Time
+	// Launched is when it was launched or, if later, taken from the warm pool.
+	// [Spec.MaxLifetime] counts from then.
 	Launched time.Time
 	// Token is that of the synchronous launch that made it, if one did.
 	Token string

@@ -84,3 +84,26 @@ func TestAStopThatLandsLateCannotReachAnInstanceInUse(t *testing.T) {
 		assert.Equal(t, 1, h.watch(time.Hour))
 	})
 }
+
+func TestTimeInTheWarmPoolDoesNotCountTowardsTheLifetime(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.PollInterval = time.Hour })
+		g := h.running(fleet.Spec{Max: 2, MaxLifetime: 24 * time.Hour, WarmPool: &fleet.WarmPool{}})
+		h.advance(25 * time.Hour)
+		h.ok(g.SetDesired(h.ctx, 2))
+		h.advance(23 * time.Hour)
+		assert.Equal(t, 2, h.Compute.Launched())
+		h.advance(2 * time.Hour)
+		assert.Equal(t, 4, h.Compute.Launched())
+	})
+}
+
+func TestTheWarmPoolLeavesAZoneThatTheGroupHasLeft(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		spec := fleet.Spec{Max: 4, Zones: abc[:2], WarmPool: &fleet.WarmPool{}}
+		h.running(spec)
+		spec.Zones = abc[1:]
+		h.running(spec)
+		assert.Equal(t, map[string]int{"b": 2, "c": 2}, h.count(byZone))
+	})
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/fleetkit/fleetkit/backend"
 )
@@ -29,6 +30,7 @@ func (s *Step) tendWarmPool() {
 			break
 		}
 	}
+	s.leaveOldZones()
 	s.yieldToService()
 	s.refreshWarmPool(size)
 	want := size - s.Warm - s.inFlight().warm
@@ -41,6 +43,27 @@ func (s *Step) tendWarmPool() {
 		l.zones[m.Zone] += m.Weight
 	}
 	s.launch(want, l, true, "the warm pool is below its size")
+}
+
+// leaveOldZones gives up the warm members in zones that the group has left,
+// which would never be used.
+func (s *Step) leaveOldZones() {
+	if s.WarmReady == 0 {
+		return
+	}
+	var left []*Member
+	for in, members := range s.sets {
+		if in.kind != warmIn {
+			continue
+		}
+		if _, listed := s.Rules.zone(in.of); !listed {
+			left = slices.AppendSeq(left, members.all())
+		}
+	}
+	slices.SortFunc(left, oldest)
+	for _, m := range left {
+		s.reclaim(m, forZone, "the group has left its zone")
+	}
 }
 
 // yieldToService gives up a warm member that cannot be used, when a pool's
@@ -106,6 +129,7 @@ func (s *Step) promote(cause string) bool {
 	}
 	m := *best
 	s.boot(&m, cause)
+	m.Launched = s.Now // Its lifetime begins here.
 	if m.Warm = false; m.Parked {
 		m.Order.Action = Start
 	}
