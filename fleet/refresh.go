@@ -28,8 +28,9 @@ type Refresh struct {
 	// default is 0: unlike an association, a refresh stops at the first failure.
 	MaxErrors ratecontrol.Limit
 	// Rollback has a refresh that is stopped by errors go back to the last
-	// template and types that were in service. Launches then use those until a
-	// spec with others is put, or another refresh starts.
+	// template and types that were in service past their warm-up. Launches then
+	// use those until a spec with others is put, or another refresh starts. It is
+	// refused if there are none, or the present ones have already replaced them.
 	Rollback bool
 }
 

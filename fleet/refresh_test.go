@@ -123,3 +123,30 @@ func TestARefreshStopsPastItsErrorBudgetAndRollsBackIfAsked(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackNeverReturnsToATemplateThatTheGroupHasOutgrown(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.running(fleet.Spec{Min: 2, Max: 2, Template: backend.Template{Version: "1"}})
+		g := h.put(fleet.Spec{Min: 2, Max: 2, Template: backend.Template{Version: "2"}})
+		h.ok(g.StartRefresh(h.ctx, fleet.Refresh{Rollback: true}))
+		h.advance(5 * time.Minute)
+		require.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
+		require.ErrorIs(t, g.StartRefresh(h.ctx, fleet.Refresh{Rollback: true}), fleetkit.ErrInvalid)
+	})
+}
+
+func TestARollbackPassesOverATemplateThatWasStillWarmingUp(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		version := func(v string) fleet.Spec { return fleet.Spec{Min: 3, Max: 3, Template: backend.Template{Version: v}} }
+		h.running(version("1"))
+		h.ok(h.put(version("2")).StartRefresh(h.ctx, fleet.Refresh{Rollback: true, Warmup: 5 * time.Minute}))
+		h.boot()
+		h.Inject(memory.NeverBoot().Once())
+		h.put(version("3"))
+		h.advance(time.Hour)
+		require.Equal(t, fleet.RefreshRolledBack, h.status().Refresh.State)
+		for _, in := range h.instances() {
+			assert.Equal(t, "1", in.Template.Version)
+		}
+	})
+}

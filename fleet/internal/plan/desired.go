@@ -76,8 +76,7 @@ func (s *Step) redeclare(was *Rules) {
 // changeRecipe keeps the old recipe for a rollback, if it proved itself, and
 // gives the new one a clean start.
 func (s *Step) changeRecipe(old Recipe) {
-	proved := slices.ContainsFunc(s.everyMember(), func(m *Member) bool { return m.State == InService && old.made(m) })
-	if proved && !s.Head.RolledBack {
+	if s.proved(old) && !s.Head.RolledBack {
 		s.Previous.Put("", old)
 	}
 	s.editHead(func(h *Head) { h.RolledBack = false })

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -56,8 +57,8 @@ func (s *Step) StartRefresh(r Refresh, healthy *Range) error {
 	if s.Head.Refresh.Active() {
 		return fmt.Errorf("%w: a refresh is already under way", fleetkit.ErrConflict)
 	}
-	if _, ok := s.Previous.Get(""); r.Rollback && !ok {
-		return fleetkit.Invalid("Rollback", "the group has no earlier template or types that were in service")
+	if r.Rollback && !s.canRollBack() {
+		return fleetkit.Invalid("Rollback", "the group has no earlier template or types to go back to")
 	}
 	r.ID, r.State, r.Started = fmt.Sprintf("%016x", s.Random.Uint64()), RefreshRunning, s.Now
 	r.Range = *cmp.Or(healthy, s.Rules.Maintenance, &Range{Min: 90})
@@ -66,6 +67,19 @@ func (s *Step) StartRefresh(r Refresh, healthy *Range) error {
 	recipe := s.recipe()
 	s.markOutdated(func(m *Member) bool { return !r.SkipMatching || !recipe.made(m) })
 	return nil
+}
+
+// canRollBack reports whether there is a previous recipe that the present one
+// has not already replaced in full.
+func (s *Step) canRollBack() bool {
+	previous, ok := s.Previous.Get("")
+	remains := func(m *Member) bool { return !m.Leaving() && previous.made(m) }
+	return ok && (!s.proved(s.Rules.Recipe) || slices.ContainsFunc(s.AllMembers(), remains))
+}
+
+// proved reports whether a member made by a recipe is in service, past its warm-up.
+func (s *Step) proved(recipe Recipe) bool {
+	return slices.ContainsFunc(s.everyMember(), func(m *Member) bool { return m.State == InService && !m.warming() && recipe.made(m) })
 }
 
 // CancelRefresh stops the refresh, and undoes nothing.
