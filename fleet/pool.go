@@ -199,8 +199,9 @@ func (p *Pool) Sessions(ctx context.Context) ([]Session, error) {
 	})
 }
 
-// Cordon keeps new sessions off instances, so that they drain. They still count
-// towards the desired capacity, and scale-in prefers them.
+// Cordon keeps new sessions off instances, so that they drain. Scale-in prefers
+// them. Their free slots do not count towards the desired capacity while they
+// have sessions, or while any session is waiting or lately refused.
 func (p *Pool) Cordon(ctx context.Context, ids ...string) error {
 	return p.setFlag(ctx, ids, true, func(m *plan.Member) *bool { return &m.Cordoned })
 }

@@ -82,7 +82,8 @@ type victimPause struct {
 // askForVictims scales in among the instances that the host's function names.
 func (w *worker) askForVictims(ctx context.Context, g *model) {
 	const key = "victims"
-	now, excess := w.m.runner.Now(), g.index.Excess()
+	now := w.m.runner.Now()
+	excess := g.step(now, nil).Excess()
 	choose := w.m.config.TerminationFuncs[g.spec().TerminationFunc]
 	if w.Running(key) || choose == nil {
 		return

@@ -19,7 +19,8 @@ type Totals struct {
 	WarmReady    int
 
 	// In session slots.
-	Available, InUse int
+	Available, InUse           int
+	StrandedBusy, StrandedIdle int // kept and free, but of no use to a session
 
 	// In instances.
 	Instances int // all but the lost
@@ -51,6 +52,8 @@ func (t *Totals) add(m *Member, sign int) {
 	count(&t.WarmReady, m.Weight, m.prepared())
 	count(&t.Available, m.room(), true)
 	count(&t.InUse, m.Sessions, true)
+	count(&t.StrandedBusy, m.stranded(), m.busy())
+	count(&t.StrandedIdle, m.stranded(), !m.busy())
 	count(&t.Instances, 1, m.State != Lost)
 	count(&t.Unproven, 1, m.arriving())
 	count(&t.Departing, 1, m.Leaving())

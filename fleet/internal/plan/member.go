@@ -142,6 +142,15 @@ func (m *Member) room() int {
 	return room
 }
 
+// stranded returns the free slots of a kept member that only an Uncordon, or its
+// replacement, could make usable again.
+func (m *Member) stranded() int {
+	if m.State != InService || !m.kept() || !m.Cordoned && !m.spent() {
+		return 0
+	}
+	return max(m.Weight-m.Sessions, 0)
+}
+
 // shielded reports whether protection keeps the member from going for a reason.
 func (m *Member) shielded(why Reason) bool {
 	return m.Protected && why != forHealth && (why != forRefresh || !m.Overridden)

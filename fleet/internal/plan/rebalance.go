@@ -47,7 +47,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 // misplaced is a quick test of whether a move could help a class.
 func (s *Step) misplaced(l *layout, c class, why Reason) bool {
 	if why == forMarket {
-		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.Head.Desired)
+		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target(s.Rules))
 	}
 	crowding := s.crowding(l, c.Zone)
 	return slices.ContainsFunc(s.Rules.Zones, func(z Zone) bool { return crowding-l.zones[z.Name] > c.weight })

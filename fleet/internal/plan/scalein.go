@@ -5,8 +5,24 @@ import (
 	"slices"
 )
 
-// Excess returns the kept capacity beyond the desired capacity.
-func (x *Index) Excess() int { return x.Kept - x.Head.Desired }
+// target returns the capacity to keep: what is desired, and the slots that a
+// pool is holding but cannot offer. Otherwise a scaler that asks for exactly the
+// demand would leave sessions waiting. An idle member is made up for only while
+// someone wants a slot, so that scale-in can still take it.
+func (x *Index) target(r *Rules) int {
+	stranded := x.StrandedBusy
+	if x.wants > 0 {
+		stranded += x.StrandedIdle
+	}
+	if stranded == 0 {
+		return x.Head.Desired
+	}
+	// A scaler counts on every slot of the last instance that it asked for.
+	return ceilDiv(x.Head.Desired, r.Slots)*r.Slots + stranded
+}
+
+// Excess returns the kept capacity beyond the target.
+func (s *Step) Excess() int { return s.Kept - s.target(s.Rules) }
 
 // scaleIn removes idle members beyond the desired capacity, never going below
 // it, and drains as many busy ones as are still too many.

@@ -95,7 +95,7 @@ func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 		if !s.overShare(l, market) {
 			return math.MaxInt
 		}
-		return s.Rules.share(market, s.Head.Desired)
+		return s.Rules.share(market, s.target(s.Rules))
 	}
 	return func(a, b *Member) int {
 		order := cmp.Or(
