@@ -111,10 +111,14 @@ func templateConfigs(req backend.LaunchRequest) []types.FleetLaunchTemplateConfi
 		override := types.FleetLaunchTemplateOverridesRequest{
 			InstanceType:     types.InstanceType(choice.Type),
 			ImageId:          optional(choice.Template.Data[imageKey]),
-			AvailabilityZone: optional(req.Zone),
 			SubnetId:         optional(req.Subnet),
 			Priority:         aws.Float64(float64(rank)),
 			WeightedCapacity: aws.Float64(float64(choice.Weight)),
+		}
+		if zoneID.MatchString(req.Zone) {
+			override.AvailabilityZoneId = &req.Zone
+		} else {
+			override.AvailabilityZone = optional(req.Zone)
 		}
 		if req.Market == backend.Spot && req.MaxPrice > 0 {
 			override.MaxPrice = aws.String(strconv.FormatFloat(req.MaxPrice, 'f', -1, 64))
@@ -124,7 +128,10 @@ func templateConfigs(req backend.LaunchRequest) []types.FleetLaunchTemplateConfi
 	return configs
 }
 
-var templateID = regexp.MustCompile(`^lt-([0-9a-f]{8}|[0-9a-f]{17})$`)
+var (
+	templateID = regexp.MustCompile(`^lt-([0-9a-f]{8}|[0-9a-f]{17})$`)
+	zoneID     = regexp.MustCompile(`-az[0-9]+$`)
+)
 
 func templateSpec(idOrName, version string) *types.FleetLaunchTemplateSpecificationRequest {
 	if templateID.MatchString(idOrName) {

@@ -68,6 +68,23 @@ func TestLaunchSendsAnInstantFleet(t *testing.T) {
 	assert.Equal(t, want, got)
 }
 
+func TestLaunchTellsAZonesIDFromItsName(t *testing.T) {
+	for zone, want := range map[string][2]string{
+		"us-east-1a":       {"us-east-1a", ""},
+		"us-west-2-lax-1a": {"us-west-2-lax-1a", ""},
+		"use1-az4":         {"", "use1-az4"},
+		"usw2-lax1-az1":    {"", "usw2-lax1-az1"},
+	} {
+		s, req := newServer(t, fleetReply("", "")), request(1)
+		req.Zone = zone
+		_, err := s.compute.Launch(t.Context(), req)
+		require.NoError(t, err)
+		const at = "LaunchTemplateConfigs.1.Overrides.1."
+		form := s.received()[0]
+		assert.Equal(t, want, [2]string{form.Get(at + "AvailabilityZone"), form.Get(at + "AvailabilityZoneId")})
+	}
+}
+
 func TestLaunchNamesBothStrategies(t *testing.T) {
 	for strategy, want := range map[backend.Strategy][2]string{
 		"":                                   {"prioritized", "capacity-optimized-prioritized"},
