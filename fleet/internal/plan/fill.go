@@ -113,12 +113,14 @@ func (s *Step) apportion(want, one int, l *layout) (order []Offering, units map[
 }
 
 // baseLaunched reports whether the on-demand base exists.
-func (s *Step) baseLaunched() bool {
-	units := 0
-	for o, n := range s.keptBy {
+func (s *Step) baseLaunched() bool { return s.onDemand() >= s.Rules.base(s.Head.Desired) }
+
+// onDemand returns the kept capacity that is on-demand.
+func (x *Index) onDemand() (units int) {
+	for o, n := range x.keptBy {
 		if o.Market == backend.OnDemand {
 			units += n
 		}
 	}
-	return units >= min(s.Rules.OnDemandBase, s.Head.Desired)
+	return units
 }

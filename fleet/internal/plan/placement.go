@@ -55,6 +55,9 @@ func (s *Step) crowding(l *layout, zone string) int {
 	return l.zones[zone]
 }
 
+// base returns how much of a desired capacity is always on-demand.
+func (r *Rules) base(desired int) int { return min(r.OnDemandBase, desired) }
+
 // share returns how much of a desired capacity belongs in a market.
 func (r *Rules) share(market backend.Market, desired int) int {
 	spot := percentOf(max(desired-r.OnDemandBase, 0), r.SpotPercent)

@@ -47,7 +47,8 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 // misplaced is a quick test of whether a move could help a class.
 func (s *Step) misplaced(l *layout, c class, why Reason) bool {
 	if why == forMarket {
-		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target(s.Rules))
+		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target(s.Rules)) ||
+			c.Market == backend.Spot && l.markets[backend.OnDemand] < s.Rules.base(s.Head.Desired)
 	}
 	crowding := s.crowding(l, c.Zone)
 	return slices.ContainsFunc(s.Rules.Zones, func(z Zone) bool { return crowding-l.zones[z.Name] > c.weight })
@@ -65,7 +66,8 @@ func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
 	}
 	// Mixed weights can overshoot, which must not tip the balance the other way.
 	least, most := s.recipe().weights()
-	fellBack := m.Market == backend.Spot && to.Market != backend.Spot && !s.overShare(l, backend.Spot)
+	fellBack := m.Market == backend.Spot && to.Market != backend.Spot &&
+		l.markets[to.Market] >= s.Rules.share(to.Market, s.target(s.Rules))
 	return to, l.zones[to.Zone]+most-least < s.crowding(l, m.Zone) && !fellBack
 }
 

@@ -28,7 +28,7 @@ func (s *Step) Excess() int { return s.Kept - s.target(s.Rules) }
 // it, and drains as many busy ones as are still too many.
 func (s *Step) scaleIn() {
 	for s.Excess() > 0 && s.Head.Allows(ProcessTerminate) {
-		candidates := s.removable(s.Excess())
+		candidates := s.removable(s.Rules)
 		if len(candidates) == 0 {
 			break
 		}
@@ -48,7 +48,7 @@ func (s *Step) ScaleInNamed(ids []string) {
 	for s.Head.Deletion == "" {
 		var candidates []*Member
 		for _, id := range ids {
-			if m := s.Member(id); m != nil && m.reclaimable() && m.Weight <= s.Excess() {
+			if m := s.Member(id); m != nil && m.reclaimable() && s.dispensable(s.Rules, classOf(m)) {
 				candidates = append(candidates, m)
 			}
 		}

@@ -118,7 +118,7 @@ func (x *Index) Next(r *Rules) time.Time {
 // nothing is on its way in or out.
 func (x *Index) Steady(r *Rules) bool {
 	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open) + x.sets[set{kind: watched}].Len()
-	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable(x.Kept-x.target(r))) == 0 &&
+	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable(r)) == 0 &&
 		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
 		(x.Warm >= r.warmSize(x.Head.Desired) || x.capRoom(r) <= 0)
 }

@@ -79,9 +79,23 @@ func (x *Index) candidates(pass func(class) bool) []*Member {
 	return found
 }
 
-// removable returns the candidates that weigh no more than excess.
-func (x *Index) removable(excess int) []*Member {
-	return x.candidates(func(c class) bool { return c.weight <= excess })
+// removable returns the candidates that scale-in may take now.
+func (x *Index) removable(r *Rules) []*Member {
+	return x.candidates(func(c class) bool { return x.dispensable(r, c) })
+}
+
+// dispensable reports whether a member of a class fits in the excess. A heavy
+// launch makes an excess by itself, so with weights that must not cost capacity
+// that is serving before the launch is, nor any of the on-demand base.
+func (x *Index) dispensable(r *Rules, c class) bool {
+	if c.weight > x.Kept-x.target(r) {
+		return false
+	}
+	if _, most := r.Recipe.weights(); most == 1 || r.Slots > 0 {
+		return true
+	}
+	return (c.arriving || x.Serving-c.weight >= x.Head.Desired) &&
+		(c.Market != backend.OnDemand || x.onDemand()-c.weight >= r.base(x.Head.Desired))
 }
 
 // victimOrder returns a comparison that puts first the member to remove first:
