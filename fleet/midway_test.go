@@ -1,0 +1,109 @@
+package fleet_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/fleet"
+)
+
+func TestDeletingMidLaunchLeavesNothingToTheNextGroup(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.Delay(memory.OpLaunch, 100*time.Second).Once())
+		p := h.pool(fleet.Spec{Min: 2, Max: 4}, fleet.Sessions{})
+		h.ok(p.StartRefresh(h.ctx, fleet.Refresh{}))
+		waited := make(chan error, 1)
+		go func() {
+			_, err := p.AcquireWith(h.ctx, "waiter", fleet.AcquireOptions{Wait: true})
+			waited <- err
+		}()
+		h.settle()
+		assert.Len(t, h.activities(), 2, "the launch and the refresh are in progress")
+
+		for range 2 {
+			h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}))
+		}
+		require.ErrorIs(t, <-waited, fleetkit.ErrConflict)
+		_, err := p.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1})
+		require.ErrorIs(t, err, fleetkit.ErrConflict)
+		assert.Equal(t, fleet.RefreshCancelled, h.status().Refresh.State)
+		h.advance(30 * time.Second)
+		assert.Equal(t, 2, h.Compute.Launched())
+		assert.Empty(t, h.alive())
+
+		must(h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: "g", Max: 4}}))
+		assert.Zero(t, h.status().Pool.Demand)
+		assert.Nil(t, h.status().Refresh)
+	})
+}
+
+func TestARefreshCatchesALaunchThatBeganBeforeTheEdit(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.Delay(memory.OpLaunch, 100*time.Second).Once())
+		h.pool(fleet.Spec{Min: 4, Max: 4, Template: backend.Template{Version: "1"}}, fleet.Sessions{SessionsPerInstance: 2})
+		p := must(h.manager.PutPool(h.ctx, fleet.PoolSpec{
+			Spec:     fleet.Spec{Name: "g", Min: 4, Max: 4, Template: backend.Template{Version: "2"}},
+			Sessions: fleet.Sessions{SessionsPerInstance: 4},
+		}))
+		h.ok(p.StartRefresh(h.ctx, fleet.Refresh{}))
+		h.advance(10 * time.Minute)
+		assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
+		require.Len(t, h.instances(), 1)
+		assert.Equal(t, "2", h.instances()[0].Template.Version)
+		assert.Equal(t, 4, h.status().Pool.Available)
+	})
+}
+
+func TestWaitersOnTwoReplicasShareOneLine(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Store = memory.NewSharedStore() })
+		here := h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{})
+		there := must(must(fleet.New(h.config)).Pool(h.ctx, "g"))
+		holder := must(here.Acquire(h.ctx, "holder"))
+		for i, p := range []*fleet.Pool{there, here, there} {
+			go func() { _, _ = p.AcquireWith(h.ctx, abc[i], fleet.AcquireOptions{Wait: true}) }()
+			h.advance(time.Second)
+		}
+		h.advance(3 * time.Minute)
+		assert.Equal(t, 4, h.status().Pool.Demand)
+		for _, next := range abc {
+			h.ok(here.Release(h.ctx, holder))
+			h.advance(3 * time.Second)
+			var err error
+			holder, err = here.Session(h.ctx, next)
+			require.NoError(t, err)
+		}
+	})
+}
+
+// throttledInReply reports throttling beside a successful reply, as EC2 can.
+type throttledInReply struct{ backend.Compute }
+
+func (throttledInReply) Launch(context.Context, backend.LaunchRequest) (backend.LaunchResult, error) {
+	return backend.LaunchResult{Failures: []backend.LaunchFailure{{Err: backend.ErrThrottled}}}, nil
+}
+
+func TestThrottlingInsideAReplyIsNoSignOfCapacity(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = throttledInReply{c.Compute} })
+		h.running(fleet.Spec{Min: 1, Max: 1})
+		assert.Empty(t, h.status().Backoffs)
+		assert.InDelta(t, 7, len(eventsOf[fleetkit.LaunchFinished](h)), 4, "it retries, with growing pauses")
+	})
+}
+
+func TestASynchronousLaunchCannotTakeAPoolPastItsInstances(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Desired: 1, Max: 4}, fleet.Sessions{SessionsPerInstance: 4})
+		_, err := p.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1})
+		require.ErrorIs(t, err, fleetkit.ErrLimit)
+		assert.Equal(t, 1, h.Compute.Launched())
+	})
+}
