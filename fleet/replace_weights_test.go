@@ -133,3 +133,17 @@ func TestRandomWeightsZonesAndMarketsSettleWithoutADip(t *testing.T) {
 		})
 	}
 }
+
+func TestAMoveThatIsHalfDoneIsNotUndoneAndBegunAgain(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		spec := fleet.Spec{Min: 5, Max: 5, Zones: abc[:1], Types: weighing(5), Balance: fleet.BalanceStrict}
+		h.running(spec)
+		h.Inject(memory.NoCapacity().In("c").For(10 * time.Minute))
+		h.Inject(memory.Delay(memory.OpLaunch, time.Second))
+		spec.Zones, spec.Types = abc[1:], append([]fleet.InstanceType{{Name: "light", Weight: 3}}, spec.Types...)
+		h.put(spec)
+		assert.Equal(t, 5, h.watch(20*time.Minute))
+		assert.Equal(t, map[string]int{"b": 1, "c": 1}, h.count(byZone))
+		assert.Equal(t, 3, h.Compute.Launched())
+	})
+}

@@ -79,10 +79,17 @@ func (s *Step) abandonMoves() {
 			if m == nil || s.shortfall() <= 0 {
 				break
 			}
-			if _, better := s.betterPlace(s.layout(), m, why); better && s.enabled(why) && !s.probing() {
+			if _, better := s.betterPlace(s.layout(), m, why); (better || s.partlyReplaced(m)) && s.enabled(why) && !s.probing() {
 				break
 			}
 			s.retire(m, "")
 		}
 	}
+}
+
+// partlyReplaced reports whether keeping a retiring member would make lighter
+// ones surplus. Scale-in would then undo its move, only for it to begin again.
+func (s *Step) partlyReplaced(m *Member) bool {
+	excess := m.Weight - s.shortfall()
+	return len(s.candidates(func(c class) bool { return c.weight <= excess })) > 0
 }
