@@ -94,11 +94,17 @@ func TestAHeavySpotInstanceLeavesADroppedZoneForTheMarketThatIsShort(t *testing.
 
 func TestRandomWeightsZonesAndMarketsSettleWithoutADip(t *testing.T) {
 	world := memory.Config{BootTime: time.Second, Types: []memory.Type{{Name: "x", Price: 1}, {Name: "y", Price: 1.5}, {Name: "z", Price: 3}}}
+	// With the first two, part of a move's replacement would land where it began.
+	// With the third, the on-demand base is in a dropped zone.
+	runs := []uint64{50, 248, 1089}
 	for seed := range uint64(*seeds) {
+		runs = append(runs, 1000+seed)
+	}
+	for _, seed := range runs {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			simulate(t, world, func(t *testing.T, h *host) {
 				h.restart(func(c *fleet.Config) { c.PollInterval = time.Hour })
-				c := &chaos{host: h, Rand: rand.New(rand.NewPCG(seed, 1))}
+				c := &chaos{host: h, Rand: rand.New(rand.NewPCG(seed, 2))}
 				weights := pick(c, []int{4, 4, 4}, []int{1, 2, 8}, []int{8, 2, 1}, []int{3, 5, 7})
 				heaviest, ready := max(weights[0], weights[2]), 0
 				for range 3 {
@@ -112,11 +118,13 @@ func TestRandomWeightsZonesAndMarketsSettleWithoutADip(t *testing.T) {
 							OnDemandStrategy: pick(c, "", backend.LowestPrice), SpotStrategy: pick(c, "", backend.CapacityOptimized),
 						},
 					})
-					lack := memory.NoCapacity().For(time.Minute)
+					lack := memory.NoCapacity().For(15 * time.Minute)
 					h.Inject(pick(c, lack.In("b"), lack.On("x"), lack.Market(backend.Spot)))
-					assert.GreaterOrEqual(t, h.watch(25*time.Minute), min(ready, desired))
-
+					before := h.Compute.Launched()
+					assert.GreaterOrEqual(t, h.watch(40*time.Minute), min(ready, desired))
 					launched := h.Compute.Launched()
+					assert.Less(t, launched-before, 3*desired/min(weights[0], weights[2])+8, "it does not churn")
+
 					h.advance(10 * time.Minute)
 					status := h.status()
 					ready = status.Ready

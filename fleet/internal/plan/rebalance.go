@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -21,7 +22,10 @@ func (s *Step) move() {
 
 func (s *Step) moveOne(l *layout, why Reason) bool {
 	candidates := s.candidates(func(c class) bool {
-		return !c.arriving && !c.pinned && c.weight > s.Excess() && s.misplaced(l, c, why)
+		// What fits in the excess is for scale-in, unless that would leave it in a dropped zone.
+		_, listed := s.Rules.zone(c.Zone)
+		surplus := c.weight <= s.Excess() && (listed || s.dispensable(s.Rules, c))
+		return !c.arriving && !c.pinned && !surplus && s.misplaced(l, c, why)
 	})
 	slices.SortFunc(candidates, s.victimOrder(l))
 	for _, m := range slices.Compact(candidates) {
@@ -34,7 +38,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 		// A move that must terminate first is not tried where launches have
 		// lately failed, lest it cost an instance on every attempt.
 		launchesFirst := s.bounds(why, m.Weight).floor >= s.Head.Desired && s.capRoom(s.Rules) > 0
-		if better && (launchesFirst || !s.troubled(to)) {
+		if better && (launchesFirst || !s.troubled(to)) && !s.partlyReturns(l, m, why) {
 			l.add(to, m.Weight)
 			s.retire(m, why)
 			return true
@@ -69,6 +73,21 @@ func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
 	fellBack := m.Market == backend.Spot && to.Market != backend.Spot &&
 		l.markets[to.Market] >= s.Rules.share(to.Market, s.target(s.Rules))
 	return to, l.zones[to.Zone]+most-least < s.crowding(l, m.Zone) && !fellBack
+}
+
+// partlyReturns reports whether, in a layout without m, any of the lighter
+// instances that may replace it would land where it is now. That one could be as
+// heavy as m, which would undo the move. The on-demand base is worth the risk.
+func (s *Step) partlyReturns(l *layout, m *Member, why Reason) bool {
+	least, _ := s.recipe().weights()
+	if m.Weight <= least || why == forMarket && l.markets[backend.OnDemand] < s.Rules.base(s.Head.Desired) {
+		return false
+	}
+	trial := &layout{maps.Clone(l.zones), maps.Clone(l.markets), maps.Clone(l.offerings)}
+	places, _ := s.apportion(m.Weight-max(s.Excess(), 0), least, trial)
+	return slices.ContainsFunc(places, func(to Offering) bool {
+		return why == forMarket && to.Market == m.Market || why == forZone && to.Zone == m.Zone
+	})
 }
 
 // abandonMoves keeps the members whose replacements can no longer do better.
