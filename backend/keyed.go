@@ -16,7 +16,8 @@ import (
 type KeyedProvider interface {
 	// Create makes one instance, named req.Key and carrying req.Tags from the
 	// start, and returns once it has an ID. This is the place to make secrets
-	// for the instance: fleetkit never sees them.
+	// for the instance: fleetkit never sees them. Here and in List, an
+	// instance has the Type that was asked for, by which it is weighed.
 	//
 	// If the key is taken, Create returns an error that wraps
 	// fleetkit.ErrExists, in preference to [ErrNoCapacity]. That error and this
