@@ -53,7 +53,7 @@ func (w *workspace) intersect(unions []union, total int) []uint32 {
 	slots := w.slots[:0]
 	for i, word := range result {
 		for ; word != 0; word &= word - 1 {
-			slots = append(slots, uint32(i*64+bits.TrailingZeros64(word))) //nolint:gosec // It is a slot.
+			slots = append(slots, uint32(i*64+bits.TrailingZeros64(word))) // It is a slot.
 		}
 	}
 	w.slots = slots

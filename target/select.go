@@ -43,7 +43,7 @@ func (x *Index) Count(s Selector) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return int(intersect(unions).GetCardinality()) + len(x.missing(s)), nil //nolint:gosec // No more than Len.
+	return int(intersect(unions).GetCardinality()) + len(x.missing(s)), nil // No more than Len.
 }
 
 // find returns the nodes that satisfy each term of s, the fewest first.

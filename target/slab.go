@@ -13,7 +13,7 @@ func (s *slab[T]) add(item T) (n uint32) {
 		return n
 	}
 	s.items = append(s.items, item)
-	return uint32(len(s.items) - 1) //nolint:gosec // Memory runs out long before 2³² items.
+	return uint32(len(s.items) - 1) // Memory runs out long before 2³² items.
 }
 
 func (s *slab[T]) remove(n uint32) {

@@ -63,7 +63,7 @@ func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
 		Type:        types.FleetTypeInstant,
 		ClientToken: &req.Token,
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity:       aws.Int32(int32(req.Capacity)), //nolint:gosec // checkForEC2 bounds it
+			TotalTargetCapacity:       aws.Int32(int32(req.Capacity)), // checkForEC2 bounds it
 			DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
 		},
 		LaunchTemplateConfigs: templateConfigs(req),
@@ -78,7 +78,7 @@ func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
 		in.OnDemandOptions.AllocationStrategy = types.FleetOnDemandAllocationStrategyLowestPrice
 		in.SpotOptions.AllocationStrategy = types.SpotAllocationStrategyLowestPrice
 		if req.Market == backend.Spot && req.SpotPools > 0 {
-			in.SpotOptions.InstancePoolsToUseCount = aws.Int32(int32(min(req.SpotPools, len(req.Types)))) //nolint:gosec // a few
+			in.SpotOptions.InstancePoolsToUseCount = aws.Int32(int32(min(req.SpotPools, len(req.Types)))) // a few
 		}
 	case backend.CapacityOptimized:
 		in.SpotOptions.AllocationStrategy = types.SpotAllocationStrategyCapacityOptimized

@@ -106,7 +106,7 @@ func TestAMonthOfChurnDoesNotGrowTheWorld(t *testing.T) {
 			var stats runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
-			return int64(stats.HeapAlloc) //nolint:gosec // far below the limit
+			return int64(stats.HeapAlloc) // far below the limit
 		}
 		early := heapAfter(2)
 		assert.Less(t, heapAfter(28)-early, int64(200_000), "bytes gained over 40,000 instances")

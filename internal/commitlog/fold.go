@@ -19,7 +19,7 @@ func fold(entries iter.Seq[Entry], keepDeletions bool) (folding, error) {
 	f, last := folding{entries: entries}, map[string]int{}
 	for e := range entries {
 		err := decode(e.Data, func(key, value []byte) {
-			name := unsafe.String(unsafe.SliceData(key), len(key)) //nolint:gosec // The entries outlive the map, unchanged.
+			name := unsafe.String(unsafe.SliceData(key), len(key)) // The entries outlive the map, unchanged.
 			if i, seen := last[name]; seen {
 				f.sizes[i] = 0
 			}

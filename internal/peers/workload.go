@@ -31,7 +31,7 @@ var (
 	tags            = []tag{env, zone, role, newTag("os", 3), newTag("version", 10), newTag("type", 30), newTag("team", 100), newTag("rack", 1000)}
 )
 
-func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) } //nolint:gosec // A repeatable workload.
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) } // A repeatable workload.
 
 // makeNodes yields the same n nodes each time. They arrive in no order of ID,
 // and share the strings of their tags.
