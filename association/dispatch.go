@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/idle"
-	"github.com/fleetkit/fleetkit/ratecontrol"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -18,6 +18,9 @@ const callTimeout = 30 * time.Second
 
 // forgetTries is how often the executor is asked to forget a result.
 const forgetTries = 4
+
+// forgetters is how many results a departing worker has forgotten at a time.
+const forgetters = 50
 
 // order is a stored command that the worker must start, follow or stop.
 type order struct {
@@ -157,7 +160,8 @@ func (w *worker) retire(ctx context.Context, stored []outcome) {
 	}
 }
 
-// forgetAll makes a last try at what shutdown kept from being forgotten.
+// forgetAll makes a last try at what a shutdown or a takeover kept from being
+// forgotten.
 func (w *worker) forgetAll(ctx context.Context, stored []outcome) {
 	var runs []*run
 	for r := range w.untidy {
@@ -168,10 +172,29 @@ func (w *worker) forgetAll(ctx context.Context, stored []outcome) {
 			runs = append(runs, o.run)
 		}
 	}
-	if _, err := ratecontrol.Run(ctx, runs, ratecontrol.Options{}, func(ctx context.Context, r *run) (struct{}, error) {
-		return struct{}{}, w.resumer.Forget(ctx, r.command)
-	}); err != nil {
-		w.runner.Log.Warn("some results are left on their nodes", "name", w.owner.Name, "error", err)
+	if len(runs) == 0 {
+		return
+	}
+	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.command.Key, b.command.Key) })
+	ctx, cancel := idle.WithTimeout(ctx, w.runner.Clock, callTimeout)
+	defer cancel()
+	var tried, failed atomic.Int64
+	done := make(chan struct{})
+	for share := range slices.Chunk(runs, (len(runs)+forgetters-1)/forgetters) {
+		idle.Go(ctx, func(ctx context.Context) {
+			for _, r := range share {
+				if ctx.Err() != nil || w.tell(ctx, w.resumer.Forget, r) != nil {
+					failed.Add(1)
+				}
+			}
+			if tried.Add(int64(len(share))) == int64(len(runs)) {
+				close(done)
+			}
+		})
+	}
+	_ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{}) // It cannot fail.
+	if n := failed.Load(); n > 0 {
+		w.runner.Log.Warn("some results are left on their nodes", "name", w.owner.Name, "results", n)
 	}
 }
 

@@ -63,6 +63,22 @@ func (r *rig) requireEachRanOnce(nodes int) {
 	require.Len(r, slices.Compact(slices.Sorted(slices.Values(r.ran()))), nodes)
 }
 
+func TestAHandOverIsNotHeldUpByANodeThatWillNotForget(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.Inject(memory.Hang(memory.OpForget))
+		r.put(concurrency(1))
+		r.advance(0)
+		replicas := []memory.Manager{r.manager}
+		for range 8 { // One of them is preferred, and takes over when the first command ends.
+			other, err := association.New(r.config)
+			require.NoError(r, err)
+			replicas = append(replicas, other)
+		}
+		require.NoError(r, r.Advance(r.ctx, 3*time.Minute, replicas...))
+		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 2})
+	}, sharedStore)
+}
+
 func TestACrashAtAnyCommitRunsEveryNodeOnce(t *testing.T) {
 	for _, land := range []bool{false, true} {
 		for at, crashed := 1, true; crashed; at++ {

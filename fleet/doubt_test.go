@@ -2,6 +2,8 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
 )
@@ -61,6 +64,31 @@ func TestADoubtFromBeforeATakeoverEndsNoSession(t *testing.T) {
 		h.boot()
 		assert.Equal(t, 1, h.status().Pool.InUse)
 		assert.Equal(t, 1, h.Compute.Launched())
+	})
+}
+
+// slowLister's first look-up takes 100 seconds to bring back what it saw.
+type slowLister struct {
+	backend.Compute
+	world *memory.World
+	once  *sync.Once
+}
+
+func (c slowLister) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
+	found, err := c.Compute.List(ctx, filter)
+	var delay time.Duration
+	if len(filter.IDs) > 0 {
+		c.once.Do(func() { delay = 100 * time.Second })
+	}
+	return found, errors.Join(err, c.world.Sleep(ctx, delay))
+}
+
+func TestALookUpFromBeforeTheBootDeadlineTerminatesNothing(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = slowLister{h.Compute, h.World, new(sync.Once)} })
+		h.put(fleet.Spec{Min: 1, Max: 1, BootTimeout: 90 * time.Second})
+		h.advance(5 * time.Minute)
+		assert.Equal(t, []string{"i-000001"}, h.alive())
 	})
 }
 

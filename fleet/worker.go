@@ -25,6 +25,7 @@ type worker struct {
 
 	started bool
 	since   time.Time // the last disturbance that timers were rearmed for
+	rearms  int
 	// The planner has nothing to do until the model leaves this version, the
 	// time comes, or a task or a caller ends.
 	version uint64
@@ -90,7 +91,7 @@ func (w *worker) reconcile(ctx context.Context, findings plan.Findings) error {
 		g.apply(tx, func(s *plan.Step) {
 			s.Throttled, s.OrdersThrottled = !launchAt.IsZero(), !orderAt.IsZero()
 			if since := w.Since(); !since.Equal(w.since) {
-				w.since = since
+				w.since, w.rearms = since, w.rearms+1
 				s.Rearm()
 			}
 			if !w.started {

@@ -73,6 +73,7 @@ func (w *worker) lookUp(ctx context.Context, g *model) time.Time {
 	}
 	slices.Sort(ids)
 	lookup := plan.Lookup{At: now, IDs: slices.Compact(ids), Blank: v.blank}
+	rearms := w.rearms
 	w.Go(ctx, key, func(ctx context.Context) {
 		found, err := w.m.provider.list(ctx, backend.Filter{IDs: lookup.IDs})
 		if !w.succeeded(ctx, "look instances up", err) {
@@ -82,7 +83,11 @@ func (w *worker) lookUp(ctx context.Context, g *model) time.Time {
 		for _, in := range found {
 			lookup.Found[in.ID] = in
 		}
-		w.commit(ctx, func(s *plan.Step) { s.Observe(lookup) })
+		w.commit(ctx, func(s *plan.Step) {
+			if w.rearms == rearms { // After an outage or a clock jump, its age is anyone's guess.
+				s.Observe(lookup)
+			}
+		})
 	})
 	return time.Time{}
 }

@@ -52,7 +52,7 @@ type Member struct {
 	Overdue bool   `json:",omitzero"`
 	Waits   []Wait `json:",omitzero"`
 	Order   Order  `json:",omitzero"`
-	// Acted is when we last asked the provider to change it.
+	// Acted is when we last asked the provider to change it, or found it overdue.
 	Acted time.Time
 
 	// Warm means that it is in or bound for the warm pool, and Parked that we

@@ -118,7 +118,11 @@ func (s *Step) fireTimers() {
 		s.fired[a.timerKey] = a
 		switch a.kind {
 		case memberTimer:
-			s.edit(a.id, func(m *Member) { m.Timer, m.Overdue = Timer{}, m.State != InService })
+			s.edit(a.id, func(m *Member) {
+				if m.Timer, m.Overdue = (Timer{}), m.State != InService; m.Overdue && !m.Leaving() {
+					m.Acted = s.Now // Only a look-up from after the deadline shows that it was missed.
+				}
+			})
 		case hookTimer:
 			s.hookTimedOut(a.id, a.hook)
 		case sessionTimer:

@@ -50,6 +50,8 @@ type edition struct {
 type sending struct {
 	first    time.Time
 	deadline time.Time
+	// orphaned means that it is a plain command whose process crashed.
+	orphaned bool
 }
 
 func node(id string, offline bool) target.Node {
@@ -117,7 +119,10 @@ func (s *sim) checkCommands() {
 			if first := s.keys[earlier.Key].first; other.name != e.name || s.undone(first, first) || s.undone(s.keys[r.Key].first, r.Start) {
 				continue
 			}
-			if earlier.End.IsZero() || earlier.End.After(r.Start) {
+			// After a restart on an exclusive store, a clock set forward looks just
+			// like a long time down, in which an orphan's deadline has passed.
+			writtenOff := s.keys[earlier.Key].orphaned && !s.shared && s.jumped
+			if !writtenOff && (earlier.End.IsZero() || earlier.End.After(r.Start)) {
 				limit, running = max(limit, other.concurrency), running+1
 			}
 			if other == e && earlier.Node.ID == r.Node.ID {
@@ -209,6 +214,7 @@ func (e executor) Execute(ctx context.Context, cmd backend.Command) (backend.Res
 		})
 		if cause := idle.Wait(ctx, nil, done, time.Time{}); cause != nil {
 			if e.p.awake(ctx) != nil {
+				s.keys[cmd.Key].orphaned = true
 				return backend.Result{}, errDead
 			}
 			stop()

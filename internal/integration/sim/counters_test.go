@@ -17,8 +17,9 @@ const (
 
 const (
 	rampCooldown = 150 * time.Second
-	// recent is how old the newest sample behind a scale-in may be.
-	recent = 2 * time.Minute
+	// recent is how old the newest sample behind a scale-in may be: two
+	// minutes at the decision's tick, which may run up to a minute late.
+	recent = 3 * time.Minute
 )
 
 var depth, pressure = backend.Metric{Name: "depth"}, backend.Metric{Name: "pressure"}
