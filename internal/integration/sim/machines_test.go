@@ -46,6 +46,7 @@ type machines struct {
 type machine struct {
 	id, group, token string
 	seen             time.Time
+	started          time.Time // when it was last started from the warm pool
 	foreign          bool
 	// harmed means that a fault befell it, and asked that a caller gave it up.
 	harmed, asked bool
@@ -228,7 +229,9 @@ func (c compute) order(ctx context.Context, verb string, ids []string, call func
 		s.note("%s: %s %v", c.p.name, verb, ids)
 		for _, id := range ids {
 			m := s.machine(id)
-			if verb != "start" {
+			if verb == "start" {
+				m.started = time.Now()
+			} else {
 				s.checkRemoval(c.p.name+" asks to "+verb, m)
 			}
 			m.condemned = m.condemned || verb == "terminate"

@@ -8,6 +8,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/fleet"
 )
 
 // goal is something that the world must come to in the calm.
@@ -37,14 +38,10 @@ func (s *sim) leak() string {
 		if m.foreign {
 			continue
 		}
-		g, err := s.auditor.fleet.Group(s.ctx, m.group)
-		if err == nil {
-			_, err = g.Instance(s.ctx, m.id)
-		}
 		switch {
-		case err == nil:
+		case s.recordOf(m).ID != "":
 		case !s.unrecorded(m):
-			return fmt.Sprintf("%s of %s is leaked: %v", m.id, m.group, err)
+			return fmt.Sprintf("%s of %s is leaked", m.id, m.group)
 		case !m.reported:
 			return fmt.Sprintf("%s of %s was lost with the restore, and never reported", m.id, m.group)
 		}
@@ -52,11 +49,22 @@ func (s *sim) leak() string {
 	return ""
 }
 
+// recordOf returns what its group says of an instance, or nothing.
+func (s *sim) recordOf(m *machine) (in fleet.Instance) {
+	if g, err := s.auditor.fleet.Group(s.ctx, m.group); err == nil {
+		in, _ = g.Instance(s.ctx, m.id)
+	}
+	return in
+}
+
 // misfit compares what a group really has running with what it should have.
 func (s *sim) misfit(group string, low, high int) string {
 	count := map[backend.InstanceState]int{}
 	for _, in := range s.world.Compute.Instances() {
 		if m := s.machine(in.ID); m.group == group && !m.foreign && !s.unrecorded(m) {
+			if s.undone(m.started, m.started) && s.recordOf(m).Warm { // The restored store never heard that it was started.
+				in.State = backend.Stopped
+			}
 			count[in.State]++
 		}
 	}
