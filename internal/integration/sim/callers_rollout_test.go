@@ -75,7 +75,8 @@ func (c *caller) operatePatch() {
 		e.bad, all = bad, append(all, e)
 		return c.putAssociation(e, servers, "")
 	}
-	for _ = put(false, 1); c.idles(10, 60); {
+	_ = put(false, 1)
+	for c.idles(10, 60) {
 		switch c.IntN(8) {
 		case 0, 1:
 			_ = c.call("start patch", func(ctx context.Context, p *process) error {

@@ -24,7 +24,7 @@ const (
 const (
 	tagLaunch = "fleetkit-launch"
 	// absence is how long the provider must deny an instance for it to be given up.
-	absence = 10 * time.Second
+	absence = time.Minute
 )
 
 // machines is what the simulation knows of the provider's instances.
