@@ -93,7 +93,9 @@ type runner[T, R any] struct {
 	// followed by an admission leaves the machine as it was, and skips it.
 	atCap atomic.Bool
 	// next is the first item not yet taken. It is moved past the end when the
-	// budget is exceeded, so that no item can be taken after that moment.
+	// budget is exceeded, so that no item can be taken after that moment. Every
+	// task writes it, so it keeps off the cache line that every task reads.
+	_    [128]byte
 	next atomic.Int64
 
 	mu        sync.Mutex
@@ -112,20 +114,19 @@ func (r *runner[T, R]) work(ctx context.Context, i int) {
 		}
 		// The task is taking this goroutine down, so another carries on.
 		r.results[i].Err = &PanicError{Value: recover(), Stack: debug.Stack()}
-		if next, ok := r.finish(ctx, i); ok {
+		if next, ok := r.finish(ctx, r.results[i].Err); ok {
 			r.start(ctx, next)
 		}
 	}()
 	for admitted {
-		result := &r.results[i]
-		result.Value, result.Err = r.task(ctx, r.items[i])
-		i, admitted = r.finish(ctx, i)
+		value, err := r.task(ctx, r.items[i])
+		r.results[i] = Result[R]{value, err}
+		i, admitted = r.finish(ctx, err)
 	}
 }
 
-// finish records the result of item i, and admits the caller's next item.
-func (r *runner[T, R]) finish(ctx context.Context, i int) (next int, ok bool) {
-	err := r.results[i].Err
+// finish counts how a task ended, and admits the caller's next item.
+func (r *runner[T, R]) finish(ctx context.Context, err error) (next int, ok bool) {
 	if err == nil && r.atCap.Load() {
 		return r.take(ctx)
 	}
