@@ -132,6 +132,7 @@ func (s *sim) loseZone(zone string) {
 
 // checkRemoval judges a request to terminate or stop an instance.
 func (s *sim) checkRemoval(verb string, m *machine) {
+	s.takeCensus() // the last may be from before this instance was late to boot
 	switch {
 	case m.foreign:
 		s.fail(3, "%s %s, which is not ours", verb, m.id)
