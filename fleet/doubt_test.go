@@ -111,3 +111,13 @@ func TestAWaiterWhoseClockIsBehindKeepsItsPlaceInLine(t *testing.T) {
 		assert.EqualValues(t, 1, h.status().Pool.Refusals)
 	})
 }
+
+func TestASlowLookUpDoesNotShortenTheWaitBeforeAnInstanceIsLost(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.fill(h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{}), 1)
+		h.restart(func(c *fleet.Config) { c.Compute = slowLister{h.Compute, h.World, new(sync.Once)} })
+		h.Inject(memory.EmptyListing(memory.OpList).For(150 * time.Second))
+		h.advance(10 * time.Minute)
+		assert.Equal(t, 1, h.status().Pool.InUse)
+	})
+}

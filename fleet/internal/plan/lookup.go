@@ -142,7 +142,7 @@ func (s *Step) confirm(m Member, at time.Time, span time.Duration) bool {
 		return false
 	}
 	if m.Doubted.IsZero() || m.Doubted.Before(s.rearmed) {
-		m.Doubted = at
+		m.Doubted = s.Now // The answer may be as recent as its arrival.
 		s.save(m)
 	}
 	return at.Sub(m.Doubted) >= span
