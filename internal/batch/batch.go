@@ -5,91 +5,77 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/fleetkit/fleetkit/internal/idle"
 )
 
 // Queue serves items in order, one batch at a time. It has no goroutine of its
-// own: a caller that finds it free serves everyone who is queued.
+// own: a caller that finds it free serves everyone who is queued. The turn is
+// never handed to a particular waiter, which a test's scheduler may hold back.
 type Queue[T any] struct {
 	// Serve handles the first n items, n ≥ 1. The rest stay queued. Its context
 	// has the serving caller's values, but does not end with it.
 	Serve func(ctx context.Context, items []T) (n int)
 
 	mu      sync.Mutex
-	busy    bool
 	waiting []*caller[T]
+	server  context.Context // of the caller who is serving, or nil
+	freed   idle.Signal
 }
 
 type caller[T any] struct {
 	item   T
-	wake   chan struct{} // closed when the item is served, or it is this caller's turn to serve
-	served bool
-	woken  bool
 	taken  bool // in the batch being served
+	served bool
 }
 
 // Do returns nil once item has been served. If ctx ends while the item is only
 // queued, it is withdrawn and Do returns ctx's error.
 func (q *Queue[T]) Do(ctx context.Context, item T) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	c := &caller[T]{item: item}
 	q.mu.Lock()
 	q.waiting = append(q.waiting, c)
-	if q.busy {
-		c.wake = make(chan struct{})
-	}
-	q.busy = true
-	q.mu.Unlock()
-
-	if c.wake != nil {
-		if err := idle.Wait(ctx, nil, c.wake, time.Time{}); err != nil {
-			if q.withdraw(c) {
-				return err
-			}
-			_ = idle.Wait(context.WithoutCancel(ctx), nil, c.wake, time.Time{})
+	for !c.served {
+		switch err := ctx.Err(); {
+		case c.taken:
+			q.wait(context.WithoutCancel(ctx))
+		case err != nil:
+			q.waiting = slices.DeleteFunc(q.waiting, func(other *caller[T]) bool { return other == c })
+			q.mu.Unlock()
+			return err
+		case q.server != nil:
+			q.wait(ctx)
+		default:
+			q.serve(context.WithoutCancel(ctx))
 		}
 	}
-	if !c.served {
-		q.serve(context.WithoutCancel(ctx))
-	}
+	q.mu.Unlock()
 	return nil
 }
 
-func (q *Queue[T]) withdraw(c *caller[T]) bool {
+// wait unlocks the queue until the present batch or ctx ends.
+func (q *Queue[T]) wait(ctx context.Context) {
+	server, freed := q.server, q.freed.Next()
+	q.mu.Unlock()
+	idle.WaitFor(ctx, server, freed)
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	if c.taken || c.woken {
-		return false
-	}
-	q.waiting = slices.DeleteFunc(q.waiting, func(other *caller[T]) bool { return other == c })
-	return true
 }
 
-// serve runs one batch, which starts with the caller's own item, and passes
-// the turn to whoever is then first.
+// serve unlocks the queue while it runs one batch.
 func (q *Queue[T]) serve(ctx context.Context) {
-	q.mu.Lock()
 	items := make([]T, len(q.waiting))
 	for i, c := range q.waiting {
 		items[i], c.taken = c.item, true
 	}
+	q.server = ctx
 	q.mu.Unlock()
 
 	n := q.Serve(ctx, items)
 
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, c := range q.waiting[1:n] {
-		c.served, c.woken = true, true
-		close(c.wake)
+	for i, c := range q.waiting[:len(items)] {
+		c.taken, c.served = false, i < n
 	}
-	q.waiting = slices.Delete(q.waiting, 0, n)
-	if q.busy = len(q.waiting) > 0; q.busy {
-		q.waiting[0].woken = true
-		close(q.waiting[0].wake)
-	}
+	q.waiting, q.server = slices.Delete(q.waiting, 0, n), nil
+	q.freed.Fire()
 }

@@ -59,6 +59,9 @@ func taskOf(ctx context.Context) *task {
 	return t
 }
 
+// runs reports whether t goes on only when s gives it a turn.
+func (s *Scheduler) runs(t *task) bool { return t != nil && t.scheduler == s && t.root.Err() == nil }
+
 // Go starts fn at the next Settle, which then waits for it as for a manager's
 // own goroutines. It lives as long as ctx.
 func (s *Scheduler) Go(ctx context.Context, fn func(context.Context)) {

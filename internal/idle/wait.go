@@ -51,6 +51,17 @@ func Wait(ctx context.Context, clk clock.Clock, wake <-chan struct{}, until time
 	return nil
 }
 
+// WaitFor blocks until the goroutine whose context is other closes wake, or ctx
+// ends. If ctx's scheduler does not run that goroutine, all is not quiet
+// meanwhile: it is waited for as [Foreign] code is.
+func WaitFor(ctx, other context.Context, wake <-chan struct{}) {
+	if t := taskOf(ctx); t != nil && !t.scheduler.runs(taskOf(other)) {
+		defer Foreign(ctx)()
+		ctx = context.WithValue(ctx, taskKey{}, nil)
+	}
+	_ = Wait(ctx, nil, wake, time.Time{}) // The caller checks ctx.
+}
+
 // WithTimeout returns a context that ends after d on clk.
 func WithTimeout(ctx context.Context, clk clock.Clock, d time.Duration) (context.Context, context.CancelFunc) {
 	if !Scheduled(ctx) {
