@@ -56,6 +56,7 @@ func (h *host) restart(changes ...func(*fleet.Config)) {
 	h.t.Helper()
 	if h.crash != nil {
 		h.crash()
+		synctest.Wait() // Its goroutines end before the next manager's begin.
 	}
 	for _, change := range changes {
 		change(&h.config)

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,18 +20,17 @@ func TestDeletingMidLaunchLeavesNothingToTheNextGroup(t *testing.T) {
 		h.Inject(memory.Delay(memory.OpLaunch, 100*time.Second).Once())
 		p := h.pool(fleet.Spec{Min: 2, Max: 4}, fleet.Sessions{})
 		h.ok(p.StartRefresh(h.ctx, fleet.Refresh{}))
-		waited := make(chan error, 1)
-		go func() {
-			_, err := p.AcquireWith(h.ctx, "waiter", fleet.AcquireOptions{Wait: true})
-			waited <- err
-		}()
+		var waited error
+		h.Go(h.ctx, func(ctx context.Context) { _, waited = p.AcquireWith(ctx, "waiter", fleet.AcquireOptions{Wait: true}) })
 		h.settle()
+		require.Equal(t, 1, h.status().Pool.Waiting)
 		assert.Len(t, h.activities(), 2, "the launch and the refresh are in progress")
 
 		for range 2 {
 			h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{}))
 		}
-		require.ErrorIs(t, <-waited, fleetkit.ErrConflict)
+		h.settle()
+		require.ErrorIs(t, waited, fleetkit.ErrConflict)
 		_, err := p.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1})
 		require.ErrorIs(t, err, fleetkit.ErrConflict)
 		assert.Equal(t, fleet.RefreshCancelled, h.status().Refresh.State)
@@ -64,18 +64,21 @@ func TestARefreshCatchesALaunchThatBeganBeforeTheEdit(t *testing.T) {
 func TestWaitersOnTwoReplicasShareOneLine(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		h.restart(func(c *fleet.Config) { c.Store = memory.NewSharedStore() })
-		here := h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{})
-		there := must(must(fleet.New(h.config)).Pool(h.ctx, "g"))
+		pass := func(d time.Duration) { time.Sleep(d); synctest.Wait() }
+		go func() { assert.NoError(t, h.manager.Run(h.ctx)) }()
+		here := must(h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: "g", Min: 1, Max: 1}}))
+		h.ok(here.WaitSteady(h.ctx))
+		there := must(must(fleet.New(h.config)).Pool(h.ctx, "g")) // It serves calls, but does not run.
 		holder := must(here.Acquire(h.ctx, "holder"))
 		for i, p := range []*fleet.Pool{there, here, there} {
 			go func() { _, _ = p.AcquireWith(h.ctx, abc[i], fleet.AcquireOptions{Wait: true}) }()
-			h.advance(time.Second)
+			pass(time.Second)
 		}
-		h.advance(3 * time.Minute)
+		pass(3 * time.Minute)
 		assert.Equal(t, 4, h.status().Pool.Demand)
 		for _, next := range abc {
 			h.ok(here.Release(h.ctx, holder))
-			h.advance(3 * time.Second)
+			pass(3 * time.Second)
 			var err error
 			holder, err = here.Session(h.ctx, next)
 			require.NoError(t, err)
