@@ -24,7 +24,8 @@ type Activity struct {
 	// Problem says what stood in the way of success.
 	Problem string `json:",omitzero"`
 	// Repeats counts the identical decisions or firings that were merged into
-	// this one. The count of an open entry may be lost in a crash.
+	// this one. A decision is merged if it comes within an hour of the last. The
+	// count of an open entry lags, and may be lost in a crash.
 	Repeats int `json:",omitzero"`
 }
 

@@ -30,11 +30,15 @@ type runningPolicy struct {
 	elapsed    time.Duration
 }
 
+// starter returns a new decider for a policy.
+type starter func(Policy) (Decider, error)
+
+func startAfresh(p Policy) (Decider, error) { return p.Start(nil) }
+
 // configure makes the engine run spec from the given progress, which it takes
-// over. It keeps the samples and the deciders that still apply. saved, if not
-// nil, supplies what a policy learned before. After an error the engine is
-// unusable.
-func (e *Engine) configure(spec Spec, p progress, saved func(PolicyInfo) []byte) error {
+// over. It keeps the samples and the deciders that still apply, and starts the
+// others. After an error the engine is unusable.
+func (e *Engine) configure(spec Spec, p progress, start starter) error {
 	oldSeries, oldPolicies := e.series, e.policies
 	if p.Alarms == nil {
 		p.Alarms = make(map[string]alarmMark)
@@ -51,7 +55,7 @@ func (e *Engine) configure(spec Spec, p progress, saved func(PolicyInfo) []byte)
 		e.interval = min(e.interval, a.interval())
 	}
 	for i, policy := range spec.Policies {
-		running, err := startPolicy(policy, oldPolicies, saved)
+		running, err := startPolicy(policy, oldPolicies, start)
 		if err != nil {
 			return within(fmt.Sprintf("Policies[%d]", i), err)
 		}
@@ -71,20 +75,12 @@ func (e *Engine) configure(spec Spec, p progress, saved func(PolicyInfo) []byte)
 }
 
 // startPolicy returns the policy as it already runs, or else starts it.
-func startPolicy(policy Policy, old []*runningPolicy, saved func(PolicyInfo) []byte) (*runningPolicy, error) {
+func startPolicy(policy Policy, old []*runningPolicy, start starter) (*runningPolicy, error) {
 	if i := slices.IndexFunc(old, func(p *runningPolicy) bool { return reflect.DeepEqual(p.policy, policy) }); i >= 0 {
 		return old[i], nil
 	}
-	p := &runningPolicy{policy: policy, info: infoOf(policy)}
-	var state []byte
-	if saved != nil {
-		state = saved(p.info)
-	}
-	var err error
-	if p.decider, err = policy.Start(state); err != nil && state != nil {
-		p.decider, err = policy.Start(nil)
-	}
-	return p, err
+	decider, err := start(policy)
+	return &runningPolicy{policy: policy, info: infoOf(policy), decider: decider}, err
 }
 
 // connect gives a policy its series, its alarms and its cooldown.

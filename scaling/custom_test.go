@@ -145,12 +145,3 @@ func TestReplicaWithoutThePolicySaysWhyAndKeepsTheSpec(t *testing.T) {
 	l.put(spec)
 	assert.Equal(t, 2, l.counter.Desired())
 }
-
-func TestPanickingPolicyChangesNothingAndCanBeReplaced(t *testing.T) {
-	l := newLive(t, 0, ramp{})
-	l.put(specOf(ramp{Every: 1, PanicAt: 2}))
-	assert.ErrorContains(t, l.Advance(t.Context(), 2*time.Minute, l.Scaler), "panic: bug")
-	assert.Equal(t, 1, l.counter.Desired())
-	l.put(specOf(ramp{Every: 1}))
-	assert.Equal(t, 2, l.counter.Desired())
-}

@@ -1,6 +1,7 @@
 package scaling
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -18,8 +19,8 @@ const (
 // Engine is the decision code for one resource: the same that a [Scaler] runs,
 // and that package replay plays demand against. It does no I/O, reads no clock
 // and starts no goroutine. Once its windows are full, [Engine.Record] and
-// [Engine.Decide] allocate nothing unless a schedule fires. It is not safe for
-// concurrent use.
+// [Engine.Decide] allocate nothing unless a schedule fires. A policy's panic
+// reaches the caller. It is not safe for concurrent use.
 type Engine struct {
 	spec      Spec
 	progress  progress
@@ -65,7 +66,7 @@ func NewEngine(spec Spec, now time.Time) (*Engine, error) {
 		return nil, err
 	}
 	e := new(Engine)
-	if err := e.configure(spec, progress{}.adopt(nil, spec, now), nil); err != nil {
+	if err := e.configure(spec, progress{}.adopt(nil, spec, now), startAfresh); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -75,12 +76,14 @@ func NewEngine(spec Spec, now time.Time) (*Engine, error) {
 // The resource's own metrics are not among them.
 func (e *Engine) Metrics() []backend.Metric {
 	var metrics []backend.Metric
-	for _, s := range e.series {
-		if s.own == external {
-			metrics = append(metrics, s.metric)
-		}
+	for _, s := range e.external() {
+		metrics = append(metrics, s.metric)
 	}
 	return metrics
+}
+
+func (e *Engine) external() []*series {
+	return slices.DeleteFunc(slices.Clone(e.series), func(s *series) bool { return s.own != external })
 }
 
 // Record takes a sample of one of [Engine.Metrics], for the next decision. It

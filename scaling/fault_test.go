@@ -170,3 +170,15 @@ func TestReplicasScaleOnceAndTakeOver(t *testing.T) {
 		assert.Equal(t, 14, counter.Desired())
 	})
 }
+
+func TestHangingMetricsDelayADecisionByOneTimeout(t *testing.T) {
+	l, spec := newLive(t, 10), specOf(scaling.Tracking{Target: 50})
+	for i := range 12 {
+		spec = stepOn(spec, backend.Metric{Name: "hangs", Labels: map[string]string{"n": itoa(i)}}, scaling.Stepped{Name: itoa(i)}, 1)
+	}
+	l.counter.Update(func(c *backend.Capacity) { c.SlotsPerInstance, c.Sessions, c.Ready, c.InUse = 1, true, 10, 10 })
+	l.Inject(memory.Hang(memory.OpSamples))
+	l.put(spec)
+	l.advance(2*time.Minute + 20*time.Second)
+	assert.Equal(t, 20, l.counter.Desired())
+}

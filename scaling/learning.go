@@ -54,7 +54,7 @@ func (w *worker) changedStates(limit int) map[string]learned {
 		if len(last.State) > limit {
 			continue
 		}
-		data, err := p.marshal()
+		data, err := guardOf(p).state()
 		w.complain(fmt.Sprintf("saving what policy %q learned", p.info.Name), err)
 		if data != nil && len(data) <= limit && !bytes.Equal(data, last.State) {
 			states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
@@ -63,9 +63,9 @@ func (w *worker) changedStates(limit int) map[string]learned {
 	return states
 }
 
-// marshal returns the decider's state, or nil if it has none.
-func (p *runningPolicy) marshal() (data []byte, err error) {
-	marshaler, ok := p.decider.(encoding.BinaryMarshaler)
+// marshalState returns a decider's state, or nil if it has none.
+func marshalState(decider Decider) (data []byte, err error) {
+	marshaler, ok := decider.(encoding.BinaryMarshaler)
 	if !ok {
 		return nil, nil
 	}
@@ -78,21 +78,18 @@ func (p *runningPolicy) marshal() (data []byte, err error) {
 	return bytes.Clone(data), nil
 }
 
-// recall returns a source of state for policies that are starting: that of the
-// decider which one replaces, or else what is stored.
-func recall(running []*runningPolicy, stored map[string]learned) func(PolicyInfo) []byte {
-	return func(info PolicyInfo) []byte {
-		for _, p := range running {
-			if p.info.Kind == info.Kind && p.info.Name == info.Name {
-				if data, _ := p.marshal(); data != nil {
-					return data
-				}
-			}
+// guarding returns a starter that puts each policy behind a guard. The policy
+// carries on from the one that it replaces, or else from what is stored.
+func guarding(running []*runningPolicy, stored map[string]learned) starter {
+	return func(policy Policy) (Decider, error) {
+		info := infoOf(policy)
+		g := &guard{policy: policy, name: info.Name}
+		if i := slices.IndexFunc(running, func(p *runningPolicy) bool { return p.info.Kind == info.Kind && p.info.Name == info.Name }); i >= 0 {
+			g.saved, _ = guardOf(running[i]).state()
+		} else if l := stored[info.Name]; l.Kind == info.Kind {
+			g.saved = l.State
 		}
-		if l := stored[info.Name]; l.Kind == info.Kind {
-			return bytes.Clone(l.State)
-		}
-		return nil
+		return g, nil
 	}
 }
 
@@ -122,7 +119,7 @@ func (s *Scaler) Prime(ctx context.Context, resource string, start time.Time, de
 		}
 		for _, p := range e.policies {
 			if _, ok := p.decider.(Primer); ok {
-				data, err := p.marshal()
+				data, err := marshalState(p.decider)
 				if err != nil {
 					return fmt.Errorf("policy %q: %w", p.info.Name, err)
 				}

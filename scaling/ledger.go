@@ -35,6 +35,15 @@ type ledger struct {
 	dirty bool
 }
 
+// reopen starts again from the stored entries. It keeps the repeats of a hold
+// that were counted since it was stored.
+func (l *ledger) reopen(stored openActivities) {
+	if held := l.open.Hold; held.Started.Equal(stored.Hold.Started) && held.repeats(stored.Hold) {
+		stored.Hold = held
+	}
+	*l = ledger{open: stored}
+}
+
 // decided records a decision, unless the policies were simply content.
 func (l *ledger) decided(e *Engine, report Report) {
 	a := Activity{
@@ -57,11 +66,18 @@ func (l *ledger) decided(e *Engine, report Report) {
 	}
 }
 
+// holdLapse is the pause after which the same hold is news again.
+const holdLapse = time.Hour
+
+func (a Activity) repeats(last Activity) bool {
+	return a.State == last.State && a.Decision == last.Decision
+}
+
 // hold records a decision that changes nothing. A repeat is only counted, in
 // memory, until something else is worth a commit.
 func (l *ledger) hold(a Activity, outcome ActivityState) {
 	a.State, a.Finished = outcome, l.now
-	if last := &l.open.Hold; last.State == outcome && last.Decision == a.Decision {
+	if last := &l.open.Hold; a.repeats(*last) && l.now.Sub(last.Finished) <= holdLapse {
 		last.Finished = l.now
 		last.Repeats++
 		return

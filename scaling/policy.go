@@ -47,6 +47,10 @@ type PolicyInfo struct {
 // encoding.BinaryMarshaler, its state is stored at least every
 // [Config.SaveInterval] and at shutdown, and may take up to [MaxStateSize].
 // State of up to 4 KiB is stored with each change of capacity as well.
+//
+// Under a [Scaler], a policy that panics or cannot start counts as [NoData], and
+// is reported as fleetkit.Stalled. At the next decision it is started again,
+// from the state that it last marshalled.
 type Decider interface {
 	// Decide is called once a minute, even while scaling is suspended.
 	Decide(o *Observation) Advice

@@ -1,12 +1,14 @@
 package scaling
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/control"
 )
 
 // builtinPolicies need no entry in Config.Policies.
@@ -20,13 +22,17 @@ type encodedPolicy struct {
 	Kind     string
 	Name     string
 	Settings json.RawMessage
+	// problem says why the code at hand cannot run these settings.
+	problem error
 }
 
 func (p encodedPolicy) Info() PolicyInfo { return PolicyInfo{Kind: p.Kind, Name: p.Name} }
 
 func (p encodedPolicy) Validate() error { return nil }
 
-func (p encodedPolicy) Start([]byte) (Decider, error) { return nil, unknownKind(p.Kind) }
+func (p encodedPolicy) Start([]byte) (Decider, error) {
+	return nil, cmp.Or(p.problem, unknownKind(p.Kind))
+}
 
 func unknownKind(kind string) error {
 	return fmt.Errorf("policy kind %q is not in Config.Policies: %w", kind, fleetkit.ErrNotFound)
@@ -73,6 +79,28 @@ func (s Spec) resolved(known []Policy) (Spec, error) {
 		}
 	}
 	return s, nil
+}
+
+// resolvedSafely is resolved for a stored spec, which another release of the
+// host may have put. A policy whose code now refuses its settings stays encoded,
+// and fails when it is started.
+func (s Spec) resolvedSafely(known []Policy) Spec {
+	s.Policies = slices.Clone(s.Policies)
+	for i, p := range s.Policies {
+		encoded, ok := p.(encodedPolicy)
+		if !ok {
+			continue
+		}
+		if encoded.problem = control.Recover(func() (err error) {
+			if s.Policies[i], err = encoded.decode(known); err == nil {
+				_, err = validatePolicy(s.Policies[i])
+			}
+			return err
+		}); encoded.problem != nil {
+			s.Policies[i] = encoded
+		}
+	}
+	return s
 }
 
 type (

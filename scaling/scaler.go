@@ -25,7 +25,8 @@ type Config struct {
 	// Store keeps specs, cooldowns and history. It is required.
 	Store backend.Store
 	// Metrics supplies the metrics that are not a resource's own. Without it, a
-	// spec that reads one is refused. [Gauges] is the simplest.
+	// spec that reads one is refused. A spec's metrics are read concurrently.
+	// [Gauges] is the simplest.
 	Metrics backend.Metrics
 	// Policies holds a zero value of each of the host's own policy types.
 	Policies []Policy

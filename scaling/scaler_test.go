@@ -120,6 +120,24 @@ func TestIdleScalerMergesRepeatsAndWritesNothing(t *testing.T) {
 	assert.Equal(t, 120, l.history()[1].Repeats)
 }
 
+func TestRepeatsOutliveAPutAndALaterHoldIsNewsAgain(t *testing.T) {
+	l, spec := newLive(t, 1000), stepOn(specOf(), load, scaling.Stepped{Name: "out"}, 2)
+	l.Metrics.Set(load, 90)
+	l.put(spec)
+	l.advance(10 * time.Minute)
+	spec.Alarms[0].Description = "edited"
+	l.put(spec)
+	l.Metrics.Set(load, 10)
+	l.advance(2 * time.Hour)
+	l.Metrics.Set(load, 90)
+	l.advance(time.Minute)
+
+	require.Equal(t, []scaling.ActivityState{scaling.NotScaled, scaling.NotScaled}, l.outcomes())
+	assert.Equal(t, 10, l.history()[1].Repeats)
+	assert.Equal(t, start.Add(10*time.Minute), l.history()[1].Finished)
+	assert.Len(t, details[fleetkit.ScalingActivity](l), 2)
+}
+
 func TestHistoryIsPagedAndKeptForSixWeeks(t *testing.T) {
 	l, spec := newLive(t, 0), stepOn(specOf(), load, scaling.Stepped{Name: "p", Cooldown: scaling.NoCooldown}, 1)
 	spec.Max = 150

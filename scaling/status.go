@@ -64,9 +64,8 @@ func (s *Scaler) Get(ctx context.Context, resource string) (Status, error) {
 		mark := rec.Progress.Alarms[alarm.Name]
 		status.Alarms = append(status.Alarms, AlarmStatus{Name: alarm.Name, State: cmp.Or(mark.State, AlarmNoData), Since: mark.Since})
 	}
-	if status.Spec, err = state.Clone(*spec); err == nil {
-		status.Spec, err = status.Spec.resolved(s.kinds)
-	}
+	cloned, err := state.Clone(*spec)
+	status.Spec = cloned.resolvedSafely(s.kinds)
 	return status, err
 }
 

@@ -38,6 +38,15 @@ func TestValueOutsideEveryStepChangesNothing(t *testing.T) {
 	assert.Equal(t, 11, r.minute(60).To)
 }
 
+func TestReasonNamesTheValueThatNoStepCovers(t *testing.T) {
+	spec := stepOn(specOf(), load, scaling.Stepped{Name: "p"}, 1)
+	spec.Alarms[0].Periods, spec.Alarms[0].Breaches = 2, 1
+	r := onCounter(t, spec, 10)
+	r.minute(0)
+	assert.Equal(t, 10, r.minute(60).To)
+	assert.Contains(t, r.reason, "load 60, and ≥ 50 in 1 of 2 periods of 1 min, but no step covers the average, 30: stays at 10")
+}
+
 func TestAggregationCombinesDatapointsToPickTheStep(t *testing.T) {
 	steps := []scaling.Step{
 		{Lower: scaling.At(0), Upper: scaling.At(10), Amount: 1},

@@ -1,6 +1,9 @@
 package scaling
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // stepper is the decider of a Stepped policy.
 type stepper struct {
@@ -50,17 +53,13 @@ func (a Advice) rank(desired int) int {
 
 // advise answers one alarm that is in its triggering state.
 func (s *stepper) advise(o *Observation, a *runningAlarm) Advice {
-	// Where absence is itself the trigger, the metric is taken to be at the threshold.
-	value := a.Threshold
-	if a.points.count > 0 {
-		value = a.points.value(s.Aggregation)
-	} else if a.state != AlarmNoData && a.Missing != MissingBreaching {
+	if a.points.count == 0 && a.state != AlarmNoData && a.Missing != MissingBreaching {
 		if a.blind() {
 			return NoData()
 		}
 		return Abstain()
 	}
-	step, ok := s.match(value, a.Threshold, a.Comparison.high() == (a.state != AlarmOK))
+	step, ok := s.match(a)
 	if !ok {
 		return holding(o, HoldAtDesired)
 	}
@@ -88,9 +87,19 @@ func holding(o *Observation, why Hold) Advice {
 	return Advice{capacity: o.Desired, stance: wanting, hold: why}
 }
 
-// match finds the step that holds value. A value at the threshold belongs to
-// the high side if high is set.
-func (s *stepper) match(value, threshold float64, high bool) (Step, bool) {
+// value is what picks a step. Where absence is itself the trigger, the metric is
+// taken to be at the threshold.
+func (s *stepper) value(a *runningAlarm) float64 {
+	if a.points.count == 0 {
+		return a.Threshold
+	}
+	return a.points.value(s.Aggregation)
+}
+
+// match finds the step that holds the alarm's value. A value at the threshold
+// belongs to the side that the alarm's state stands for.
+func (s *stepper) match(a *runningAlarm) (Step, bool) {
+	value, threshold, high := s.value(a), a.Threshold, a.Comparison.high() == (a.state != AlarmOK)
 	high = exceeds(value, threshold) || high && !exceeds(threshold, value)
 	for _, step := range s.Steps {
 		lower, upper := threshold+step.Lower.value, threshold+step.Upper.value
@@ -127,6 +136,10 @@ func (s *stepper) Explain(*Observation) string {
 		return fmt.Sprintf("%s, which is short of a full window", s.cause.explain())
 	case s.advice.stance == uninformed && s.cause.points.count > 0:
 		return fmt.Sprintf("no recent data for %s", s.cause.Metric.Name)
+	}
+	if _, ok := s.match(s.cause); !ok && s.advice.stance == wanting {
+		value := valueText(s.cause.Metric, s.value(s.cause))
+		return fmt.Sprintf("%s, but no step covers the %s, %s", s.cause.explain(), cmp.Or(s.Aggregation, Average), value)
 	}
 	return s.cause.explain()
 }

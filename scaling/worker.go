@@ -36,15 +36,7 @@ var errSuperseded = errors.New("the spec changed meanwhile")
 
 // Step implements control.Worker.
 func (w *worker) Step(ctx context.Context) (next time.Time, err error) {
-	finished := false
-	defer func() {
-		if !finished { // a policy panicked, and cannot be trusted again
-			w.engine, w.stored = nil, nil
-		}
-	}()
-	err = w.step(ctx)
-	finished = true
-	switch {
+	switch err := w.step(ctx); {
 	case errors.Is(err, errSuperseded):
 		return w.runner.Now(), nil
 	case err != nil:
@@ -76,6 +68,9 @@ func (w *worker) step(ctx context.Context) error {
 	if decision.Hold != HoldNotDue {
 		w.latest = Report{Time: now, Decision: decision, Reason: e.Reason()}
 		w.ledger.decided(e, w.latest)
+		for _, p := range e.policies {
+			w.complain(fmt.Sprintf("running policy %q", p.info.Name), guardOf(p).err)
+		}
 	}
 	acting := e.progress.Intent.exists()
 	if err := w.commit(ctx, w.unsaved(now, acting)); err != nil {
@@ -111,11 +106,8 @@ func (w *worker) load(ctx context.Context) error {
 	if err != nil || rec == w.stored {
 		return err
 	}
-	resolved, err := spec.resolved(w.kinds)
-	if err == nil {
-		err = resolved.Validate()
-	}
-	if err != nil {
+	resolved := spec.resolvedSafely(w.kinds)
+	if err := resolved.Validate(); err != nil {
 		return fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, err)
 	}
 
@@ -124,41 +116,17 @@ func (w *worker) load(ctx context.Context) error {
 		e = &Engine{journal: &w.ledger}
 	}
 	if rec.Primes != w.primes {
-		e.policies = slices.DeleteFunc(e.policies, func(p *runningPolicy) bool { _, ok := p.decider.(Primer); return ok })
+		e.policies = slices.DeleteFunc(e.policies, func(p *runningPolicy) bool { return guardOf(p).primable() })
 	}
 	w.engine, w.stored = nil, nil
-	if err := e.configure(resolved, rec.Progress.clone(), recall(e.policies, saved)); err != nil {
+	if err := e.configure(resolved, rec.Progress.clone(), guarding(e.policies, saved)); err != nil {
 		return err
 	}
 	e.changed = false
 	w.memory.last = saved
-	w.engine, w.stored, w.primes, w.ledger = e, rec, rec.Primes, ledger{open: rec.Open}
+	w.engine, w.stored, w.primes = e, rec, rec.Primes
+	w.ledger.reopen(rec.Open)
 	return nil
-}
-
-// fetchMetrics records the samples that are new since the last tick. A source
-// that fails leaves a hole, which the policies treat as absent data.
-func (w *worker) fetchMetrics(ctx context.Context, now time.Time) {
-	for _, s := range w.engine.series {
-		if s.own != external {
-			continue
-		}
-		from := now.Add(-s.keep)
-		if newest := s.newest.time(); len(s.samples) > 0 && newest.After(from) && newest.Before(now) {
-			from = newest
-		}
-		samples, err := control.Call(ctx, w.runner.Env, callTimeout, func(ctx context.Context) ([]backend.Sample, error) {
-			return w.metrics.Samples(ctx, s.metric, from, now)
-		})
-		if w.complain("reading the metric "+metricKey(s.metric), err); err != nil {
-			continue
-		}
-		for _, sample := range samples {
-			if sample.Time.After(from) && !sample.Time.After(now) {
-				s.add(instantOf(sample.Time), sample.Value)
-			}
-		}
-	}
 }
 
 // apply makes a change that is already stored.
