@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"go.etcd.io/bbolt"
 
@@ -79,47 +80,66 @@ type partition struct {
 	name []byte
 }
 
+func (p partition) head() (commitlog.Head, error) {
+	return decodeHead(p.tx.Bucket(headsBucket).Get(p.name))
+}
+
+func (p partition) putHead(h commitlog.Head) error {
+	return p.tx.Bucket(headsBucket).Put(p.name, encodeInts(h.Revision.Seq, h.Revision.ID, h.Snapshot, h.Tail, h.Base))
+}
+
 func (p partition) changes(since backend.Revision) (commitlog.Head, backend.Changes, error) {
-	head, err := decodeHead(p.tx.Bucket(headsBucket).Get(p.name))
+	head, err := p.head()
 	if err != nil {
 		return head, backend.Changes{}, err
 	}
-	changes, err := commitlog.Changes(head.Revision, since, p.entries)
+	changes, err := commitlog.Changes(head.Revision, since, func(from int64) ([]commitlog.Entry, error) {
+		return p.entries(head, from, math.MaxInt64)
+	})
 	for i, r := range changes.Records {
 		changes.Records[i].Value = bytes.Clone(r.Value)
 	}
 	return head, changes, err
 }
 
-// entries returns data that is valid only as long as the transaction.
-func (p partition) entries(from int64) ([]commitlog.Entry, error) {
+// entries returns those with a Seq in a range, which from 0 is the whole log.
+// Their data is valid only as long as the transaction.
+func (p partition) entries(head commitlog.Head, from, to int64) ([]commitlog.Entry, error) {
 	bucket := p.tx.Bucket(commitsBucket).Bucket(p.name)
 	if bucket == nil {
 		return nil, nil
 	}
-	var entries []commitlog.Entry
+	var (
+		entries  []commitlog.Entry
+		snapshot int64
+	)
 	c := bucket.Cursor()
 	for key, value := c.Seek(encodeInts(from)); key != nil; key, value = c.Next() {
 		if len(key) != 8 || len(value) < 8 {
 			return nil, fmt.Errorf("%w: commit %x is cut short", fleetkit.ErrUnreadable, key)
 		}
 		trimWalk(p.tx, len(entries))
-		revision := backend.Revision{Seq: decodeInt(key), ID: decodeInt(value)}
-		entries = append(entries, commitlog.Entry{Revision: revision, Data: value[8:]})
+		seq, data := decodeInt(key), value[8:]
+		if seq > to {
+			break
+		}
+		if seq <= head.Base {
+			snapshot += int64(len(data))
+		}
+		entries = append(entries, commitlog.Entry{Revision: backend.Revision{Seq: seq, ID: decodeInt(value)}, Data: data, Part: seq < head.Base})
+	}
+	if from == 0 && snapshot != head.Snapshot {
+		return nil, fmt.Errorf("%w: the snapshot has %d of its %d bytes", fleetkit.ErrUnreadable, snapshot, head.Snapshot)
 	}
 	return entries, nil
-}
-
-func encodeHead(h commitlog.Head) []byte {
-	return encodeInts(h.Revision.Seq, h.Revision.ID, h.Snapshot, h.Tail)
 }
 
 func decodeHead(data []byte) (h commitlog.Head, err error) {
 	switch len(data) {
 	case 0:
-	case 32:
+	case 40:
 		h.Revision = backend.Revision{Seq: decodeInt(data), ID: decodeInt(data[8:])}
-		h.Snapshot, h.Tail = decodeInt(data[16:]), decodeInt(data[24:])
+		h.Snapshot, h.Tail, h.Base = decodeInt(data[16:]), decodeInt(data[24:]), decodeInt(data[32:])
 	default:
 		err = fmt.Errorf("%w: the partition's head has %d bytes", fleetkit.ErrUnreadable, len(data))
 	}

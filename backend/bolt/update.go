@@ -20,6 +20,8 @@ type update struct {
 	since     backend.Revision
 	decide    func(backend.Changes) (*backend.Commit, error)
 	err       error
+	// merges holds what is left of a compaction that the update began.
+	merges []commitlog.Merge
 }
 
 // Update implements [backend.Store].
@@ -42,32 +44,40 @@ func (s *Store) serve(_ context.Context, updates []*update) int {
 		}
 		seen[u.partition] = true
 	}
-	err := guard(func() error {
-		return s.db.Update(func(tx *bbolt.Tx) error {
-			defer s.pages.trim(tx)
-			result := errNoWrites
-			for _, u := range updates {
-				p := partition{tx, []byte(u.partition)}
-				var write func() error
-				u.err = guard(func() (err error) {
-					write, err = p.prepare(u)
-					return err
-				})
-				if write != nil {
-					if result = write(); result != nil {
-						break
-					}
+	err := s.write(func(tx *bbolt.Tx) error {
+		result := errNoWrites
+		for _, u := range updates {
+			p := partition{tx, []byte(u.partition)}
+			var write func() error
+			u.err = guard(func() (err error) {
+				write, err = p.prepare(u)
+				return err
+			})
+			if write != nil {
+				if result = write(); result != nil {
+					break
 				}
 			}
-			return result
-		})
+		}
+		return result
 	})
-	if err != nil && !errors.Is(err, errNoWrites) {
-		for _, u := range updates {
+	for _, u := range updates {
+		if err != nil && !errors.Is(err, errNoWrites) {
 			u.err = err
+		} else {
+			s.finishCompaction(u)
 		}
 	}
 	return len(updates)
+}
+
+func (s *Store) write(fn func(*bbolt.Tx) error) error {
+	return guard(func() error {
+		return s.db.Update(func(tx *bbolt.Tx) error {
+			defer s.pages.trim(tx)
+			return fn(tx)
+		})
+	})
 }
 
 // prepare does all that can fail for this partition alone, writing nothing. It
@@ -86,19 +96,10 @@ func (p partition) prepare(u *update) (write func() error, err error) {
 	case !head.Overgrown():
 		return func() error { return p.append(head, commit) }, nil
 	}
-	entries, err := p.entries(0)
-	if err != nil {
+	if u.merges, err = p.planCompaction(head); err != nil {
 		return nil, err
 	}
-	snapshot, tail, err := commitlog.Compact(entries, func() { unmapPages(p.tx) })
-	if err != nil {
-		return nil, err
-	}
-	head.Snapshot, head.Tail = int64(len(snapshot.Data)), tail
-	return func() error {
-		commits := p.tx.Bucket(commitsBucket).Bucket(p.name)
-		return errors.Join(deleteRange(commits, "", string(encodeInts(snapshot.Revision.Seq))), putEntry(commits, snapshot), p.append(head, commit))
-	}, nil
+	return func() error { return errors.Join(p.append(head, commit), p.compact(u)) }, nil
 }
 
 func (p partition) append(head commitlog.Head, commit *backend.Commit) error {
@@ -107,7 +108,7 @@ func (p partition) append(head commitlog.Head, commit *backend.Commit) error {
 		return err
 	}
 	entry := commitlog.Next(head.Revision, commit)
-	errs := []error{putEntry(commits, entry), p.tx.Bucket(headsBucket).Put(p.name, encodeHead(head.Add(entry)))}
+	errs := []error{putEntry(commits, entry), p.putHead(head.Add(entry))}
 	if len(commit.History)+len(commit.Prune) > 0 {
 		history, err := p.tx.Bucket(historyBucket).CreateBucketIfNotExists(p.name)
 		if err != nil {

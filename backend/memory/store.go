@@ -192,7 +192,7 @@ func (p *partition) apply(c *backend.Commit) error {
 	if !p.head.Overgrown() {
 		return nil
 	}
-	snapshot, tail, err := commitlog.Compact(p.log, nil)
+	snapshot, tail, err := commitlog.Compact(p.log)
 	if err != nil {
 		return err
 	}

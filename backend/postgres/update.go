@@ -128,7 +128,7 @@ func (u update) compact(ctx context.Context) error {
 	if err := u.send(ctx, b); err != nil || log.head.Seq == 0 {
 		return err
 	}
-	snapshot, _, err := commitlog.Compact(log.entries, nil)
+	snapshot, _, err := commitlog.Compact(log.entries)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package commitlog
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 
@@ -35,17 +34,17 @@ func appendChecksum(data []byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
 }
 
-// decode reverses encode, calling visit with parts of data.
-func decode(data []byte, visit func(key, value []byte)) error {
-	end := len(data) - crc32.Size
+// decode reverses encode, calling visit with parts of the entry's data.
+func (e Entry) decode(visit func(key, value []byte)) error {
+	data, end := e.Data, len(e.Data)-crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
-		return errors.New("the checksum is wrong")
+		return damaged("commit %d: the checksum is wrong", e.Revision.Seq)
 	}
 	for data = data[:end]; len(data) > 0; {
 		key, rest, keyOK := cutField(data)
 		value, rest, valueOK := cutField(rest)
 		if !keyOK || !valueOK {
-			return errors.New("a record is cut short")
+			return damaged("commit %d: a record is cut short", e.Revision.Seq)
 		}
 		if len(value) == 0 {
 			value = nil

@@ -1,7 +1,6 @@
 package commitlog
 
 import (
-	"iter"
 	"unsafe"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -10,15 +9,20 @@ import (
 // folding picks out the last record of each key in some entries. It copies
 // nothing, so folding a large partition takes little memory beyond the result.
 type folding struct {
-	entries iter.Seq[Entry]
+	entries []Entry
 	// sizes has the encoded size of every record in turn, or 0 if it is left out.
 	sizes []uint32
+	// starts has the place in sizes at which each entry begins, and then the end.
+	starts []int
 }
 
-func fold(entries iter.Seq[Entry], keepDeletions bool) (folding, error) {
-	f, last := folding{entries: entries}, map[string]int{}
-	for e := range entries {
-		err := decode(e.Data, func(key, value []byte) {
+func fold(entries []Entry, keepDeletions bool, release func()) (folding, error) {
+	f, last := folding{entries: entries, starts: make([]int, 1, len(entries)+1)}, map[string]int{}
+	for i, e := range entries {
+		if release != nil && i%64 == 1 {
+			release()
+		}
+		if err := e.decode(func(key, value []byte) {
 			name := unsafe.String(unsafe.SliceData(key), len(key)) // The entries outlive the map, unchanged.
 			if i, seen := last[name]; seen {
 				f.sizes[i] = 0
@@ -28,24 +32,27 @@ func fold(entries iter.Seq[Entry], keepDeletions bool) (folding, error) {
 				size = recordOverhead + len(key) + len(value)
 			}
 			last[name], f.sizes = len(f.sizes), append(f.sizes, uint32(size))
-		})
-		if err != nil {
-			return folding{}, damaged("commit %d: %w", e.Revision.Seq, err)
+		}); err != nil {
+			return folding{}, err
 		}
+		f.starts = append(f.starts, len(f.sizes))
 	}
 	return f, nil
 }
 
-func (f folding) each(visit func(key, value []byte)) {
+func (f folding) each(visit func(key, value []byte)) error {
 	sizes := f.sizes
-	for e := range f.entries {
-		_ = decode(e.Data, func(key, value []byte) { // fold has checked it
+	for _, e := range f.entries {
+		if err := e.decode(func(key, value []byte) {
 			if sizes[0] > 0 {
 				visit(key, value)
 			}
 			sizes = sizes[1:]
-		})
+		}); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func (f folding) total() (records, size int) {
@@ -58,20 +65,20 @@ func (f folding) total() (records, size int) {
 }
 
 // records returns values that share the entries' memory.
-func (f folding) records() []backend.Record {
+func (f folding) records() ([]backend.Record, error) {
 	n, _ := f.total()
 	if n == 0 {
-		return nil
+		return nil, nil
 	}
 	records := make([]backend.Record, 0, n)
-	f.each(func(key, value []byte) { records = append(records, backend.Record{Key: string(key), Value: value}) })
-	return records
+	err := f.each(func(key, value []byte) { records = append(records, backend.Record{Key: string(key), Value: value}) })
+	return records, err
 }
 
 // encode is encode(f.records()).
-func (f folding) encode() []byte {
+func (f folding) encode() ([]byte, error) {
 	_, size := f.total()
 	data := newData(size)
-	f.each(func(key, value []byte) { data = appendField(appendField(data, key), value) })
-	return appendChecksum(data)
+	err := f.each(func(key, value []byte) { data = appendField(appendField(data, key), value) })
+	return appendChecksum(data), err
 }
