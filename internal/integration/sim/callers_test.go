@@ -74,10 +74,10 @@ func (c *caller) idles(low, high int) bool {
 func (c *caller) call(what string, try func(context.Context, *process) error) error {
 	for c.last = (span{from: time.Now()}); c.ctx.Err() == nil; c.sleep(c.ctx, 2*time.Second) {
 		p := pick(c.sim.dice, c.hosts...).process
-		if p == nil || p.resumed != nil {
+		if p == nil || p.resumed != nil || p.work.Err() != nil {
 			continue
 		}
-		err := try(within(p.life, c.ctx), p)
+		err := try(within(p.work, c.ctx), p)
 		c.note("%s asks %s to %s: %v", c.name, p.name, what, err)
 		if err != nil && strings.Contains(err.Error(), "panic") {
 			c.fail(6, "%v", err)

@@ -194,6 +194,8 @@ func (e executor) send(ctx context.Context, kind string, cmd backend.Command, ca
 // crashed: the command then runs on, with nobody to hear of it.
 func (e executor) Execute(ctx context.Context, cmd backend.Command) (backend.Result, error) {
 	s := e.p.sim
+	e.p.executing++
+	defer func() { e.p.executing-- }()
 	return e.send(ctx, "execute", cmd, func(ctx context.Context, cmd backend.Command) (backend.Result, error) {
 		if err := ctx.Err(); err != nil {
 			return backend.Result{}, err

@@ -18,8 +18,7 @@
 //  6. When faults stop, the world converges and goes quiet.
 //
 // Each check says where its promise's own assumptions excuse something, as a
-// restored backup does. The managers are stepped by Reconcile, so every stop is
-// a crash: a clean shutdown is tested elsewhere.
+// restored backup does.
 //
 // A failure prints its seed and the end of its trace. In this directory:
 //

@@ -14,7 +14,7 @@ import (
 type weather struct {
 	points, crashes int
 	stormPoints     map[string]int // by kind
-	fallen          []*process     // crashed in this step
+	fallen          []*process     // ended in this step
 
 	// The stores are unreachable until outageEnds, from one host or, if it is nil, all.
 	outageEnds time.Time
@@ -39,6 +39,7 @@ type fault struct {
 var faults = []fault{
 	{"crash", func(s *sim) { s.lightFuse(s.crash) }},
 	{"pause", func(s *sim) { s.lightFuse(s.pause) }},
+	{"shutdown", func(s *sim) { s.lightFuse(s.shutDown) }},
 	{"commit", func(s *sim) {
 		s.mishaps = append(s.mishaps, pick(s.dice, rerun, dropped, unanswered, unconfirmed, late), rerun)
 	}},

@@ -51,6 +51,9 @@ type process struct {
 	name string
 	life context.Context
 	kill context.CancelFunc
+	// work is the host's own context, which a clean shutdown ends first.
+	work context.Context
+	stop context.CancelFunc
 
 	fleet           *fleet.Manager
 	setup, rollouts *association.Manager
@@ -62,6 +65,8 @@ type process struct {
 	// After fuse more points, blow is called.
 	fuse int
 	blow func(where string)
+	// executing counts its plain commands, which may outlast their context.
+	executing int
 	// cutOff means that its fleet manager last found the store unreachable.
 	cutOff bool
 	// sampled is when it last asked for the queue's metric, and newest is the
@@ -76,6 +81,7 @@ func (s *sim) newProcess(h *host, faultless bool) *process {
 	h.starts++
 	p := &process{sim: s, host: h, name: fmt.Sprint(h.name, h.starts)}
 	p.life, p.kill = context.WithCancel(context.Background())
+	p.work, p.stop = context.WithCancel(p.life)
 	var (
 		clk        = hostClock{s.world.Clock, h}
 		log        = slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{Level: slog.LevelError}))
@@ -133,7 +139,7 @@ func (m stepper) Reconcile(ctx context.Context) (time.Time, error) {
 	if s.rounds++; s.rounds > maxRounds {
 		s.fail(6, "the managers go round without end, while no time passes")
 	} else if m.p.resumed == nil {
-		_, _ = m.manager.Reconcile(within(m.p.life, ctx)) // Errors are expected, and are logged.
+		_, _ = m.manager.Reconcile(within(m.p.work, ctx)) // Errors are expected, and are logged.
 	}
 	return time.Time{}, nil
 }
@@ -237,44 +243,4 @@ func (j joined) Value(key any) any {
 		return value
 	}
 	return j.task.Value(key)
-}
-
-// processes returns those that are alive, even if paused.
-func (s *sim) processes() (alive []*process) {
-	for _, h := range s.hosts {
-		if h.process != nil {
-			alive = append(alive, h.process)
-		}
-	}
-	return alive
-}
-
-func (s *sim) crash(p *process, where string) {
-	s.note("FAULT %s crashes %s", p.name, where)
-	p.kill()
-	s.crashes++
-	s.fallen = append(s.fallen, p)
-	p.host.process, p.host.upAt = nil, time.Now().Add(pick(s.dice, 0, 0, 5*time.Second, 20*time.Second, 80*time.Second))
-}
-
-func (s *sim) pause(p *process, where string) {
-	if p.resumed == nil {
-		d := pick(s.dice, 3*time.Second, 20*time.Second, 45*time.Second, 170*time.Second)
-		s.note("FAULT %s is paused for %v %s", p.name, d, where)
-		p.resumed, p.resumeAt = make(chan struct{}), time.Now().Add(d)
-	}
-}
-
-// tend restarts or resumes a host's process, if it is time.
-func (s *sim) tend(h *host) {
-	now := time.Now()
-	switch p := h.process; {
-	case p == nil && (!s.stormy || !now.Before(h.upAt)):
-		h.process = s.newProcess(h, false)
-		s.note("%s starts", h.process.name)
-	case p != nil && p.resumed != nil && (!s.stormy || !now.Before(p.resumeAt)):
-		s.note("%s resumes", p.name)
-		close(p.resumed)
-		p.resumed = nil
-	}
 }
