@@ -20,7 +20,8 @@ type Format struct {
 	// and none called "demand".
 	Column string
 	// TimeZone is that of times which name none, and of the trace's Start. It
-	// defaults to UTC.
+	// defaults to UTC. Where its clocks go back, the order of the rows tells
+	// the two hours apart.
 	TimeZone *time.Location
 	// Dates says how to read 01/02/2024, where no date in the file shows it.
 	Dates DateOrder
@@ -95,7 +96,7 @@ func perMinute(rows []row, zone *time.Location) (Trace, error) {
 	for i, r := range rows[1:] {
 		switch before := rows[i]; {
 		case r.time.Equal(before.time) && r.value != before.value:
-			return Trace{}, r.invalid("%q is also on line %d, with other demand; the file must hold one series, and local times need offsets where the clocks go back", r.timeText, before.line)
+			return Trace{}, r.invalid("%q is also on line %d, with other demand; the file must hold one series, and local times need the time zone option where the clocks go back", r.timeText, before.line)
 		case r.time.Sub(before.time) > maxTraceGap:
 			return Trace{}, r.invalid("%w: %q is more than 31 days after %q on line %d", fleetkit.ErrLimit, r.timeText, before.timeText, before.line)
 		case r.time.Sub(rows[0].time) > maxTraceSpan:

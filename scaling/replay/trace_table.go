@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -138,7 +137,7 @@ func readTable(text, column string) (table, error) {
 // splitHeader returns the header, which is empty if there is none, and the
 // records from the first that has a time.
 func splitHeader(all []record) (header record, body []record) {
-	first := slices.IndexFunc(all, record.isData)
+	first := firstData(all)
 	for i, r := range slices.Backward(all[:first]) {
 		if len(r.cells) < 2 || slices.ContainsFunc(r.cells, isTime) {
 			continue
@@ -155,57 +154,14 @@ func splitHeader(all []record) (header record, body []record) {
 	return header, body
 }
 
-var (
-	timeHeader = regexp.MustCompile(`(?i)time|date|epoch|^ts$`)
-	clockCell  = regexp.MustCompile(`(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$`)
-	// demandHeader allows a unit, as in "Demand (sessions)".
-	demandHeader = regexp.MustCompile(`(?i)^demand\s*([(\[].*)?$`)
-)
-
-// columns says where things are in a record. clock is -1 unless the time of day
-// has a column of its own.
-type columns struct{ time, clock, demand, width int }
-
-func findColumns(header, first record, demand string) (columns, error) {
-	c := columns{time: -1, clock: slices.IndexFunc(first.cells, clockCell.MatchString), width: max(len(header.cells), len(first.cells))}
-	if header.cells != nil && len(first.cells) > len(header.cells) && hasDigit(first.cells[len(header.cells)]) {
-		c.width = len(header.cells)
+// firstData returns the index of the first record of data. It passes over a
+// title such as "Generated,2024-03-20,rows,2", whose time is not where the next
+// record has it.
+func firstData(all []record) int {
+	first := slices.IndexFunc(all, record.isData)
+	next := first + 1 + slices.IndexFunc(all[first+1:], record.isData)
+	if timeColumn(record{}, all[first], "") != timeColumn(record{}, all[next], "") && !hasDigit(all[first].cells[0]) {
+		return next
 	}
-	for i, cell := range first.cells {
-		// A large demand can pass for a spreadsheet's date.
-		if name := header.cell(i); demandHeader.MatchString(name) || demand != "" && strings.EqualFold(name, demand) {
-			continue
-		}
-		if isTime(cell) && (c.time < 0 || timeHeader.MatchString(header.cell(i)) && !timeHeader.MatchString(header.cell(c.time))) {
-			c.time = i
-		}
-	}
-	if c.time < 0 {
-		return c, invalidLine(first.line, "none of %q is a time", first.cells)
-	}
-
-	var numeric, named []int
-	for i := range c.width {
-		if i == c.time || i == c.clock {
-			continue
-		}
-		name := header.cell(i)
-		if demand == "" && demandHeader.MatchString(name) || demand != "" && strings.EqualFold(name, strings.TrimSpace(demand)) {
-			named = append(named, i)
-		}
-		if isNumber(first.cell(i)) || c.width == 2 {
-			numeric = append(numeric, i)
-		}
-	}
-	switch {
-	case len(named) == 1:
-		c.demand = named[0]
-	case demand != "":
-		return c, fleetkit.Invalid("Column", "there is not exactly one column %q among %q", demand, header.cells)
-	case len(numeric) == 1:
-		c.demand = numeric[0]
-	default:
-		return c, invalidLine(first.line, "cannot tell which of %q is the demand; head its column \"demand\", or name it with the column option", first.cells)
-	}
-	return c, nil
+	return first
 }

@@ -1,9 +1,12 @@
 package replay_test
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,12 +39,55 @@ func TestExportsOfOneTraceReadAlike(t *testing.T) {
 		"serials":            "time,demand\n45365.5416667,1200\n45365.5430556,1300.5\n",
 		"date and clock":     "date,time,demand\n2024-03-14,13:00,1200\n2024-03-14,13:02,1300.5\n",
 		"more columns":       ",Demand,pool,ready,Time\n0,1200,a,5,2024-03-14T13:00Z\n1,1300.5,a,6,2024-03-14T13:02Z\n",
+		"clock with a zone":  "date,time,demand\n2024-03-14,14:00+01:00,1200\n2024-03-14,13:02:00Z,1300.5\n",
+		"row numbers":        ",timestamp,users\n0,2024-03-14 13:00:00+00:00,1200.0\n1,2024-03-14 13:02:00+00:00,1300.5\n",
+		"dated title":        "Generated,2024-03-20 10:00,rows,2\nWhen,Users\n2024-03-14 13:00,1200\n2024-03-14 13:02,1300.5\n",
+		"CloudWatch":         "Id,m1\nStatusCode,Complete\nMessages,\nLabel,Sessions\n2024/03/14 13:00:00,1200\n2024/03/14 13:02:00,1300.5\n",
+		"JavaScript":         "Thu Mar 14 2024 14:00:00 GMT+0100 (Central European Standard Time),1200\nThu Mar 14 2024 13:02:00 GMT+0000 (UTC),1300.5\n",
+		"Kibana and Apache":  "\"Mar 14, 2024 @ 13:00:00.000\",1200\n14/Mar/2024:15:02:00 +0200,1300.5\n",
+		"date command":       "Thu Mar 14 13:00:00 UTC 2024,1200\nThu Mar 14 01:02:00 PM UTC 2024,1300.5\n",
+		"digits only":        "202403141300,1200\n20240314130200,1300.5\n",
 		"empty values":       "time,demand\n2024-03-14T12:59Z,\n2024-03-14T13:00Z,1200\n2024-03-14T13:01Z,NaN\n2024-03-14T13:02Z,1300.5\n",
 		"peak of a minute":   "time,demand\n2024-03-14T13:00:10Z,7\n2024-03-14T13:00:40Z,1200\n2024-03-14T13:02:59Z,1300.5\n",
 	} {
 		got, err := replay.ReadTrace(strings.NewReader(file), replay.Format{})
 		if assert.NoError(t, err, name) {
 			assert.Equal(t, want, got, name)
+		}
+	}
+}
+
+func TestNumbersAreNotTakenForOtherTimes(t *testing.T) {
+	for file, minutes := range map[string]int{
+		"hour,users\n2024031413,45000\n2024031414,45000\n":                    61,
+		"users,when\n45000,2024-03-14 13:00\n45000,2024-03-14 13:01\n":        2,
+		"at,realtime users\n2024-03-14 13:00,45000\n2024-03-14 13:01,45000\n": 2,
+	} {
+		got, err := replay.ReadTrace(strings.NewReader(file), replay.Format{})
+		require.NoError(t, err, file)
+		assert.Equal(t, replay.Trace{Start: time.Date(2024, 3, 14, 13, 0, 0, 0, time.UTC), Demand: slices.Repeat([]int{45000}, minutes)}, got, file)
+	}
+}
+
+func TestLocalTimesFollowTheClocksBack(t *testing.T) {
+	for name, times := range map[string]string{
+		"America/New_York": "2024-11-03 00:30,2024-11-03 01:00,2024-11-03 01:30,2024-11-03 01:00,2024-11-03 01:30,2024-11-03 02:00",
+		"Europe/Paris":     "2024-10-27 01:30,2024-10-27 02:00,2024-10-27 02:30,2024-10-27 02:00,2024-10-27 02:30,2024-10-27 03:00",
+	} {
+		zone, err := time.LoadLocation(name)
+		require.NoError(t, err)
+		rows, want := strings.Split(times, ","), make([]int, 151)
+		for i := range rows {
+			rows[i] += "," + strconv.Itoa(30*i)
+		}
+		for i := range want {
+			want[i] = i
+		}
+		for range 2 {
+			got, err := replay.ReadTrace(strings.NewReader(strings.Join(rows, "\n")), replay.Format{TimeZone: zone})
+			require.NoError(t, err, name)
+			assert.Equal(t, want, got.Demand, name)
+			slices.Reverse(rows)
 		}
 	}
 }
@@ -53,7 +99,7 @@ func TestAmbiguousFileIsRefusedUntilTheFormatSettlesIt(t *testing.T) {
 		message string
 		settle  func()
 	}{
-		{"line 2: cannot tell which", func() { format.Column = "B" }},
+		{"line 1: cannot tell which", func() { format.Column = "B" }},
 		{"could be 1 February or 2 January", func() { format.Dates = replay.DayFirst }},
 		{"could be 1.234 or 1234", func() { format.Decimal = "," }},
 	} {
