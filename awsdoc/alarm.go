@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -79,6 +80,29 @@ func (r *reader) alarm(v *value) {
 	whole.OnFiring, whole.OnOK, whole.OnNoData = names(firing), names(ok), names(noData)
 	if r.first(v, identity{kind: "alarm", name: a.Name}, whole) {
 		r.alarms = append(r.alarms, a)
+	}
+}
+
+// bystander is a listed alarm that triggers no step policy, and how to read it.
+type bystander struct {
+	at   *value
+	read func(*reader, *value)
+}
+
+// listedAlarm reads an entry of DescribeAlarms. That lists a whole account, so
+// an alarm that has nothing to do with scaling is set aside unread.
+func listedAlarm(read func(*reader, *value)) func(*reader, *value) {
+	triggersSteps := func(entry *value) bool {
+		arn := policyARN.FindStringSubmatch(entry.Text())
+		return arn != nil && arn[3] == ""
+	}
+	return func(r *reader, v *value) {
+		actions := slices.Concat(v.Peek("AlarmActions").Entries(), v.Peek("OKActions").Entries(), v.Peek("InsufficientDataActions").Entries())
+		if slices.ContainsFunc(actions, triggersSteps) {
+			read(r, v)
+		} else {
+			r.bystanders = append(r.bystanders, bystander{v, read})
+		}
 	}
 }
 

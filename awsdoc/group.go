@@ -129,6 +129,7 @@ func (r *reader) hooks(v *value) []fleet.Hook {
 			hooks[len(hooks)-1].Timeout = time.Duration(timeout.Int(30, 7200)) * time.Second
 		}
 		r.awsOnly(h, "NotificationTargetARN", "NotificationMetadata", "RoleARN")
+		h.Skip("AutoScalingGroupName", "GlobalTimeout") // as describe-lifecycle-hooks prints it
 	}
 	return hooks
 }

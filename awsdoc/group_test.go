@@ -177,3 +177,13 @@ func TestLaunchResponseGroupsInstancesByPlacement(t *testing.T) {
 			{"AvailabilityZone": "a", "ErrorCode": "InsufficientInstanceCapacity", "ErrorMessage": "`+backend.ErrNoCapacity.Error()+`"},
 			{"ErrorCode": "VcpuLimitExceeded", "ErrorMessage": "quota"}]}`, out.String())
 }
+
+func TestDescribedHookCanBePastedIn(t *testing.T) {
+	spec := mustRead(t, `
+AutoScalingGroupName: web
+MinSize: 0
+MaxSize: 1
+LifecycleHookSpecificationList:
+- {AutoScalingGroupName: web, LifecycleHookName: drain, LifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING", GlobalTimeout: 172800}`).Groups[0]
+	assert.Equal(t, []fleet.Hook{{Name: "drain", On: fleet.OnTerminate}}, spec.Hooks)
+}

@@ -12,8 +12,11 @@ import (
 
 // joinScaling makes a spec of each resource, whatever order its parts came in.
 func (r *reader) joinScaling() error {
-	slices.SortFunc(r.alarms, func(a, b alarm) int { return cmp.Compare(a.Name, b.Name) })
 	alarmsOnly := len(r.resources) == 0
+	if err := r.settleBystanders(alarmsOnly); err != nil {
+		return err
+	}
+	slices.SortFunc(r.alarms, func(a, b alarm) int { return cmp.Compare(a.Name, b.Name) })
 	r.resourcesFromAlarms()
 	if err := r.adoptFragments(); err != nil {
 		return err

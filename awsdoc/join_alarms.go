@@ -66,7 +66,7 @@ func (r *reader) attachAlarms(d directory, alarmsOnly bool) error {
 		if len(copies) == 0 && alarmsOnly && len(d.all) == 1 {
 			copies[d.all[0]] = &a.Alarm
 		} else if len(copies) == 0 {
-			r.note(a.at.Get("AlarmName"), "the alarm "+a.Name+" triggers no step policy in these documents")
+			r.leaveOut(a.at)
 		}
 		for _, res := range slices.SortedFunc(maps.Keys(copies), byKey) {
 			res.spec.Alarms = append(res.spec.Alarms, *copies[res])
@@ -76,6 +76,26 @@ func (r *reader) attachAlarms(d directory, alarmsOnly bool) error {
 		}
 	}
 	return nil
+}
+
+// settleBystanders leaves them out or, if there are only alarms, reads them.
+func (r *reader) settleBystanders(alarmsOnly bool) error {
+	for _, b := range r.bystanders {
+		if !alarmsOnly {
+			r.leaveOut(b.at)
+			continue
+		}
+		b.read(r, b.at)
+		if err := b.at.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) leaveOut(alarm *value) {
+	name := alarm.Peek("AlarmName")
+	r.note(name, "the alarm "+name.Text()+" triggers no step policy in these documents")
 }
 
 // namesAnother reports whether the dimensions of a pool's metric are of another pool.

@@ -23,7 +23,10 @@ var kinds = []kind{
 	{[]string{"ScalingPolicies"}, []string{"PolicyName", "PolicyType", stepField, trackingField, predictiveField}, (*reader).policy},
 	{[]string{"ScheduledActions"}, []string{"ScheduledActionName", "Schedule", "ScalableTargetAction"}, (*reader).scheduledAction},
 	{[]string{"ScalableTargets"}, []string{"ScalableDimension", "MinCapacity", "MaxCapacity", "SuspendedState"}, (*reader).scalableTarget},
-	{[]string{"MetricAlarms"}, []string{"AlarmName", "ComparisonOperator", "Threshold"}, (*reader).alarm},
+	{[]string{"ScheduledUpdateGroupActions"}, nil, (*reader).groupScaling},
+	{[]string{"MetricAlarms"}, nil, listedAlarm((*reader).alarm)},
+	{[]string{"CompositeAlarms", "LogAlarms"}, nil, listedAlarm(func(_ *reader, v *value) { lacking(v) })},
+	{nil, []string{"AlarmName", "ComparisonOperator", "Threshold"}, (*reader).alarm},
 	{nil, []string{"StepAdjustments", "AdjustmentType"}, (*reader).bareStepped},
 	{nil, []string{"TargetValue", predefinedField, customizedField}, (*reader).bareTracking},
 	{nil, []string{"MetricSpecifications"}, (*reader).barePredictive},
@@ -49,7 +52,18 @@ func (r *reader) document(v *value) {
 		}
 	}
 	v.Fail("this is not an association, an Auto Scaling group, a scalable target, a scaling policy, an alarm or a scheduled action")
-	r.output(v) // names a misspelt wrapper
+	for _, k := range kinds {
+		if known := slices.Concat(k.wrappers, k.marks); v.Resembles(known) {
+			v.Skip(known...) // the error is then the unknown field, with a suggestion
+		}
+	}
+}
+
+// groupScaling refuses a policy or a scheduled action of EC2 Auto Scaling, whose
+// fields and rules are not those of Application Auto Scaling.
+func (*reader) groupScaling(v *value) {
+	v.Fail("%w: EC2 Auto Scaling's policies and scheduled actions are not read; write a scaling.Spec for the group, "+
+		"or use the documents of Application Auto Scaling with the group's name as ResourceId", errors.ErrUnsupported)
 }
 
 // output reads what a describe or list command printed.
@@ -58,7 +72,6 @@ func (r *reader) output(v *value) {
 		v.Skip(k.wrappers...)
 	}
 	v.Skip("ResponseMetadata")
-	refuse(v, "CompositeAlarms", "LogAlarms")
 	if token := v.Get("NextToken"); !token.Blank() {
 		r.note(token, "this is one page of a longer list; read the other pages too")
 	}

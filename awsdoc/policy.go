@@ -37,6 +37,10 @@ type unnamedPolicy struct {
 
 // policy reads the input of PutScalingPolicy, or its description.
 func (r *reader) policy(v *value) {
+	if v.Has("AutoScalingGroupName") {
+		r.groupScaling(v)
+		return
+	}
 	res, name := r.resourceOf(v), v.Get("PolicyName").Required().Text()
 	field := document.OneOf(supported(v.Get("PolicyType"), "PredictiveScaling"), policyTypes)
 	refuse(v, predictiveField)

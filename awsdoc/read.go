@@ -84,9 +84,10 @@ type reader struct {
 	declared map[identity]declaration
 
 	// The parts of scaling specs, which are joined once all are known.
-	resources map[resourceKey]*resource
-	alarms    []alarm
-	position  int // of the latest scheduled action in its file
+	resources  map[resourceKey]*resource
+	alarms     []alarm
+	bystanders []bystander
+	position   int // of the latest scheduled action in its file
 }
 
 func newReader() *reader {

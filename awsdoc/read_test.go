@@ -97,6 +97,8 @@ func TestMalformedInputIsRefusedWithItsPosition(t *testing.T) {
 		"a: [":                                   "yaml:",
 		"just words":                             "this is not an association",
 		`{"AutoScalingGroup": []}`:               "did you mean AutoScalingGroups?",
+		`{"autoScalingGroupName": "a"}`:          "did you mean AutoScalingGroupName?",
+		`{"Reservations": []}`:                   "this is not an association",
 		"Name: !Ref Document":                    "CloudFormation",
 		"Resources: {A: {Type: AWS::A::B}}":      "aws ssm describe-association",
 		"MinSize: 1\nMaxsize: 2":                 "document 1:2: Maxsize: unknown field; did you mean MaxSize?",

@@ -103,6 +103,10 @@ var scheduleNames = map[string]string{
 
 // scheduledAction reads the input of PutScheduledAction, or its description.
 func (r *reader) scheduledAction(v *value) {
+	if v.Has("AutoScalingGroupName") {
+		r.groupScaling(v)
+		return
+	}
 	res, bounds := r.resourceOf(v), v.Get("ScalableTargetAction").Required()
 	action := scaling.ScheduledAction{
 		Name:      v.Get("ScheduledActionName").Required().Text(),

@@ -152,6 +152,21 @@ func TestAlarmsGoToTheResourceOfTheirPolicy(t *testing.T) {
 	assert.ErrorContains(t, err, "could belong to any of 2 resources")
 }
 
+func TestAlarmsOfAWholeAccountNeedNotBeSupported(t *testing.T) {
+	const listing = `
+MetricAlarms:
+- {AlarmName: errors, Metrics: [{Id: e1}], AlarmActions: ['arn:aws:sns:eu-west-1:111122223333:page']}
+- {AlarmName: managed, Metrics: [{Id: e1}], AlarmActions: ['` + poolARN + `hold:createdBy/0a1b']}
+- {AlarmName: full, MetricName: m, Statistic: Sum, Period: 60, EvaluationPeriods: 1, Threshold: 0, ComparisonOperator: LessThanThreshold, OKActions: ['` + poolARN + `grow']}
+CompositeAlarms: [{AlarmName: both, AlarmRule: ALARM(errors)}]`
+	specs := mustRead(t, listing, stepPolicy(poolKey, "grow"), "MinCapacity: 1\nMaxCapacity: 5")
+	assert.NoError(t, specs.Scaling[0].Validate())
+	assert.Equal(t, []string{"MetricAlarms[0].AlarmName", "MetricAlarms[1].AlarmName", "CompositeAlarms[0].AlarmName"}, notApplied(specs))
+
+	_, err := read(strings.Replace(listing, ":createdBy/0a1b", "", 1), stepPolicy(poolKey, "grow"))
+	assert.ErrorContains(t, err, "MetricAlarms[1].Metrics: unsupported")
+}
+
 func TestLoneAlarmIsAFragment(t *testing.T) {
 	specs := mustRead(t, alarmBase+"AlarmName: slow\nExtendedStatistic: p99.9\nEvaluateLowSampleCountPercentile: ignore\nOKActions: [topic]")
 	alarm := specs.Scaling[0].Alarms[0]
@@ -200,13 +215,16 @@ func TestBadScalingDocumentsAreRefusedByField(t *testing.T) {
 
 func TestUnsupportedScalingFeaturesAreRefusedByName(t *testing.T) {
 	assertRefused(t, "", map[string]string{
-		poolKey + "PolicyName: a\nPolicyType: PredictiveScaling":               "PredictiveScaling",
-		"MetricSpecifications: [{TargetValue: 40}]\nMode: ForecastOnly":        "MetricSpecifications",
-		"TargetValue: 5\nCustomizedMetricSpecification: {Metrics: [{Id: m1}]}": "Metrics",
-		"AlarmName: a\nMetrics: [{Id: m1}]":                                    "Metrics",
-		alarmBase + "AlarmName: a\nExtendedStatistic: tm90":                    "ExtendedStatistic",
-		alarmOn("a", "") + "EvaluationWindow: {WallClockWindow: {}}":           "EvaluationWindow",
-		"MetricAlarms: []\nCompositeAlarms: [{AlarmName: a}]":                  "CompositeAlarms",
+		poolKey + "PolicyName: a\nPolicyType: PredictiveScaling":                     "PredictiveScaling",
+		"MetricSpecifications: [{TargetValue: 40}]\nMode: ForecastOnly":              "MetricSpecifications",
+		"TargetValue: 5\nCustomizedMetricSpecification: {Metrics: [{Id: m1}]}":       "Metrics",
+		"AlarmName: a\nMetrics: [{Id: m1}]":                                          "Metrics",
+		alarmBase + "AlarmName: a\nExtendedStatistic: tm90":                          "ExtendedStatistic",
+		alarmOn("a", "") + "EvaluationWindow: {WallClockWindow: {}}":                 "EvaluationWindow",
+		"ScalingPolicies: [{AutoScalingGroupName: a, PolicyName: a, Enabled: true}]": "EC2 Auto Scaling",
+		"AutoScalingGroupName: a\nScheduledActionName: a\nMinSize: 1":                "EC2 Auto Scaling",
+		"ScheduledUpdateGroupActions: [{Recurrence: 0 8 * * *}]":                     "EC2 Auto Scaling",
+		"MetricAlarms: []\nCompositeAlarms: [{AlarmName: a}]":                        "CompositeAlarms",
 	}, errors.ErrUnsupported)
 }
 

@@ -65,6 +65,8 @@ func run(context.Context) error {
 		return err
 	}
 
+	warnOfIdleSchedules(spec, trace)
+
 	opts := replay.Options{Boot: *boot, SessionsPerInstance: *sessions, Price: *price}
 	if *explain {
 		opts.OnChange = func(at time.Time, _ scaling.Decision, reason string) {

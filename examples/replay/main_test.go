@@ -30,6 +30,7 @@ func replayIn(t *testing.T, args string) (dir, stdout, stderr string, code int) 
 		"bad.csv":     "time,demand\n2024-03-04T09:00:00Z,10\n2024-03-04T09:01:00Z,many\n",
 		"half.json":   `{"TargetValue": 50, "PredefinedMetricSpecification": {"PredefinedMetricType": "WorkSpacesAverageUserSessionsCapacityUtilization"}}`,
 		"target.json": `{` + key + `"workspacespool/a", "MinCapacity": 2, "MaxCapacity": 15}`,
+		"later.json":  `{"ScheduledActionName": "a", "Schedule": "rate(1 hour)", "StartTime": "2030-01-01", "ScalableTargetAction": {"MinCapacity": 5}}`,
 		"second.json": `{` + key + `"workspacespool/b", "MinCapacity": 2, "MaxCapacity": 15}`,
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
@@ -60,6 +61,12 @@ func TestBoundsComeFromFlagsThenDocumentsThenDefaults(t *testing.T) {
 		_, stdout, stderr, _ := replayIn(t, "-trace trace.csv "+args)
 		assert.Contains(t, stdout, waste, "%s: %s", args, stderr)
 	}
+}
+
+func TestScheduleOutsideTheTraceIsPointedOut(t *testing.T) {
+	_, _, stderr, code := replayIn(t, "-trace trace.csv half.json later.json")
+	assert.Zero(t, code)
+	assert.Contains(t, stderr, `schedule "a" never fires`)
 }
 
 func TestWritesATimelineAndAChart(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/fleetkit/fleetkit/awsdoc"
 	"github.com/fleetkit/fleetkit/examples/internal/cli"
 	"github.com/fleetkit/fleetkit/scaling"
+	"github.com/fleetkit/fleetkit/scaling/replay"
 )
 
 // readSpec joins the documents and the flags into one spec.
@@ -63,4 +65,14 @@ func readDocuments(documents []string) (scaling.Spec, error) {
 		return scaling.Spec{}, cli.BadInput("the documents must scale one resource, and they scale %d: %q", len(names), names)
 	}
 	return specs.Scaling[0], nil
+}
+
+// warnOfIdleSchedules names the actions that start after the trace or end before it.
+func warnOfIdleSchedules(spec scaling.Spec, trace replay.Trace) {
+	end := trace.Start.Add(time.Duration(len(trace.Demand)) * time.Minute)
+	for _, action := range spec.Schedules {
+		if action.StartTime.After(end) || !action.EndTime.IsZero() && action.EndTime.Before(trace.Start) {
+			fmt.Fprintf(os.Stderr, "schedule %q never fires: its StartTime or EndTime leaves out the trace\n", action.Name)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package document
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,6 +59,11 @@ func (v *Value) Err() error {
 	}
 	f.objects, f.asked = nil, map[*Value][]string{}
 	return f.err
+}
+
+// Resembles reports whether v has a field that may be a misspelling of a known name.
+func (v *Value) Resembles(known []string) bool {
+	return v.shape == object && slices.ContainsFunc(v.items, func(field *Value) bool { return suggest(field.key, known) != "" })
 }
 
 // suggest offers the known name that is nearest to key, if any is near.

@@ -51,12 +51,17 @@ func (v *Value) Get(key string) *Value {
 		}
 		v.file.asked[v] = append(v.file.asked[v], key)
 	}
-	field := v.find(key)
-	if field == nil {
-		return &Value{file: v.file, parent: v, key: key, line: v.line}
-	}
+	field := v.Peek(key)
 	field.read = true
 	return field
+}
+
+// Peek is [Value.Get] for an object whose other fields need not be known.
+func (v *Value) Peek(key string) *Value {
+	if field := v.find(key); field != nil {
+		return field
+	}
+	return &Value{file: v.file, parent: v, key: key, line: v.line}
 }
 
 // Skip marks fields as known, whatever they hold.
