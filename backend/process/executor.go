@@ -57,10 +57,7 @@ func runShell(ctx context.Context, _ target.Node, stdin io.Reader, stdout io.Wri
 		err = cmd.Start()
 	}
 	if err == nil {
-		go func() {
-			_, _ = io.Copy(pipe, stdin) // A shell that is gone shows as a missing reply.
-			_ = pipe.Close()
-		}()
+		go shell.Feed(pipe, stdin)
 		err = cmd.Wait()
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || ok && exit.Exited() {

@@ -17,10 +17,6 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// loginAttempts allows for a server that hangs up at random, as OpenSSH does
-// while many clients are logging in.
-const loginAttempts = 5
-
 var errHungUp = errors.New("the connection broke during login")
 
 // dialer logs in to servers.
@@ -46,26 +42,29 @@ func newDialer(cfg Config) (*dialer, error) {
 	return d, nil
 }
 
+// dial keeps trying a server that hangs up, as OpenSSH does at random while
+// many clients are logging in.
 func (d *dialer) dial(ctx context.Context, to login) (*ssh.Client, error) {
 	check, err := d.hosts.load()
 	if err != nil {
 		return nil, err
 	}
 	byKey, byCertificate := algorithms(check, to.address)
-	for attempt := 1; ; attempt++ {
+	began := time.Now()
+	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		client, err := d.handshake(ctx, to, check, byKey)
 		if refusal, ok := errors.AsType[*knownhosts.KeyError](err); ok && len(refusal.Want) > 0 {
 			if client, err := d.handshake(ctx, to, check, byCertificate); err == nil {
 				return client, nil
 			}
 		}
-		if !errors.Is(err, errHungUp) || attempt == loginAttempts {
+		if !errors.Is(err, errHungUp) || time.Since(began) >= d.timeout {
 			return client, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, err
-		case <-time.After(rand.N(100 * time.Millisecond << attempt)):
+		case <-time.After(rand.N(pause)):
 		}
 	}
 }

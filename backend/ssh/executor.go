@@ -110,9 +110,17 @@ func (e *Executor) runShell(ctx context.Context, node target.Node, stdin io.Read
 		return fmt.Errorf("%w: Address %q of node %q: %w", backend.ErrPermanent, node.Address, node.ID, err)
 	}
 	err = e.pool.session(ctx, to, func(s *ssh.Session) error {
-		s.Stdin, s.Stdout = stdin, stdout
-		// This is all that the login shell parses, so it can be any shell.
-		err := s.Run("exec /bin/sh")
+		s.Stdout = stdout
+		// With s.Stdin, a shell that exits without reading would look like a lost connection.
+		pipe, err := s.StdinPipe()
+		if err == nil {
+			// This is all that the login shell parses, so it can be any shell.
+			err = s.Start("exec /bin/sh")
+		}
+		if err == nil {
+			go shell.Feed(pipe, stdin)
+			err = s.Wait()
+		}
 		if _, exited := errors.AsType[*ssh.ExitError](err); exited {
 			return nil
 		}

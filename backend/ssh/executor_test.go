@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -87,19 +89,26 @@ func TestACommandSurvivesItsConnection(t *testing.T) {
 			s, wires := startServer(t), new(network)
 			s.config.Dial, s.config.Timeout = wires.dial, 2*time.Second
 			e := s.executor(t)
+			succeeds := func(script ...string) {
+				result, err := e.Execute(t.Context(), s.command(script...))
+				// On a busy machine, a login can outlast so short a timeout.
+				for tries := 1; tries < 10 && errors.Is(err, backend.ErrUnreachable) && strings.Contains(err.Error(), "no login within"); tries++ {
+					result, err = e.Execute(t.Context(), s.command(script...))
+				}
+				assert.NoError(t, err)
+				assert.Equal(t, backend.Result{Output: "done\n"}, result)
+			}
 			script, release := s.held(t)
-			go func() {
-				s.awaitFile(t, "runs", 1)
-				wires.each(fault)
-				release()
-			}()
-			result, err := e.Execute(t.Context(), s.command(script...))
-			require.NoError(t, err)
-			assert.Equal(t, backend.Result{Output: "done\n"}, result)
+			var running sync.WaitGroup
+			running.Go(func() { succeeds(script...) })
+			s.awaitFile(t, "runs", 1)
+			wires.each(fault)
+			release()
+			running.Wait()
 			s.awaitFile(t, "runs", 1)
 
 			wires.each(fault)
-			assert.NoError(t, s.greet(t, e), "an idle connection that died is replaced")
+			succeeds("echo done") // An idle connection that died is replaced.
 		})
 	}
 }

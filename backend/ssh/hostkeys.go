@@ -2,8 +2,10 @@ package ssh
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -17,11 +19,13 @@ import (
 // hostKeys checks servers against known_hosts files.
 type hostKeys struct {
 	files []string
-	// optional says that all but one of the files may be missing.
+	// optional says that all but one of the files may be missing or private.
 	optional bool
 
-	mu      sync.Mutex
-	version string
+	mu sync.Mutex
+	// version is a hash of what check was parsed from. A file's size and time
+	// would not do: a replaced key is as long, and times are coarse or preset.
+	version []byte
 	check   ssh.HostKeyCallback
 }
 
@@ -37,24 +41,24 @@ func (h *hostKeys) load() (ssh.HostKeyCallback, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var files []string
-	var version strings.Builder
+	hash := sha256.New()
 	for _, name := range h.files {
-		if info, err := os.Stat(name); err == nil {
+		if text, err := os.ReadFile(name); err == nil {
 			files = append(files, name)
-			fmt.Fprintln(&version, name, info.Size(), info.ModTime())
-		} else if !h.optional {
+			_, _ = hash.Write(text)
+		} else if !h.optional || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return nil, err
 		}
 	}
 	if len(files) == 0 {
-		return nil, fmt.Errorf("none of %q exists, so no host can be verified", h.files)
+		return nil, fmt.Errorf("none of %q can be read, so no host can be verified", h.files)
 	}
-	if version.String() != h.version {
+	if version := hash.Sum(nil); !slices.Equal(version, h.version) {
 		check, err := knownhosts.New(files...)
 		if err != nil {
 			return nil, err
 		}
-		h.version, h.check = version.String(), check
+		h.version, h.check = version, check
 	}
 	return h.check, nil
 }

@@ -3,10 +3,13 @@
 package ssh_test
 
 import (
+	"context"
 	"encoding/pem"
 	"net"
 	"os"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,15 +53,49 @@ func TestAnUnverifiedHostGetsNothing(t *testing.T) {
 	assert.NoError(t, s.greet(t, e), "a changed file is read again")
 }
 
+func TestAReplacedKeyIsNoticedThoughTheFileKeepsItsSizeAndTime(t *testing.T) {
+	s := startServer(t)
+	trust := func(k key) {
+		s.trust(t, "", k)
+		require.NoError(t, os.Chtimes(s.config.KnownHosts[0], time.Time{}, time.Unix(1, 0)))
+	}
+	trust(s.hostKeys["ed25519"])
+	e := s.executor(t)
+	trust(newKey(t, "ed25519"))
+	assert.ErrorIs(t, s.greet(t, e), backend.ErrPermanent)
+}
+
 func TestARefusedLoginIsPermanent(t *testing.T) {
 	s := startServer(t)
 	s.config.KeyFiles = []string{newKey(t, "ed25519").file}
 	assert.ErrorIs(t, s.greet(t, s.executor(t)), backend.ErrPermanent)
 }
 
+func TestALoginIsRepeatedUntilTheTimeoutWhileTheServerHangsUp(t *testing.T) {
+	t.Parallel()
+	s, logins := startServer(t), 0
+	s.config.Dial = func(context.Context, string, string) (net.Conn, error) {
+		logins++
+		ours, theirs := net.Pipe()
+		go func() {
+			_, _ = theirs.Read(make([]byte, 255))
+			_ = theirs.Close()
+		}()
+		return ours, nil
+	}
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		require.ErrorIs(t, s.greet(t, s.executor(t)), backend.ErrUnreachable)
+		assert.WithinRange(t, time.Now(), began.Add(15*time.Second), began.Add(17*time.Second))
+		assert.Greater(t, logins, 5)
+	})
+}
+
 func TestAnAccountWithNoShellIsPermanent(t *testing.T) {
+	t.Parallel()
 	for _, option := range []string{"ForceCommand echo go away", "MaxSessions 0"} {
 		s := startServer(t, option)
+		s.config.Dial = (&network{lag: 20 * time.Millisecond}).dial // The session may be over before any input is sent.
 		assert.ErrorIs(t, s.greet(t, s.executor(t)), backend.ErrPermanent, option)
 	}
 }

@@ -135,16 +135,20 @@ func (s *server) greet(t *testing.T, e *ssh.Executor) error {
 
 // network makes connections that a test can break.
 type network struct {
+	// lag holds up each read, so that what a server sends arrives in bursts.
+	lag   time.Duration
 	mu    sync.Mutex
 	links []*link
 }
 
 type link struct {
 	net.Conn
+	lag    time.Duration
 	silent atomic.Bool
 }
 
 func (l *link) Read(p []byte) (int, error) {
+	time.Sleep(l.lag)
 	for {
 		if n, err := l.Conn.Read(p); err != nil || !l.silent.Load() {
 			return n, err
@@ -159,7 +163,7 @@ func (n *network) dial(ctx context.Context, network, address string) (net.Conn, 
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.links = append(n.links, &link{Conn: conn})
+	n.links = append(n.links, &link{Conn: conn, lag: n.lag})
 	return n.links[len(n.links)-1], nil
 }
 

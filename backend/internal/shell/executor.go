@@ -32,6 +32,13 @@ const (
 // stdin. Its errors wrap [backend.ErrUnreachable] or [backend.ErrPermanent].
 type Transport func(ctx context.Context, node target.Node, stdin io.Reader, stdout io.Writer) error
 
+// Feed copies a transport's stdin to its shell. It reports nothing, because a
+// shell that is gone shows as a missing reply.
+func Feed(shell io.WriteCloser, stdin io.Reader) {
+	_, _ = io.Copy(shell, stdin)
+	_ = shell.Close()
+}
+
 // Config configures an [Executor]. The executors built on it document the fields.
 type Config struct {
 	Transport Transport
@@ -95,8 +102,8 @@ func (e *Executor) Resume(ctx context.Context, cmd backend.Command) (backend.Res
 			return backend.Result{}, ctx.Err()
 		case <-time.After(pause):
 		}
-		if r, err = e.call(ctx, cmd.Node, request); err != nil && ctx.Err() == nil {
-			hopeless := errors.Is(err, backend.ErrPermanent) || e.Clock.Now().After(cmd.Deadline)
+		if r, err = e.call(ctx, cmd.Node, request); err != nil {
+			hopeless := ctx.Err() == nil && (errors.Is(err, backend.ErrPermanent) || e.Clock.Now().After(cmd.Deadline))
 			// Not wrapped: it would claim that this call had no effect.
 			if err = fmt.Errorf("%w: %s", errCut, err.Error()); hopeless {
 				break

@@ -82,9 +82,15 @@ func TestAKeyStartsOnceHoweverItsCallersDie(t *testing.T) {
 func TestTheNodeKillsTheWholeGroupAtTheDeadline(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		n.Clock = clock.NewMock() // Decades from the node's.
-		cmd := command("trap '' TERM", "echo hello", "sleep 100 &", "sleep 100")
-		cmd.Deadline = n.Clock.Now().Add(time.Second)
-		assert.Equal(t, backend.Result{ExitCode: 137, TimedOut: true, Output: "hello\n"}, n.resume(t, cmd))
+		// On a busy machine, a short deadline can pass before the script has begun.
+		var result backend.Result
+		for limit := time.Second / 2; result.Output == "" && limit < time.Minute; limit *= 2 {
+			cmd := command("trap '' TERM", "sleep 100 &", "echo hello", "sleep 100")
+			cmd.Deadline = n.Clock.Now().Add(limit)
+			result = n.resume(t, cmd)
+			require.True(t, result.TimedOut, "%+v", result)
+		}
+		assert.Equal(t, backend.Result{ExitCode: 137, TimedOut: true, Output: "hello\n"}, result)
 	})
 }
 

@@ -74,10 +74,7 @@ func localShell(bin, home string, tracer *os.File) shell.Transport {
 		if err != nil {
 			return err
 		}
-		go func() {
-			_, _ = io.Copy(pipe, stdin)
-			_ = pipe.Close()
-		}()
+		go shell.Feed(pipe, stdin)
 		return cmd.Run()
 	}
 }
