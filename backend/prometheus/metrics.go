@@ -142,6 +142,8 @@ func matrix(value model.Value, warnings v1.Warnings, _ v1.Infos, err error) (mod
 	if err != nil {
 		return nil, err
 	}
+	// Some versions list advice on style, such as a counter's name, with the warnings.
+	warnings = slices.DeleteFunc(warnings, func(w string) bool { return strings.HasPrefix(w, "PromQL info:") })
 	if len(warnings) > 0 {
 		return nil, fmt.Errorf("the answer may be incomplete: %s", strings.Join(warnings, "; "))
 	}

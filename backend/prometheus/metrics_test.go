@@ -151,6 +151,14 @@ func TestDoubtfulAnswerIsAnError(t *testing.T) {
 	}
 }
 
+func TestAdviceAmongTheWarningsIsNoError(t *testing.T) {
+	url := answering(t, `{"status":"success","warnings":["PromQL info: metric might not be a counter"],
+		"data":{"resultType":"matrix","result":[{"metric":{},"values":[[60,"12"]]}]}}`, func(string) {})
+	samples, err := open(t, url, map[string]string{"load": "rate(hits[2m])"}).Samples(t.Context(), backend.Metric{Name: "load"}, time.Unix(0, 0), time.Unix(60, 0))
+	require.NoError(t, err)
+	assert.Equal(t, []backend.Sample{{Time: time.Unix(60, 0).UTC(), Value: 12}}, samples)
+}
+
 func TestConfigErrorsNameTheField(t *testing.T) {
 	client, err := api.NewClient(api.Config{})
 	require.NoError(t, err)
