@@ -30,7 +30,8 @@ type Compute interface {
 	List(ctx context.Context, filter Filter) ([]Instance, error)
 
 	// Terminate starts to destroy the instances. One that is unknown or already
-	// terminated is no error, and does not spare the others.
+	// terminated is no error, and does not spare the others. After any error
+	// some may be gone, and the caller repeats the call.
 	Terminate(ctx context.Context, ids []string) error
 
 	// Traits returns constants of the provider.

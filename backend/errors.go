@@ -6,8 +6,9 @@ import (
 	"github.com/fleetkit/fleetkit"
 )
 
-// Each of these errors, wrapped or bare, promises that the call had no effect.
-// None says anything about an earlier call with the same token or key.
+// Each of these errors, wrapped or bare, promises that the call had no effect;
+// from Terminate, Stop or Start, that it had none on some of the instances. None
+// says anything about an earlier call with the same token or key.
 var (
 	// ErrNoCapacity means that there is no room, or no quota, for this zone,
 	// type or market now. The caller tries another, or waits.

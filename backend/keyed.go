@@ -117,11 +117,7 @@ func (k *keyed) Terminate(ctx context.Context, ids []string) error {
 		}
 		return nil
 	})
-	err := errors.Join(errs...)
-	if err != nil && slices.ContainsFunc(errs, func(err error) bool { return !hadNoEffect(err) }) {
-		return unknownOutcome(err)
-	}
-	return err
+	return errors.Join(errs...)
 }
 
 // each makes n calls, a few at a time, and returns their errors. A manager
@@ -145,18 +141,4 @@ func (k *keyed) each(ctx context.Context, n int, call func(i int) error) []error
 	}
 	_ = group.Wait()
 	return errs
-}
-
-var noEffectErrors = []error{ErrNoCapacity, ErrThrottled, ErrNotFound, ErrUnreachable, ErrPermanent}
-
-func hadNoEffect(err error) bool {
-	return slices.ContainsFunc(noEffectErrors, func(target error) bool { return errors.Is(err, target) })
-}
-
-// unknownOutcome returns err without any promise that the call had no effect.
-func unknownOutcome(err error) error {
-	if hadNoEffect(err) {
-		return errors.New(err.Error())
-	}
-	return err
 }

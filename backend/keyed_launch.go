@@ -201,3 +201,17 @@ func (l *keyedLaunch) result(err error) (LaunchResult, error) {
 	}
 	return result, nil
 }
+
+var noEffectErrors = []error{ErrNoCapacity, ErrThrottled, ErrNotFound, ErrUnreachable, ErrPermanent}
+
+func hadNoEffect(err error) bool {
+	return slices.ContainsFunc(noEffectErrors, func(target error) bool { return errors.Is(err, target) })
+}
+
+// unknownOutcome returns err without any promise that the call had no effect.
+func unknownOutcome(err error) error {
+	if hadNoEffect(err) {
+		return errors.New(err.Error())
+	}
+	return err
+}

@@ -3,6 +3,7 @@ package backend_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,6 +18,12 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/backendtest"
 )
+
+// The property test draws the same cases on every run, unless -rapid.seed says otherwise.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 var errLost = errors.New("the reply was lost")
 

@@ -99,12 +99,8 @@ const changeBatch = 500
 // changeAll applies a change to every instance that will take it. EC2 fails a
 // whole call for one bad ID, so the bad ones are found and set aside.
 func changeAll(ids []string, change func([]string) error) error {
-	var (
-		queue   = slices.Collect(slices.Chunk(ids, changeBatch))
-		errs    []error
-		changed bool
-	)
-	for len(queue) > 0 {
+	var errs []error
+	for queue := slices.Collect(slices.Chunk(ids, changeBatch)); len(queue) > 0; {
 		batch := queue[0]
 		queue = queue[1:]
 		err := change(batch)
@@ -112,7 +108,6 @@ func changeAll(ids []string, change func([]string) error) error {
 		unknownID := strings.HasPrefix(code, "InvalidInstanceID.")
 		switch {
 		case err == nil:
-			changed = true
 		case !unknownID && !slices.Contains(instanceCodes, code):
 			errs, queue = append(errs, classify(err)), nil
 		case len(batch) > 1:
@@ -121,12 +116,7 @@ func changeAll(ids []string, change func([]string) error) error {
 			errs = append(errs, fmt.Errorf("instance %s: %w", batch[0], classify(err)))
 		}
 	}
-	err := errors.Join(errs...)
-	if err != nil && changed {
-		// Our errors promise that a call had no effect, so none may be wrapped.
-		return fmt.Errorf("only some instances changed: %s", err.Error())
-	}
-	return err
+	return errors.Join(errs...)
 }
 
 // split returns smaller batches to try in place of one that was refused. IDs

@@ -97,9 +97,17 @@ func TestProtectedInstanceSparesNoOther(t *testing.T) {
 	s.Inject(memory.Fail(memory.OpTerminate, assert.AnError).On(ids[3]))
 	err := s.compute.Terminate(t.Context(), ids)
 	require.ErrorContains(t, err, "instance "+ids[3])
-	require.NoError(t, promise(err), "the call had an effect")
+	require.ErrorIs(t, err, backend.ErrPermanent)
 	assert.Len(t, s.Compute.Instances(), 1)
-	assert.ErrorIs(t, s.compute.Terminate(t.Context(), ids[3:4]), backend.ErrPermanent)
+}
+
+func TestAThrottlePartWayThroughATerminateIsReported(t *testing.T) {
+	s := newServer(t)
+	ids := s.launch(t, 501)
+	throttle := refusal(503, "RequestLimitExceeded", "")
+	s.then(reply{}, throttle, throttle, throttle)
+	require.ErrorIs(t, s.compute.Terminate(t.Context(), ids), backend.ErrThrottled)
+	assert.Len(t, s.Compute.Instances(), 1)
 }
 
 func TestStartSaysWhetherToWaitOrLookElsewhere(t *testing.T) {
@@ -124,10 +132,13 @@ func TestImpairedReadsBothChecks(t *testing.T) {
 
 func TestMarkedSpotInstanceHasTwoMinutes(t *testing.T) {
 	const item = "<item><instanceId>%s</instanceId><status><code>%s</code><updateTime>2026-01-01T10:00:00.000Z</updateTime></status></item>"
-	s := newServer(t, ok("<spotInstanceRequestSet>"+item+item+"</spotInstanceRequestSet>", "i-1", "marked-for-termination", "i-2", "fulfilled"))
-	notices, err := s.compute.Interruptions(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, []backend.Interruption{{ID: "i-1", At: time.Date(2026, 1, 1, 10, 2, 0, 0, time.UTC)}}, notices)
+	for _, code := range []string{"marked-for-termination", "instance-terminated-by-experiment"} {
+		s := newServer(t, ok("<spotInstanceRequestSet>"+item+item+"</spotInstanceRequestSet>", "i-1", code, "i-2", "fulfilled"))
+		notices, err := s.compute.Interruptions(t.Context())
+		require.NoError(t, err)
+		assert.Contains(t, list(s.received()[0], "Filter.1.Value.%d"), code)
+		assert.Equal(t, []backend.Interruption{{ID: "i-1", At: time.Date(2026, 1, 1, 10, 2, 0, 0, time.UTC)}}, notices)
+	}
 }
 
 func TestInventoryOffersOnlyRunningInstancesForCommands(t *testing.T) {

@@ -21,6 +21,7 @@ var (
 		"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacity", "UnfulfillableCapacity",
 		"Unsupported", "InsufficientFreeAddressesInSubnet", "ReservationCapacityExceeded", "SpotMaxPriceTooLow",
 		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
+		"InsufficientVolumeCapacity", "VolumeLimitExceeded",
 	}
 	// credentialCodes turn a request away at the door, and pass when the
 	// client's credentials or clock are renewed.

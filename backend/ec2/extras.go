@@ -51,7 +51,8 @@ const spotNotice = 2 * time.Minute
 // spot requests. EC2 announces its earlier rebalance recommendations only
 // through EventBridge and instance metadata, which this does not read.
 func (c *Compute) Interruptions(ctx context.Context) ([]backend.Interruption, error) {
-	marks := []string{"marked-for-termination", "marked-for-stop"}
+	// The last two are those of a drill with AWS's Fault Injection Service.
+	marks := []string{"marked-for-termination", "marked-for-stop", "instance-terminated-by-experiment", "marked-for-stop-by-experiment"}
 	pages := sdk.NewDescribeSpotInstanceRequestsPaginator(c.client, &sdk.DescribeSpotInstanceRequestsInput{
 		Filters: []types.Filter{exactly("status-code", marks...)}, MaxResults: aws.Int32(pageSize),
 	})

@@ -137,6 +137,7 @@ func TestLaunchIsSentOnceAndPromisesOnlyWhatIsCertain(t *testing.T) {
 		"throttle":            {refusal(503, "RequestLimitExceeded", ""), backend.ErrThrottled},
 		"no capacity":         {refusal(500, "InsufficientInstanceCapacity", ""), backend.ErrNoCapacity},
 		"quota":               {refusal(400, "MaxSpotInstanceCountExceeded", ""), backend.ErrNoCapacity},
+		"disk quota":          {refusal(400, "VolumeLimitExceeded", ""), backend.ErrNoCapacity},
 		"no such template":    {refusal(400, "InvalidLaunchTemplateName.NotFoundException", ""), backend.ErrPermanent},
 		"changed parameters":  {refusal(400, "IdempotentParameterMismatch", ""), backend.ErrPermanent},
 		"no permission":       {refusal(403, "UnauthorizedOperation", ""), backend.ErrPermanent},
