@@ -153,8 +153,13 @@ func (t *tour) showWhenSteady(ctx context.Context) error {
 	return err
 }
 
+// mark replaces the bookmark whole, so that a kill cannot leave it empty.
 func (t *tour) mark(done int) error {
-	return os.WriteFile(t.bookmark, []byte(strconv.Itoa(done)), 0o600)
+	draft := t.bookmark + ".new"
+	if err := os.WriteFile(draft, []byte(strconv.Itoa(done)), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, t.bookmark)
 }
 
 func (t *tour) cleanUp(ctx context.Context) error {

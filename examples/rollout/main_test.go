@@ -73,12 +73,13 @@ func TestInterruptWithoutStateStopsCommandsAndLeavesNothing(t *testing.T) {
 	s := newSite(t, 5)
 	p := s.start(held, "MaxConcurrency: 2")
 	s.awaitRuns(2)
+	state, err := filepath.Glob(filepath.Join(s.dir, "fleetkit-*"))
+	require.NoError(t, err)
+	require.Len(t, state, 1)
 	require.NoError(t, p.Signal(os.Interrupt))
 	requireExit(t, p.Wait(), 1, "0 of 5 nodes succeeded, 5 cancelled")
 	require.Equal(t, 2, s.tally().runs)
-	left, err := filepath.Glob(filepath.Join(s.dir, "rollout-*"))
-	require.NoError(t, err)
-	require.Empty(t, left)
+	require.NoDirExists(t, state[0])
 }
 
 func TestRerunRepeatsTheVerdictUntilTheDocumentChanges(t *testing.T) {
