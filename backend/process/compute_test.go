@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -100,6 +101,9 @@ func TestTerminateKillsAStubbornGroup(t *testing.T) {
 }
 
 func TestAProgramThatExitsIsStoppedAndItsChildrenGoWithIt(t *testing.T) {
+	if runtime.GOOS == "darwin" {
+		t.Skip("macOS hides the environment of its own programs, by which the children are known")
+	}
 	dir := t.TempDir()
 	compute := newCompute(t, dir, `mkfifo held; exec 3<>held; sh -c 'echo up >up; read -r _ <&3' &`)
 	in := launch(t, compute, 1)[0]

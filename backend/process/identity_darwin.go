@@ -30,7 +30,7 @@ func members(group int) (pids []int) {
 }
 
 // environment returns a process's arguments and variables, each ended by NUL,
-// if it can.
+// if it can. The system withholds the variables of programs that it protects.
 func environment(pid int) []byte {
 	data, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return data
