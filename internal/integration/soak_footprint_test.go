@@ -56,18 +56,18 @@ const heapPerHistoryRecord = 40 + 32 + 8
 
 type footprint struct{ heap, goroutines, records, history int }
 
-func (s *soak) footprint() (f footprint) {
+func (s *scales) footprint(t *testing.T) (f footprint) {
 	synctest.Wait()
-	t, ctx := s.t, s.t.Context()
-	partitions, err := s.store.Partitions(ctx, "")
+	ctx := t.Context()
+	partitions, err := s.Partitions(ctx, "")
 	require.NoError(t, err)
 	for name := range partitions {
-		changes, err := s.store.Read(ctx, name, backend.Revision{})
+		changes, err := s.Read(ctx, name, backend.Revision{})
 		require.NoError(t, err)
 		for _, r := range changes.Records {
 			f.records += len(r.Key) + len(r.Value)
 		}
-		history, err := s.store.History(ctx, name, backend.KeyRange{To: "~"}, math.MaxInt)
+		history, err := s.History(ctx, name, backend.KeyRange{To: "~"}, math.MaxInt)
 		require.NoError(t, err)
 		for _, r := range history {
 			size, err := strconv.Atoi(string(r.Value))
@@ -76,7 +76,7 @@ func (s *soak) footprint() (f footprint) {
 			f.heap -= heapPerHistoryRecord
 		}
 	}
-	s.store.Backup()() // a copy has no spare capacity, which grows in large steps
+	s.Backup()() // a copy has no spare capacity, which grows in large steps
 	runtime.GC()
 	runtime.GC() // the second empties the pools
 	var stats runtime.MemStats

@@ -2,8 +2,11 @@ package integration_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -32,22 +35,17 @@ func TestThirtyDaysOfChurnLeaveMemoryGoroutinesAndTheStoreFlat(t *testing.T) {
 		t.Skip("it simulates five weeks")
 	}
 	synctest.Test(t, func(t *testing.T) {
-		s := newSoak(t)
-		for range rushDays {
-			s.day(time.Minute)
-		}
-		for range calmDays {
-			s.day(30 * time.Minute)
-		}
-		before := s.store.pruned(t)
+		store := &scales{memory.NewStore()}
+		s := newSoak(t, store)
+		before := store.pruned(t)
 		var heap, goroutines, records, history []int
 		for range soakDays {
 			s.day(30 * time.Minute)
-			f := s.footprint()
+			f := store.footprint(t)
 			heap, goroutines = append(heap, f.heap), append(goroutines, f.goroutines)
 			records, history = append(records, f.records), append(history, f.history)
 		}
-		for log, after := range s.store.pruned(t) {
+		for log, after := range store.pruned(t) {
 			assert.Greater(t, before[log], int64(1), "%s had not reached its limit", log)
 			assert.Greater(t, after, before[log], "%s was not pruned again", log)
 		}
@@ -57,6 +55,26 @@ func TestThirtyDaysOfChurnLeaveMemoryGoroutinesAndTheStoreFlat(t *testing.T) {
 		assertFlat(t, "bytes of history", history, 0.05)
 		t.Logf("%d instances, %d sessions, %d commands", s.world.Compute.Launched(), s.sessions, s.commands.Load())
 		assert.Zero(t, s.stalls.Load(), "stalls")
+	})
+}
+
+var soakBolt = flag.Bool("soak-bolt", false, "run the thirty days on a bolt file too")
+
+func TestThirtyDaysOfChurnLeaveABoltFileFlat(t *testing.T) {
+	if !*soakBolt {
+		t.Skip("it syncs five weeks of commits; run with -soak-bolt")
+	}
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "fleetkit.db")
+		s := newSoak(t, openBolt(t, path))
+		var sizes []int
+		for range soakDays {
+			s.day(30 * time.Minute)
+			file, err := os.Stat(path)
+			require.NoError(t, err)
+			sizes = append(sizes, int(file.Size()))
+		}
+		assertFlat(t, "bytes of file", sizes, 0.05)
 	})
 }
 
@@ -77,7 +95,6 @@ type soak struct {
 	*host
 	t      *testing.T
 	world  *memory.World
-	store  *scales
 	random *rand.Rand
 	pool   *fleet.Pool
 
@@ -88,7 +105,8 @@ type soak struct {
 
 var soakRetention = association.Retention{Executions: 200, Results: 2000, Versions: 10, Nodes: 24 * time.Hour}
 
-func newSoak(t *testing.T) *soak {
+// newSoak returns once the rush and the calm are over.
+func newSoak(t *testing.T, store backend.Store) *soak {
 	s := &soak{t: t, random: rand.New(rand.NewPCG(1, 2))}
 	s.world = memory.New(memory.Config{Clock: clock.New(), BootTime: 20 * time.Second})
 	s.world.Executor.Script(func(backend.Command) memory.Outcome {
@@ -98,8 +116,7 @@ func newSoak(t *testing.T) *soak {
 		}
 		return outcome
 	})
-	s.store = &scales{s.world.Store}
-	c := inWorld(s.world, s.store)
+	c := inWorld(s.world, store)
 	c.inventory, c.retention, c.poll = nil, soakRetention, 5*time.Minute
 	c.onEvent = func(e fleetkit.Event) {
 		if _, ok := e.Detail.(fleetkit.Stalled); ok {
@@ -120,6 +137,12 @@ func newSoak(t *testing.T) *soak {
 		Sessions: fleet.Sessions{ReplaceAfter: 1},
 	})
 	require.NoError(t, err)
+	for range rushDays {
+		s.day(time.Minute)
+	}
+	for range calmDays {
+		s.day(30 * time.Minute)
+	}
 	return s
 }
 
