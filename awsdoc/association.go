@@ -173,6 +173,7 @@ func term(key, values *value) target.Selector {
 	if tag, ok := strings.CutPrefix(name, "tag:"); ok {
 		return target.Tag(tag, values.Texts()...)
 	}
+	name = strings.TrimSpace(name)
 	switch ids := strings.EqualFold(name, "InstanceIds"); {
 	case ids && slices.Contains(values.Texts(), "*"):
 		return target.All()

@@ -75,10 +75,10 @@ func TestAssociationSkeletonLeavesDefaults(t *testing.T) {
 func TestTargets(t *testing.T) {
 	for fields, want := range map[string]target.Selector{
 		"InstanceId: i-1": target.IDs("i-1"),
-		"InstanceId: i-1\nTargets: [{Key: InstanceIds, Values: [i-3, i-2]}]": target.IDs("i-2", "i-3"),
-		"Targets: [{Key: 'tag:env'}]":                                        target.Tag("env"),
-		"Targets: [{Key: 'tag:env', Values: ['']}]":                          target.Tag("env", ""),
-		"Targets: [{Key: 'tag:env', Values: ['*']}]":                         target.Tag("env", "*"),
+		"InstanceId: i-1\nTargets: [{Key: 'InstanceIds ', Values: [i-3, i-2]}]": target.IDs("i-2", "i-3"),
+		"Targets: [{Key: 'tag:env'}]":                                           target.Tag("env"),
+		"Targets: [{Key: 'tag:env', Values: ['']}]":                             target.Tag("env", ""),
+		"Targets: [{Key: 'tag:env', Values: ['*']}]":                            target.Tag("env", "*"),
 		"Targets: [{Key: 'resource-groups:Name', Values: [web]}, {Key: 'resource-groups:ResourceTypeFilters', Values: [vm]}]": target.InGroup("web").And(target.OfType("vm")),
 	} {
 		assert.Equal(t, want, mustRead(t, "Name: Custom\n"+fields).Associations[0].Target, fields)

@@ -1,9 +1,12 @@
 package awsdoc
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/document"
 	"github.com/fleetkit/fleetkit/scaling"
 )
@@ -22,6 +25,7 @@ var (
 	adjustments = map[string]scaling.Adjustment{
 		"ChangeInCapacity": scaling.ByCount, "PercentChangeInCapacity": scaling.ByPercent, "ExactCapacity": scaling.ToExactly,
 	}
+	stepNames   = map[string]string{"Lower": "MetricIntervalLowerBound", "Upper": "MetricIntervalUpperBound", "Amount": "ScalingAdjustment"}
 	policyNames = map[string]string{
 		"Steps": "StepAdjustments", "MinChange": "MinAdjustmentMagnitude", "Aggregation": "MetricAggregationType", "Cooldown": "Cooldown",
 		"Target": "TargetValue", "InCooldown": "ScaleInCooldown", "OutCooldown": "ScaleOutCooldown",
@@ -88,14 +92,23 @@ func stepped(v *value, name string) scaling.Stepped {
 		Aggregation: document.OneOf(v.Get("MetricAggregationType"), statistics),
 		Cooldown:    cooldown(v.Get("Cooldown")),
 	}
-	for _, step := range v.Get("StepAdjustments").Required().Items() {
+	steps := v.Get("StepAdjustments").Required().Items()
+	for _, step := range steps {
 		p.Steps = append(p.Steps, scaling.Step{
 			Lower:  bound(step.Get("MetricIntervalLowerBound")),
 			Upper:  bound(step.Get("MetricIntervalUpperBound")),
 			Amount: step.Get("ScalingAdjustment").Required().Int(math.MinInt32, math.MaxInt32),
 		})
 	}
-	blame(v, p.Validate(), policyNames)
+	err := p.Validate()
+	if invalid, ok := errors.AsType[*fleetkit.FieldError](err); ok {
+		var i int
+		var field string
+		if n, _ := fmt.Sscanf(invalid.Field, "Steps[%d].%s", &i, &field); n == 2 {
+			steps[i].Get(stepNames[field]).Fail("%w", invalid.Err)
+		}
+	}
+	blame(v, err, policyNames)
 	return p
 }
 

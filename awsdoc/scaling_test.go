@@ -195,9 +195,10 @@ func TestOnlyAPoolsMetricsNeedNoSource(t *testing.T) {
 func TestBadScalingDocumentsAreRefusedByField(t *testing.T) {
 	const action = "ScheduledActionName: a\nSchedule: rate(1 day)\nScalableTargetAction: {MinCapacity: 1}\n"
 	assertRefused(t, "", map[string]string{
-		poolKey + "MaxCapacity: 5":                                                        "MinCapacity: is missing",
-		poolKey + "MinCapacity: 6\nMaxCapacity: 5":                                        "MaxCapacity: 5 is below",
-		"TargetValue: 50":                                                                 "needs PredefinedMetricSpecification or",
+		poolKey + "MaxCapacity: 5":                 "MinCapacity: is missing",
+		poolKey + "MinCapacity: 6\nMaxCapacity: 5": "MaxCapacity: 5 is below",
+		"TargetValue: 50":                          "needs PredefinedMetricSpecification or",
+		strings.Replace(bareSteps, "0,", "0, MetricIntervalUpperBound: -1,", 1): "StepAdjustments[0].MetricIntervalUpperBound: -1 is not above",
 		bareSteps + "CoolDown: 5":                                                         "did you mean Cooldown?",
 		bareSteps + "MinAdjustmentMagnitude: 2":                                           "MinAdjustmentMagnitude: applies only to percent",
 		action + "Timezone: Mars/Olympus":                                                 "Timezone:",
