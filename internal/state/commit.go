@@ -10,16 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
-)
-
-// A call to the store gets storeTimeout of real time or, once all who wait for
-// it have given up, until the next storeGrace: a commit that is about to land
-// is better known than abandoned.
-const (
-	storeTimeout = 15 * time.Second
-	storeGrace   = time.Second
 )
 
 // serve handles the first n calls with at most one commit.
@@ -92,7 +83,7 @@ func (p *Partition[M]) refresh(ctx context.Context, calls []*call[M]) error {
 }
 
 func (p *Partition[M]) read(ctx context.Context, calls []*call[M], since backend.Revision) (changes backend.Changes, err error) {
-	err = callStore(ctx, calls, func(ctx context.Context) error {
+	err = callStoreFor(ctx, calls, func(ctx context.Context) error {
 		changes, err = p.schema.store.Read(ctx, p.schema.partition, since)
 		return err
 	})
@@ -133,7 +124,7 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 		started = time.Now()
 		cold    = p.revision.Load() == nil
 	)
-	err := callStore(ctx, calls, func(ctx context.Context) error {
+	err := callStoreFor(ctx, calls, func(ctx context.Context) error {
 		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {
 			p.schema.rollback(mark{})
 			commit = nil
@@ -225,37 +216,4 @@ func (p *Partition[M]) publish(tx *Tx) {
 	for _, e := range tx.events {
 		p.observer.Event(e)
 	}
-}
-
-// callStore calls the store on behalf of several callers, with a time limit.
-func callStore[M any](ctx context.Context, calls []*call[M], fn func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	defer time.AfterFunc(storeGrace, func() {
-		for _, c := range calls {
-			select {
-			case <-c.ctx.Done():
-			case <-ctx.Done():
-			}
-		}
-		cancel()
-	}).Stop()
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%w: panic: %v", fleetkit.ErrUnreadable, r)
-		}
-	}()
-	return fn(ctx)
-}
-
-// List returns the revision of each partition whose name has the given prefix.
-func List(ctx context.Context, store backend.Store, prefix string) (found map[string]backend.Revision, err error) {
-	err = callStore[struct{}](ctx, []*call[struct{}]{{ctx: ctx}}, func(ctx context.Context) error {
-		found, err = store.Partitions(ctx, prefix)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("store: list %s: %w", prefix, err)
-	}
-	return found, nil
 }

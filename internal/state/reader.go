@@ -99,9 +99,12 @@ func TimeKey(t time.Time, id string) string { return t.UTC().Format("20060102150
 func (r Reader[V]) Scan(ctx context.Context, visit func(number int64, value *V) bool) error {
 	keys := backend.KeyRange{From: chunkKey(r.log, r.first-chunkSize), To: chunkKey(r.log, r.last+1)}
 	for limit := 4; r.first <= r.last; limit = min(4*limit, 256) {
-		records, err := r.store.History(ctx, r.partition, keys, limit)
-		if err != nil {
-			return fmt.Errorf("read history of %s: %w", r.partition, err)
+		var records []backend.Record
+		if err := callStore(ctx, func(ctx context.Context) (err error) {
+			records, err = r.store.History(ctx, r.partition, keys, limit)
+			return err
+		}); err != nil {
+			return fmt.Errorf("store: history of %s: %w", r.partition, err)
 		}
 		for _, record := range records {
 			more, err := r.scanChunk(record, visit)
