@@ -2,7 +2,7 @@
 // use. It is a module of its own, so that they never enter fleetkit's go.mod.
 //
 //	go run .                   # the whole table
-//	go run . retag match       # some rows
+//	go run . select match      # the rows whose names begin so
 //	go run . -shrink 10 match  # a tenth of the work, for a quick look
 //
 // Each row prints its name, our figure, the peer's figure and how many times
@@ -16,13 +16,11 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
-	"runtime/debug"
-	"slices"
+
+	"github.com/fleetkit/fleetkit/internal/peers/rows"
 )
 
 // row is one line of the table.
@@ -34,6 +32,8 @@ type row struct {
 	// run returns our cost, and that of each peer.
 	run func(ctx context.Context, size int) (ours float64, peers []figure, err error)
 }
+
+func (r row) String() string { return r.name }
 
 // figure is what the work cost one peer.
 type figure struct {
@@ -53,63 +53,10 @@ var table = []row{
 	{"decide", 2, 1_000_000, "ns/sample", decide},
 }
 
-func main() {
-	log.SetFlags(0)
-	shrink := flag.Int("shrink", 1, "divide the size of the work by `n`, up to 1000; the targets are meant for 1")
-	flag.Parse()
-	rows, err := pick(flag.Args())
-	if err != nil {
-		log.Print(err)
-		os.Exit(2)
-	}
-	if *shrink < 1 || *shrink > 1000 {
-		log.Print("-shrink must be from 1 to 1000")
-		os.Exit(2)
-	}
-	if !runAll(rows, *shrink) {
-		os.Exit(1)
-	}
-}
+func main() { os.Exit(rows.Main(table, 1000, report)) }
 
-// pick returns the named rows, or all of them.
-func pick(names []string) ([]row, error) {
-	if len(names) == 0 {
-		return table, nil
-	}
-	var rows []row
-	for _, name := range names {
-		i := slices.IndexFunc(table, func(r row) bool { return r.name == name })
-		if i < 0 {
-			var known []string
-			for _, r := range table {
-				known = append(known, r.name)
-			}
-			return nil, fmt.Errorf("no row %q; the rows are %v", name, known)
-		}
-		rows = append(rows, table[i])
-	}
-	return rows, nil
-}
-
-func runAll(rows []row, shrink int) (passed bool) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	passed = true
-	for _, r := range rows {
-		if ctx.Err() != nil {
-			return false
-		}
-		if err := r.report(ctx, shrink); err != nil {
-			log.Printf("%s: %v", r.name, err)
-			passed = false
-		}
-		debug.FreeOSMemory() // so that no row inherits another's heap
-	}
-	return passed
-}
-
-// report runs the row, and compares us with the best of its peers.
-func (r row) report(ctx context.Context, shrink int) error {
+// report runs a row, and compares us with the best of its peers.
+func report(ctx context.Context, r row, shrink int) error {
 	ours, peers, err := r.run(ctx, r.size/shrink)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -46,7 +45,6 @@ type bench struct {
 
 // measure runs the row, and returns how many of its figures missed their bounds.
 func (r row) measure(ctx context.Context, shrink int, out io.Writer) (missed int, err error) {
-	defer debug.FreeOSMemory() // so that no row inherits another's heap
 	ctx, cancel := context.WithTimeout(ctx, rowTimeout)
 	b := &bench{row: r, ctx: ctx, shrink: shrink, out: out}
 	defer func() {

@@ -16,13 +16,10 @@ package main
 
 import (
 	"context"
-	"flag"
-	"log"
+	"fmt"
 	"os"
-	"os/signal"
-	"runtime/pprof"
-	"slices"
-	"strings"
+
+	"github.com/fleetkit/fleetkit/internal/peers/rows"
 )
 
 // row is one measurement on one kind of store.
@@ -34,10 +31,10 @@ type row struct {
 
 func (r row) String() string { return r.name + "/" + string(r.store) }
 
-func table() (rows []row) {
+func table() (all []row) {
 	add := func(name string, run func(*bench), stores ...storeKind) {
 		for _, store := range stores {
-			rows = append(rows, row{name, store, run})
+			all = append(all, row{name, store, run})
 		}
 	}
 	add("rollout", rollout, onBolt)
@@ -47,57 +44,16 @@ func table() (rows []row) {
 	add("association", associationOperations, inMemory, onBolt, onPostgres)
 	add("fleet", fleetOperations, inMemory, onBolt, onPostgres)
 	add("scaling", scalingOperations, inMemory, onBolt, onPostgres)
-	return rows
+	return all
 }
 
 func main() {
-	log.SetFlags(0)
 	serveAsChild()
-	shrink := flag.Int("shrink", 1, "divide sizes and durations by `n`, up to 100; the bounds are meant for 1")
-	profile := flag.String("cpuprofile", "", "write a CPU profile to `file`")
-	flag.Parse()
-	if *shrink < 1 || *shrink > 100 {
-		log.Print("-shrink must be from 1 to 100")
-		os.Exit(2)
-	}
-	rows := table()
-	if flag.NArg() > 0 {
-		rows = nil
-	}
-	for _, prefix := range flag.Args() {
-		picked := slices.DeleteFunc(table(), func(r row) bool { return !strings.HasPrefix(r.String(), prefix) })
-		if len(picked) == 0 {
-			log.Printf("no row %q; the rows are %v", prefix, table())
-			os.Exit(2)
-		}
-		rows = append(rows, picked...)
-	}
-	if *profile != "" {
-		if err := attempt(func() { check(pprof.StartCPUProfile(must(os.Create(*profile)))) }); err != nil {
-			log.Print(err)
-			os.Exit(2)
-		}
-	}
-	passed := runAll(rows, *shrink)
-	pprof.StopCPUProfile()
-	if !passed {
-		os.Exit(1)
-	}
-}
-
-func runAll(rows []row, shrink int) (passed bool) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	passed = true
-	for _, r := range rows {
-		if ctx.Err() != nil {
-			return false
-		}
+	os.Exit(rows.Main(table(), 100, func(ctx context.Context, r row, shrink int) error {
 		missed, err := r.measure(ctx, shrink, os.Stdout)
-		if err != nil {
-			log.Printf("%s: %v", r, err)
+		if err == nil && missed > 0 {
+			err = fmt.Errorf("%d figures miss their bounds", missed)
 		}
-		passed = passed && err == nil && missed == 0
-	}
-	return passed
+		return err
+	}))
 }
