@@ -178,21 +178,16 @@ func (w *worker) forgetAll(ctx context.Context, stored []outcome) {
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.command.Key, b.command.Key) })
 	ctx, cancel := idle.WithTimeout(ctx, w.runner.Clock, callTimeout)
 	defer cancel()
-	var tried, failed atomic.Int64
-	done := make(chan struct{})
-	for share := range slices.Chunk(runs, (len(runs)+forgetters-1)/forgetters) {
-		idle.Go(ctx, func(ctx context.Context) {
-			for _, r := range share {
-				if ctx.Err() != nil || w.tell(ctx, w.resumer.Forget, r) != nil {
-					failed.Add(1)
-				}
+	var failed atomic.Int64
+	shares := slices.Collect(slices.Chunk(runs, (len(runs)+forgetters-1)/forgetters))
+	idle.Each(ctx, shares, func(ctx context.Context, share []*run) error {
+		for _, r := range share {
+			if ctx.Err() != nil || w.tell(ctx, w.resumer.Forget, r) != nil {
+				failed.Add(1)
 			}
-			if tried.Add(int64(len(share))) == int64(len(runs)) {
-				close(done)
-			}
-		})
-	}
-	_ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{}) // It cannot fail.
+		}
+		return nil
+	})
 	if n := failed.Load(); n > 0 {
 		w.runner.Log.Warn("some results are left on their nodes", "name", w.owner.Name, "results", n)
 	}

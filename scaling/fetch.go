@@ -2,7 +2,6 @@ package scaling
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -15,20 +14,7 @@ import (
 // that fails leaves a hole, which the policies treat as absent data.
 func (w *worker) fetchMetrics(ctx context.Context, now time.Time) {
 	wanted := w.engine.external()
-	if len(wanted) == 0 {
-		return
-	}
-	var finished atomic.Int64
-	errs, done := make([]error, len(wanted)), make(chan struct{})
-	for i, s := range wanted {
-		idle.Go(ctx, func(ctx context.Context) {
-			errs[i] = w.fetch(ctx, s, now)
-			if finished.Add(1) == int64(len(wanted)) {
-				close(done)
-			}
-		})
-	}
-	_ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{})
+	errs := idle.Each(ctx, wanted, func(ctx context.Context, s *series) error { return w.fetch(ctx, s, now) })
 	if ctx.Err() != nil {
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -137,22 +136,7 @@ func (l *loop) start(ctx context.Context) {
 func (l *loop) once(ctx context.Context) error {
 	var all []error
 	for p := range phases {
-		jobs := l.take(p)
-		if len(jobs) == 0 {
-			continue
-		}
-		errs, done := make([]error, len(jobs)), make(chan struct{})
-		var finished atomic.Int64
-		for i, j := range jobs {
-			l.spawn(ctx, func(ctx context.Context) {
-				errs[i] = l.run(ctx, j)
-				if finished.Add(1) == int64(len(jobs)) {
-					close(done)
-				}
-			})
-		}
-		_ = idle.Wait(context.WithoutCancel(ctx), nil, done, time.Time{})
-		all = append(all, errs...)
+		all = append(all, idle.Each(ctx, l.take(p), l.run)...)
 	}
 	return errors.Join(all...)
 }
@@ -173,7 +157,7 @@ func (l *loop) run(ctx context.Context, j *job) error {
 	case err != nil:
 		j.failures++
 		due = l.env.Now().Add(stepBackoff.Delay(j.failures, l.env))
-		cause, _, _ = strings.Cut(err.Error(), "\n") // a panic's stack differs each time
+		cause, _, _ = strings.Cut(err.Error(), "\n") // what follows, such as a stack, may differ each time
 		stalled, j.lastErr = cause != j.lastErr, cause
 	default:
 		j.failures, j.lastErr = 0, ""

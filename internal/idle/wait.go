@@ -11,6 +11,7 @@ package idle
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/benbjohnson/clock"
@@ -23,6 +24,28 @@ func Go(ctx context.Context, fn func(context.Context)) {
 		return
 	}
 	go fn(ctx)
+}
+
+// Each calls fn on every item, each in a goroutine of its own, and returns
+// their errors in order. It waits for all of them, even if ctx ends.
+func Each[T any](ctx context.Context, items []T, fn func(context.Context, T) error) []error {
+	if len(items) == 0 {
+		return nil
+	}
+	var finished atomic.Int64
+	errs, done := make([]error, len(items)), make(chan struct{})
+	for i, item := range items {
+		Go(ctx, func(ctx context.Context) {
+			defer func() {
+				if finished.Add(1) == int64(len(items)) {
+					close(done)
+				}
+			}()
+			errs[i] = fn(ctx, item)
+		})
+	}
+	_ = Wait(context.WithoutCancel(ctx), nil, done, time.Time{}) // It cannot fail.
+	return errs
 }
 
 // Wait blocks until wake is closed or clk reaches until, and returns nil, or
