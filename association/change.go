@@ -165,7 +165,7 @@ func (c *change) move(n *node, to NodeState) {
 func (c *change) finish(id string, n node, end NodeResult) {
 	c.move(&n, end.State)
 	n.Finished, n.Entry = toNanos(c.tx.Now), c.lastResult()+1
-	n.Cause, n.Reason, n.ExitCode = end.Cause, tail(end.Reason, keptReason), end.ExitCode
+	n.Cause, n.Reason, n.ExitCode = end.Cause, head(end.Reason, keptReason), end.ExitCode
 	if end.State.ran() {
 		n.Passed, n.Tries = 0, 0
 	}
@@ -175,7 +175,7 @@ func (c *change) finish(id string, n node, end NodeResult) {
 	c.m.nodes.Put(id, n)
 
 	r := n.result(id)
-	r.Output, r.Steps = end.Output, end.Steps
+	r.Reason, r.Output, r.Steps = head(end.Reason, MaxOutput), end.Output, end.Steps
 	c.results = append(c.results, r)
 	if c.quiet {
 		return
@@ -184,7 +184,7 @@ func (c *change) finish(id string, n node, end NodeResult) {
 	if !n.Outside {
 		event.Progress = c.Live.Counts.Progress()
 	}
-	c.tell(because("node "+id+" "+event.State, r.Reason), event)
+	c.tell(because("node "+id+" "+event.State, n.Reason), event)
 }
 
 // pass ends a new attempt on a node without running anything.
@@ -197,6 +197,14 @@ func because(what, why string) string {
 		return what
 	}
 	return what + ": " + why
+}
+
+// head returns the beginning of s, at most limit bytes of valid UTF-8.
+func head(s string, limit int) string {
+	if len(s) > limit {
+		s = strings.Clone(s[:limit])
+	}
+	return strings.ToValidUTF8(s, "?")
 }
 
 // tail returns the end of s, at most limit bytes of valid UTF-8.

@@ -100,7 +100,7 @@ const sweeps = 8
 // sweep forgets nodes that have long been gone from the inventory.
 func (d *decision) sweep() {
 	period := d.forgetAfter / sweeps
-	if d.m.nodes.Len() == 0 || !d.reached(d.Swept.Add(period)) {
+	if !d.listed || d.m.nodes.Len() == 0 || !d.reached(d.Swept.Add(period)) {
 		return
 	}
 	d.Swept = d.tx.Now

@@ -115,7 +115,12 @@ func resolved(a ratecontrol.Admission, targets int) Limits {
 // plan adds nodes to the end of the live execution's queue.
 func (d *decision) plan(ids []string) {
 	d.Live.Counts.Pending += len(ids)
-	for _, wave := range d.inventory.waves(&d.def.Spec, ids) {
+	spec := &d.def.Spec
+	waves := d.inventory.waves(spec, ids)
+	if chosen := len(spec.WaveOrder); spec.Window > 0 {
+		waves = append(waves[:chosen:chosen], d.m.resume(waves[chosen:])...)
+	}
+	for _, wave := range waves {
 		for nodes := range slices.Chunk(wave.Nodes, batchSize) {
 			d.m.queue.Put(strconv.Itoa(d.Live.Tail), batch{Wave: wave.Wave, Nodes: nodes})
 			d.Live.Tail++

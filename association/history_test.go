@@ -2,6 +2,7 @@ package association_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -154,5 +155,27 @@ func TestPreviewStoresAndRunsNothing(t *testing.T) {
 		require.ErrorIs(r, err, fleetkit.ErrInvalidTarget)
 		_, err = r.manager.Get(r.ctx, name)
 		require.ErrorIs(r, err, fleetkit.ErrNotFound)
+	})
+}
+
+func TestEventsCountTheNodesThatAreRunning(t *testing.T) {
+	simulate(t, 3, func(r *rig) {
+		r.put(concurrency(1))
+		r.advance(time.Minute)
+		require.Equal(r, fleetkit.Progress{Total: 3, Pending: 2, Running: 1}, details[fleetkit.ExecutionStarted](r)[0].Progress)
+		require.Equal(r, fleetkit.Progress{Total: 3, Pending: 1, Running: 1, Succeeded: 1}, details[fleetkit.NodeFinished](r)[0].Progress)
+	})
+}
+
+func TestALongErrorKeepsItsBeginningAndHistoryKeepsItWhole(t *testing.T) {
+	message := "connection reset: " + strings.Repeat("detail ", 200)
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		require.Equal(r, message, r.last(id(0)).Reason)
+		require.Equal(r, message[:512], all(r, r.manager.NonCompliant)[0].Last.Reason)
+	}, func(r *rig) {
+		r.config.Executor = backend.ExecutorFunc(func(context.Context, backend.Command) (backend.Result, error) {
+			return backend.Result{}, errors.New(message)
+		})
 	})
 }

@@ -81,18 +81,14 @@ func (v *inventory) touchAll(name string) {
 // apply takes in a change, and tells only the associations that it concerns.
 // The caller holds the mutex.
 func (v *inventory) apply(change backend.InventoryChange) {
-	groups := v.applyGroups(change)
-	if len(groups) > 0 {
+	if groups := v.applyGroups(change); len(groups) > 0 {
 		clear(v.suspects)
-	}
-	for name, d := range v.declared {
-		if len(groups) == 0 {
-			break
-		}
-		// A change of members can also make room under the limit per node.
-		in := v.inboxes[name]
-		if in != nil && (in.crowded.Load() || slices.ContainsFunc(d.Spec.Target.Groups(), func(g string) bool { return groups[g] })) {
-			v.touchAll(name)
+		for name, d := range v.declared {
+			// A change of members can also make room under the limit per node.
+			in := v.inboxes[name]
+			if in != nil && (in.crowded.Load() || slices.ContainsFunc(d.Spec.Target.Groups(), func(g string) bool { return groups[g] })) {
+				v.touchAll(name)
+			}
 		}
 	}
 	for _, n := range change.Nodes {

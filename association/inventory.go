@@ -3,12 +3,10 @@ package association
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -179,43 +177,4 @@ func (v *inventory) count(s target.Selector) int {
 	defer v.mu.RUnlock()
 	n, _ := v.index.Count(s)
 	return n
-}
-
-// checkWaves refuses a WaveTag that none of several targets has: that is a slip,
-// which would run them all together.
-func (v *inventory) checkWaves(spec *Spec, ids []string) error {
-	if spec.WaveTag == "" || len(ids) < 2 {
-		return nil
-	}
-	for _, id := range ids {
-		n, _ := v.lookUp(id)
-		if _, tagged := n.Tags[spec.WaveTag]; tagged {
-			return nil
-		}
-	}
-	return fleetkit.Invalid("WaveTag", "%w: no target has the tag %q", fleetkit.ErrInvalidTarget, spec.WaveTag)
-}
-
-// waves puts nodes in the order of a rollout, with one batch for each wave.
-func (v *inventory) waves(spec *Spec, ids []string) []batch {
-	slices.Sort(ids)
-	if spec.WaveTag == "" {
-		return []batch{{Nodes: ids}}
-	}
-	byValue := map[string][]string{}
-	var untagged []string
-	for _, id := range ids {
-		n, _ := v.lookUp(id)
-		if value, ok := n.Tags[spec.WaveTag]; ok {
-			byValue[value] = append(byValue[value], id)
-		} else {
-			untagged = append(untagged, id)
-		}
-	}
-	var waves []batch
-	for _, value := range slices.Concat(spec.WaveOrder, slices.Sorted(maps.Keys(byValue))) {
-		waves = append(waves, batch{Wave: spec.WaveTag + "=" + value, Nodes: byValue[value]})
-		delete(byValue, value)
-	}
-	return append(waves, batch{Nodes: untagged})
 }

@@ -183,3 +183,17 @@ func TestJoinersStillRunIfWhatReplacedThemIsCancelled(t *testing.T) {
 		require.Equal(r, []string{"a", "b"}, r.ran())
 	})
 }
+
+func TestAHostThatRunsOnlyNowAndThenAlsoForgetsNodes(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.put()
+		r.advance(time.Hour)
+		r.Inventory.Remove(id(0))
+		for range 10 {
+			r.sleep(7 * day)
+			r.advance(time.Minute)
+		}
+		_, err := r.manager.LastResult(r.ctx, name, id(0))
+		require.ErrorIs(r, err, fleetkit.ErrNotFound)
+	}, func(r *rig) { r.Inject(memory.Delay(memory.OpWatch, time.Second)) })
+}

@@ -143,7 +143,7 @@ func (m *model) indexNode(id string, before, after *node) {
 }
 
 func (m *model) count(n *node, by int) {
-	if n == nil || n.Absent > 0 {
+	if n == nil || n.Absent > 0 || n.Cause == CauseUntargeted {
 		return
 	}
 	counts := m.tally[n.Round]

@@ -37,6 +37,7 @@ func (m *Manager) put(ctx context.Context, spec Spec, version int64) error {
 	if err := m.check(&spec); err != nil {
 		return err
 	}
+	spec.StartTime, spec.EndTime = spec.StartTime.UTC(), spec.EndTime.UTC() // or a replica in another zone would see a change
 	spec, err := state.Clone(spec)
 	if err != nil {
 		return fleetkit.Invalid("Spec", "cannot be stored: %w", err)

@@ -1,6 +1,7 @@
 package association_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -200,4 +201,46 @@ func TestBadConfigsNameTheField(t *testing.T) {
 		require.ErrorAs(t, err, &invalid)
 		require.Equal(t, field, invalid.Field)
 	}
+}
+
+func TestANewSeverityRunsNothing(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		r.advance(time.Hour)
+		r.put(func(s *association.Spec) { s.Severity = association.SeverityHigh })
+		r.advance(time.Hour)
+		require.Len(r, r.ran(), 1)
+		require.Equal(r, association.SeverityHigh, r.status().Spec.Severity)
+	})
+}
+
+func TestADurationWithoutItsUnitIsRefused(t *testing.T) {
+	require.ErrorContains(t, spec(func(s *association.Spec) { s.Timeout = 600 }).Validate(), "Timeout: is 600ns")
+	require.ErrorContains(t, spec(func(s *association.Spec) {
+		s.Schedule, s.OnlyOnSchedule, s.Window = "cron(0 2 * * ? *)", true, 2
+	}).Validate(), "Window")
+}
+
+func TestWaitDeletedOutlastsTheRunningCommands(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		r.advance(0)
+		require.NoError(r, r.manager.Delete(r.ctx, name))
+		wait := r.call(func(ctx context.Context) error { return r.manager.WaitDeleted(ctx, name) })
+		require.False(r, wait.done)
+		r.advance(time.Minute)
+		wait.requireSuccess(r)
+	})
+}
+
+func TestTheSameSpecWrittenAnotherWayRunsNothing(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put(every(daily), func(s *association.Spec) { s.StartTime, s.EndTime = start.Add(day), start.Add(9*day) })
+		r.put(every(daily), func(s *association.Spec) {
+			zone := time.FixedZone("", 3600)
+			s.StartTime, s.EndTime = start.Add(day).In(zone), start.Add(9*day).In(zone)
+			s.Gates, s.WaveOrder = []association.GateRef{}, []string{}
+		})
+		require.EqualValues(r, 1, r.status().Version)
+	})
 }

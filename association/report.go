@@ -9,7 +9,8 @@ import (
 
 // Preview is what a spec would do if it ran now.
 type Preview struct {
-	// Nodes lists the nodes that would run, in the order that they would start.
+	// Nodes lists the nodes that would run, in the order that they would start
+	// unless an earlier Window ran out.
 	Nodes []string
 	// Offline lists targets that would run when they come back, and Missing
 	// the IDs that the target names and the inventory lacks.

@@ -195,21 +195,6 @@ func TestPauseSeparatesNodes(t *testing.T) {
 	}
 }
 
-func TestWavesGoOneAtATime(t *testing.T) {
-	simulate(t, 1, func(r *rig) {
-		for i, zone := range []string{"a", "b", "c", "a", "b", "c"} {
-			n := prod(id(i + 1))
-			n.Tags["zone"] = zone
-			r.Inventory.Put(n)
-		}
-		r.put(func(s *association.Spec) { s.WaveTag, s.WaveOrder = "zone", []string{"c", "none"} })
-		r.advance(time.Hour)
-		require.Equal(r, []string{id(3), id(6), id(1), id(4), id(2), id(5), id(0)}, r.ran())
-		const m = time.Minute
-		require.Equal(r, []time.Duration{0, 0, m, m, 2 * m, 2 * m, 3 * m}, r.starts())
-	})
-}
-
 func TestEveryKindOfDocumentReachesTheExecutor(t *testing.T) {
 	for _, kind := range []backend.DocumentKind{backend.KindCommand, backend.KindPolicy, backend.KindAutomation} {
 		simulate(t, 1, func(r *rig) {

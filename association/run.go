@@ -135,7 +135,7 @@ func (r *run) interpret(result backend.Result) NodeResult {
 		step.Output, step.Error = tail(step.Output, MaxOutput), tail(step.Error, MaxOutput)
 		end.Steps = append(end.Steps, step)
 		if step.Error != "" && !stepFailed {
-			stepFailed, end.State, end.Reason = true, NodeFailed, fmt.Sprintf("step %q: %s", step.Name, step.Error)
+			stepFailed, end.State, end.Reason = true, NodeFailed, fmt.Sprintf("step %q: %s", step.Name, head(step.Error, keptReason))
 		}
 	}
 	switch {

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetkit/fleetkit/association"
-	"github.com/fleetkit/fleetkit/backend/memory"
 )
 
 func every(schedule string) func(*association.Spec) {
@@ -100,38 +99,6 @@ func TestOnlyOnScheduleMakesUpOnlyWithinTheHour(t *testing.T) {
 	}
 }
 
-func TestTheWindowCancelsPendingAndRunningWork(t *testing.T) {
-	eachExecutor(t, 5, func(r *rig) {
-		r.put(onlyAt(daily), concurrency(1), window(150*time.Second))
-		r.advance(5 * time.Hour)
-		e := r.requireLatest(association.ExecutionCancelled, association.Counts{Succeeded: 2, Cancelled: 3})
-		require.Equal(r, association.CauseWindow, e.Stop)
-		require.Len(r, r.ran(), 3)
-		require.Equal(r, start.Add(2*time.Hour+150*time.Second), r.Executor.Runs()[2].End.UTC())
-	})
-}
-
-func TestTheWindowHoldsWithoutAManager(t *testing.T) {
-	simulate(t, 2, func(r *rig) {
-		r.Inject(memory.HangCommand())
-		r.put(onlyAt(daily), concurrency(1), window(10*time.Minute))
-		r.advance(2 * time.Hour)
-		r.sleep(10 * time.Minute)
-		require.Zero(r, r.Executor.Running())
-		r.advance(time.Hour)
-		r.requireLatest(association.ExecutionCancelled, association.Counts{Cancelled: 2})
-		require.Len(r, r.ran(), 1)
-	})
-}
-
-func TestRunningCommandsMayFinishAfterTheWindow(t *testing.T) {
-	eachExecutor(t, 5, func(r *rig) {
-		r.put(onlyAt(daily), concurrency(1), window(150*time.Second), func(s *association.Spec) { s.FinishAfterWindow = true })
-		r.advance(5 * time.Hour)
-		r.requireLatest(association.ExecutionCancelled, association.Counts{Succeeded: 3, Cancelled: 2})
-	})
-}
-
 func TestOffsetCountsOnlyMatchesAfterCreation(t *testing.T) {
 	simulate(t, 1, func(r *rig) {
 		r.advance(13 * day) // Friday the 14th, a day after the second Thursday
@@ -197,14 +164,20 @@ func TestReturningNodesThatQueueDoNotStartAfterTheHour(t *testing.T) {
 	})
 }
 
-func TestAnUpdateDoesNotChangeHowARunningCommandMeetsItsWindow(t *testing.T) {
-	for finish, want := range map[bool]association.NodeState{true: association.NodeSucceeded, false: association.NodeCancelled} {
-		eachExecutor(t, 1, func(r *rig) {
-			r.put(onlyAt(daily), window(30*time.Second), func(s *association.Spec) { s.FinishAfterWindow = finish })
-			r.advance(2*time.Hour + 10*time.Second)
-			r.put(onlyAt(daily), window(time.Hour), func(s *association.Spec) { s.FinishAfterWindow = !finish })
-			r.advance(time.Hour)
-			require.Equal(r, want, r.last(id(0)).State)
-		})
-	}
+func TestTheEndTimeBoundsTheRunAndNotItsMatch(t *testing.T) {
+	runs, err := spec(onlyAt(daily), func(s *association.Spec) { s.OffsetDays, s.EndTime = 2, start.Add(3*day) }).NextRuns(start, 5)
+	require.NoError(t, err)
+	require.Equal(t, []time.Time{start.Add(2*day + 2*time.Hour)}, runs)
+}
+
+func TestAQueuedManualRunOutlivesAnUpdateThatRunsOnlyOnSchedule(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put(onlyAt(daily), document("v1"))
+		r.startByHand()
+		queued := r.startByHand()
+		r.put(onlyAt(daily), document("v2"))
+		r.advance(time.Hour)
+		require.Equal(r, association.ExecutionSucceeded, r.execution(queued).State)
+		require.Equal(r, []string{"v1 n000", "v2 n000"}, r.lines())
+	})
 }

@@ -31,7 +31,8 @@ type Spec struct {
 	// TimeZone is the IANA zone of Schedule. The default is UTC.
 	TimeZone string `json:",omitzero"`
 	// StartTime and EndTime, if set, bound the scheduled times. A rate counts
-	// from StartTime, or else from the association's creation.
+	// from StartTime, or else from the association's creation. They are
+	// stored in UTC.
 	StartTime time.Time `json:",omitzero"`
 	EndTime   time.Time `json:",omitzero"`
 	// OnlyOnSchedule runs the document at scheduled times alone: not when the
@@ -44,14 +45,14 @@ type Spec struct {
 	OffsetDays int `json:",omitzero"`
 	// Window ends an execution this long after its scheduled time, or after
 	// its start if it was started by hand. Unstarted nodes are cancelled and
-	// running commands are stopped. Each execution starts from the first node,
-	// so a window that is too short never reaches the last. It needs
-	// OnlyOnSchedule. Zero is no limit.
+	// running commands are stopped. The next execution runs the waves in
+	// WaveOrder, then carries on from where this one was cut off, and comes to
+	// the nodes before that place last. It needs OnlyOnSchedule. Zero is no limit.
 	Window time.Duration `json:",omitzero"`
 	// FinishAfterWindow lets commands that are running when Window ends finish.
 	FinishAfterWindow bool `json:",omitzero"`
 	// Gates must all be open for a node to start.
-	Gates []GateRef `json:",omitzero"`
+	Gates []GateRef `json:",omitempty"`
 
 	// MaxConcurrency is how many nodes may run at once. The default is 50.
 	MaxConcurrency ratecontrol.Limit `json:",omitzero"`
@@ -67,11 +68,12 @@ type Spec struct {
 	// WaveTag rolls out to one value of a tag, such as a zone, at a time: every
 	// node of one value ends before any of the next starts. Nodes without the
 	// tag go last. Within a wave, and without WaveTag, nodes go in order of ID.
+	// A Window that ran out changes where that order starts.
 	// If no target has the tag, the execution fails and runs nothing.
 	WaveTag string `json:",omitzero"`
 	// WaveOrder lists the values of WaveTag that go first. The others follow
 	// in alphabetical order.
-	WaveOrder []string `json:",omitzero"`
+	WaveOrder []string `json:",omitempty"`
 	// Timeout is how long each command may run. The default is [DefaultTimeout].
 	Timeout time.Duration `json:",omitzero"`
 

@@ -17,8 +17,8 @@ type Status struct {
 	State            State
 	// Nodes counts the last results of the nodes that have had a turn, or are
 	// waiting for one, since the last execution over all targets began. A node
-	// that has left the inventory may still be counted for a few days;
-	// [Manager.NonCompliant] is exact.
+	// that left the target after its turn is still counted, for a few days if it
+	// left the inventory too; [Manager.NonCompliant] is exact.
 	Nodes Counts
 	// Running is the execution in progress, or nil.
 	Running *Execution
@@ -38,10 +38,10 @@ type State string
 // The states of an association.
 const (
 	// Pending means that an execution is queued or running, that the present
-	// version has not run yet, that some node has yet to run it, or that the
-	// latest execution was skipped.
+	// version has not run on any node, that some node has yet to run it, or that
+	// the latest execution was skipped.
 	Pending State = "pending"
-	// Succeeded means that every node in [Status.Nodes] succeeded.
+	// Succeeded means that [Status.Nodes] has nodes, and all succeeded.
 	Succeeded State = "succeeded"
 	// Failed means that a node in [Status.Nodes] failed, or that the target
 	// could not be resolved.
@@ -97,7 +97,7 @@ func (m *model) status(d *definition, now time.Time) Status {
 		s.State = Pending
 	case nodes.Failed > 0:
 		s.State = Failed
-	case nodes.Succeeded < nodes.Total, s.Latest != nil && s.Latest.State == ExecutionSkipped:
+	case nodes.Total == 0, nodes.Succeeded < nodes.Total, s.Latest != nil && s.Latest.State == ExecutionSkipped:
 		s.State = Pending
 	default:
 		s.State = Succeeded

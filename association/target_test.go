@@ -207,3 +207,22 @@ func TestANodeWithAnUnusableIDBlocksNoOther(t *testing.T) {
 		require.Equal(r, []string{id(0)}, r.ran())
 	})
 }
+
+func TestANodeThatLeftTheTargetIsNotWaitedFor(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.put(concurrency(1))
+		r.Inventory.Put(target.Node{ID: id(1)})
+		r.advance(time.Hour)
+		require.Equal(r, association.Succeeded, r.status().State)
+	})
+}
+
+func TestATargetThatMatchesNothingDoesNotLookHealthy(t *testing.T) {
+	simulate(t, 0, func(r *rig) {
+		r.put()
+		require.Equal(r, association.Pending, r.status().State)
+		r.Inventory.Put(prod("a"))
+		r.advance(time.Hour)
+		require.Equal(r, association.Succeeded, r.status().State)
+	})
+}
