@@ -44,8 +44,8 @@ type decision struct {
 
 	// next is when the step must run again, or zero.
 	next time.Time
-	// postponed holds changed nodes to look at again when no execution is
-	// live, from postponedUntil on.
+	// postponed holds changed nodes to look at again once the association takes
+	// joiners, from postponedUntil on.
 	postponed      []string
 	postponedUntil time.Time
 	// awaited is when Apply last asked for a node that is not online yet.

@@ -37,6 +37,14 @@ func (d *decision) admitJoiners() {
 	case d.Live.Trigger == TriggerJoin:
 		targets := d.followTarget()
 		d.Live.Limits = resolved(d.Admission, targets)
+		// A steady stream of joiners never lets it end, so a node that missed its
+		// turn in it gets another.
+		for _, id := range due {
+			if n, _ := d.m.nodes.Get(id); n.Turn == d.Live.ID {
+				n.Turn = 0
+				d.m.nodes.Put(id, n)
+			}
+		}
 		d.plan(due)
 	case d.m.timetable.next(d.tx.Now).IsZero():
 		d.plan(due)
@@ -66,7 +74,7 @@ func (d *decision) due(id string) bool {
 	switch _, s := d.inventory.standing(d.m.name, id); {
 	case s == crowded && seen && n.Cause == CauseNodeLimit, s != ready && s != crowded:
 		return false
-	case n != nil && n.Turn == d.Live.ID && d.Live.ID != 0:
+	case d.Live.overAll() && n != nil && n.Turn == d.Live.ID:
 		d.postpone(d.tx.Now, id)
 		return false
 	case n.retryAt(d.tx.Now).After(d.tx.Now):

@@ -34,7 +34,7 @@ func (d *decision) followSchedule() {
 	d.Tick = d.tx.Now
 	d.wakeAt(d.m.timetable.next(d.Tick))
 	switch {
-	case d.Live.ID != 0 && d.Live.Trigger != TriggerJoin:
+	case d.Live.overAll():
 		e := d.newExecution(TriggerSchedule)
 		e.State, e.Scheduled = ExecutionSkipped, at
 		e.Stop, e.Reason = CauseOverlap, fmt.Sprintf("execution %d was still running", d.Live.ID)

@@ -55,6 +55,7 @@ const (
 	TriggerManual   Trigger = "manual"
 	// TriggerJoin runs the nodes that joined the target, or came back online,
 	// since the last execution over all targets. It shares that one's budget.
+	// A node that could not run at its turn may get another, and counts for each.
 	TriggerJoin Trigger = "join"
 )
 

@@ -197,3 +197,19 @@ func TestAHostThatRunsOnlyNowAndThenAlsoForgetsNodes(t *testing.T) {
 		require.ErrorIs(r, err, fleetkit.ErrNotFound)
 	}, func(r *rig) { r.Inject(memory.Delay(memory.OpWatch, time.Second)) })
 }
+
+func TestAStreamOfJoinersHoldsBackNoNodeThatWasUnreachable(t *testing.T) {
+	eachExecutor(t, 0, func(r *rig) {
+		r.Inject(memory.Fail(memory.OpExecute, backend.ErrUnreachable).On(id(1)).For(time.Minute))
+		r.put()
+		for i := range 10 { // Each joins before the last has finished, so their execution never ends.
+			r.Inventory.Put(prod(id(i)))
+			r.advance(25 * time.Second)
+		}
+		require.EqualValues(r, 2, r.status().Running.ID)
+		require.Equal(r, association.NodeSucceeded, r.last(id(1)).State)
+		r.advance(time.Hour)
+		r.requireEachRanOnce(10)
+		require.Equal(r, association.Succeeded, r.status().State)
+	})
+}

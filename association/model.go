@@ -91,6 +91,9 @@ type live struct {
 	Interrupt Cause `json:",omitzero"`
 }
 
+// overAll reports whether an execution over all targets is in progress.
+func (l *live) overAll() bool { return l.ID != 0 && l.Trigger != TriggerJoin }
+
 // pastExecution is a finished execution, with the range of its results.
 type pastExecution struct {
 	Execution
@@ -207,6 +210,11 @@ func (p *progress) round(version int64) ExecutionID {
 		return p.Queued.ID
 	}
 	return p.Round.ID
+}
+
+// takesJoiners reports whether any node that is due can be given a turn now.
+func (p *progress) takesJoiners() bool {
+	return p.Queued == nil && !p.Live.overAll() && p.Live.Stop == ""
 }
 
 func (s *Spec) timeout() time.Duration { return cmp.Or(s.Timeout, DefaultTimeout) }

@@ -121,7 +121,7 @@ func (w *worker) learn(ctx context.Context) (f facts, tried bool, err error) {
 	for _, id := range news.changed {
 		w.changed[id] = true
 	}
-	if len(w.postponed) > 0 && p.Live.ID == 0 && p.Queued == nil && !w.runner.Now().Before(w.postponedUntil) {
+	if len(w.postponed) > 0 && p.takesJoiners() && !w.runner.Now().Before(w.postponedUntil) {
 		for id := range w.postponed {
 			w.changed[id] = true
 		}
@@ -176,7 +176,7 @@ func (w *worker) postpone(d *decision) time.Time {
 		w.postponed[id] = true
 	}
 	w.postponedUntil = idle.Earliest(w.postponedUntil, d.postponedUntil)
-	if d.Live.ID != 0 || d.Queued != nil {
+	if !d.takesJoiners() {
 		return time.Time{}
 	}
 	return w.postponedUntil
