@@ -84,7 +84,7 @@ func (g *Group) switchProcesses(ctx context.Context, processes []Process, edit f
 // WaitSteady waits until [Status.Steady]. It goes on waiting while launches
 // fail, so give ctx a deadline.
 func (g *Group) WaitSteady(ctx context.Context) error {
-	return g.wait(ctx, func(m *model) (bool, error) { return m.index.Steady(m.rules), m.checkLive() })
+	return g.wait(ctx, func(m *model) (bool, error) { return m.index.Steady(), m.checkLive() })
 }
 
 func (g *Group) view(ctx context.Context, fn func(*model) error) error {

@@ -21,7 +21,6 @@ type model struct {
 	sessions    *state.Table[plan.Session]
 	activities  *state.Log[plan.Activity]
 
-	rules  *plan.Rules // nil without a declaration
 	index  *plan.Index
 	offers offers
 	// version counts changes, so that a step can tell that there were none.
@@ -36,7 +35,7 @@ func (m *Manager) newModel(name string, s *state.Schema) *model {
 	g.sessions = table(g, s, "session", g.index.OnSession)
 	g.records = plan.Records{
 		Heads:    table(g, s, "head", g.index.OnHead),
-		Previous: state.NewTable[plan.Recipe](s, "previous", nil),
+		Previous: table(g, s, "previous", g.index.OnPrevious),
 		Members:  table(g, s, "member", g.onMember),
 		Launches: table(g, s, "launch", g.index.OnLaunch),
 		Calls:    table(g, s, "call", g.index.OnCall),
@@ -57,8 +56,8 @@ func table[V any](g *model, s *state.Schema, name string, watch func(string, *V,
 
 func (g *model) onDeclaration(was, now *declaration) {
 	g.version++
-	if g.rules, g.offers = nil, (offers{}); now != nil {
-		g.rules = now.rules()
+	if g.index.Rules, g.offers = nil, (offers{}); now != nil {
+		g.index.Rules = now.rules()
 	}
 	if was != nil && now != nil && !state.Equal(was.Spec.Tags, now.Spec.Tags) {
 		g.manager.watchers.touch(g.name, (*changeSet).addAll)
@@ -81,7 +80,7 @@ func (g *model) onMember(id string, was, now *plan.Member) {
 func (g *model) spec() *Spec { return &g.declaration.Ref().Spec }
 
 func (g *model) checkExists() error {
-	if g.rules == nil || g.index.Head.Deletion == plan.Gone {
+	if g.index.Rules == nil || g.index.Head.Deletion == plan.Gone {
 		return fmt.Errorf("group %q: %w", g.name, fleetkit.ErrNotFound)
 	}
 	return nil
@@ -95,7 +94,7 @@ func (g *model) checkLive() error {
 }
 
 func (g *model) checkPool() error {
-	if g.rules.Slots == 0 {
+	if g.index.Rules.Slots == 0 {
 		return fmt.Errorf("pool %q: %w: it is a plain group", g.name, fleetkit.ErrNotFound)
 	}
 	return nil
@@ -109,7 +108,7 @@ func (g *model) step(now time.Time, j plan.Journal) *plan.Step {
 			Now: now, Random: m.runner.Env, Traits: m.provider.traits, Offers: g.freshOffers(now),
 			Store: m.runner.StoreID(), Exclusive: m.config.Store.Exclusive(),
 		},
-		Records: g.records, Journal: j, Index: g.index, Rules: g.rules,
+		Records: g.records, Journal: j, Index: g.index,
 	}
 }
 

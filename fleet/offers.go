@@ -35,8 +35,8 @@ func (g *model) freshOffers(now time.Time) map[plan.Offering]backend.Offer {
 func (m *Manager) fetchOffers(ctx context.Context, name string) error {
 	var rules *plan.Rules
 	if err := m.runner.Peek(ctx, name, func(g *model) error {
-		if g.rules != nil && g.rules.NeedsOffers() && g.freshOffers(m.runner.Now()) == nil {
-			rules = g.rules
+		if g.index.Rules != nil && g.index.Rules.NeedsOffers() && g.freshOffers(m.runner.Now()) == nil {
+			rules = g.index.Rules
 		}
 		return nil
 	}); err != nil || rules == nil {
@@ -65,7 +65,7 @@ func (m *Manager) fetchOffers(ctx context.Context, name string) error {
 		}
 	}
 	return m.runner.Peek(ctx, name, func(g *model) error {
-		if g.rules == rules {
+		if g.index.Rules == rules {
 			g.offers = offers{m.runner.Now(), byType}
 		}
 		return nil

@@ -61,7 +61,7 @@ func (g *model) declare(tx *state.Tx, d declaration) error {
 	d.FirstActivity = g.activities.Last() + 1
 	if g.checkExists() == nil {
 		stored := g.declaration.Ref()
-		old, was, d.FirstActivity = stored.Spec, g.rules, stored.FirstActivity
+		old, was, d.FirstActivity = stored.Spec, g.index.Rules, stored.FirstActivity
 		switch {
 		case g.checkLive() != nil:
 			return g.checkLive()
@@ -107,7 +107,7 @@ func (m *Manager) canResolve(spec *Spec) error {
 
 // canWorkOn says why this replica cannot do a group's background work.
 func (m *Manager) canWorkOn(g *model) error {
-	if stage := g.index.Head.Deletion; g.rules == nil || stage == plan.DeletingForcibly || stage == plan.Gone {
+	if stage := g.index.Head.Deletion; g.index.Rules == nil || stage == plan.DeletingForcibly || stage == plan.Gone {
 		return nil
 	}
 	return m.canResolve(g.spec())

@@ -84,9 +84,9 @@ func (g *Group) Capacity(ctx context.Context) (backend.Capacity, error) {
 	return read(ctx, g, func(m *model) (backend.Capacity, error) {
 		levels, head := m.levels(), m.index.Head
 		return backend.Capacity{
-			Desired: levels.Desired, SlotsPerInstance: m.rules.Quantum(), Ready: levels.Ready, Pending: levels.Pending, Booted: head.Booted,
-			Sessions: m.rules.Slots > 0, InUse: levels.InUse, Demand: m.index.Demand(), Refusals: head.Refusals,
-			Bounded: true, Min: m.rules.Min, Max: m.rules.Max,
+			Desired: levels.Desired, SlotsPerInstance: m.index.Rules.Quantum(), Ready: levels.Ready, Pending: levels.Pending, Booted: head.Booted,
+			Sessions: m.index.Rules.Slots > 0, InUse: levels.InUse, Demand: m.index.Demand(), Refusals: head.Refusals,
+			Bounded: true, Min: m.index.Rules.Min, Max: m.index.Rules.Max,
 			PoliciesSuspended:  head.Deletion != "" || !head.Allows(plan.Process(ProcessPolicies)),
 			SchedulesSuspended: head.Deletion != "" || !head.Allows(plan.Process(ProcessSchedules)),
 		}, nil
@@ -96,7 +96,7 @@ func (g *Group) Capacity(ctx context.Context) (backend.Capacity, error) {
 func (g *model) levels() fleetkit.CapacityChanged {
 	x := g.index
 	ready := x.Serving
-	if g.rules.Slots > 0 {
+	if x.Rules.Slots > 0 {
 		ready = x.InUse + x.Available
 	}
 	return fleetkit.CapacityChanged{Desired: x.Head.Desired, Ready: ready, Pending: x.Arriving + x.Launching(), InUse: x.InUse}
@@ -110,7 +110,7 @@ func (g *model) status() (Status, error) {
 	}
 	status := Status{
 		Spec: d.Spec, Desired: levels.Desired, Ready: levels.Ready, Pending: levels.Pending, Warm: x.Warm,
-		Zones: x.Zones(), Instances: x.Instances, Steady: x.Steady(g.rules), Deleting: x.Head.Deletion != "",
+		Zones: x.Zones(), Instances: x.Instances, Steady: x.Steady(), Deleting: x.Head.Deletion != "",
 		Suspended: convert[Process](x.Head.Suspended), Probing: x.Head.Probing(), Refresh: g.refreshStatus(),
 	}
 	for _, b := range x.Avoided() {

@@ -82,7 +82,7 @@ func (w *worker) reconcile(ctx context.Context, findings plan.Findings) error {
 	var work plan.Work
 	m := w.m
 	if err := w.Update(ctx, func(g *model, tx *state.Tx) error {
-		if g.rules == nil {
+		if g.index.Rules == nil {
 			return errors.New("the group's spec is missing from the store")
 		}
 		abandoned := m.abandoned.Load()
@@ -102,7 +102,7 @@ func (w *worker) reconcile(ctx context.Context, findings plan.Findings) error {
 			s.Act(findings)
 			work = s.Reconcile(func(l *plan.Launch) bool { return m.sending(l) || m.following(w.Name, l.Call) })
 		})
-		w.version, w.until = abandoned+g.version, idle.Earliest(g.index.Next(g.rules), launchAt, orderAt)
+		w.version, w.until = abandoned+g.version, idle.Earliest(g.index.Next(), launchAt, orderAt)
 		if g.index.Erasable() {
 			tx.Drop()
 		}
@@ -174,7 +174,7 @@ func (w *worker) forLaunch(ctx context.Context, token string, fn func(context.Co
 func (w *worker) commit(ctx context.Context, fn func(*plan.Step)) {
 	for failures := 1; ctx.Err() == nil; failures++ {
 		err := w.Update(ctx, func(g *model, tx *state.Tx) error {
-			if g.rules != nil {
+			if g.index.Rules != nil {
 				g.apply(tx, fn)
 			}
 			return nil

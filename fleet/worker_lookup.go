@@ -32,7 +32,7 @@ func (w *worker) readSurvey(ctx context.Context) (findings plan.Findings, err er
 	w.watch.survey = latest
 	view := plan.Survey{Instances: latest.groups[groupTag(w.Name)], Impaired: latest.impaired, Noticed: latest.noticed}
 	if err = w.Peek(ctx, func(g *model) error {
-		if g.rules != nil {
+		if g.index.Rules != nil {
 			findings = g.step(w.m.runner.Now(), nil).Compare(view)
 		}
 		return nil

@@ -53,7 +53,7 @@ func (s *Step) admit(req Request) ([]Target, error) {
 	case req.Capacity > r.Max-promised:
 		return nil, fleetkit.Invalid("Capacity", "%w: %d more than the %d desired or being launched would pass the maximum of %d",
 			fleetkit.ErrLimit, req.Capacity, promised, r.Max)
-	case req.Capacity > s.capRoom(r):
+	case req.Capacity > s.capRoom():
 		return nil, fleetkit.Invalid("Capacity", "%w: the pool would have more instances than its maximum of %d sessions needs",
 			fleetkit.ErrLimit, r.Max)
 	case req.AllOrNothing && req.Capacity > maxCallInstances*most:

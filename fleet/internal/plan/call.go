@@ -156,7 +156,7 @@ func (s *Step) advanceCall(l *Launch, failures []Failure) {
 		c.Targets = c.Targets[1:]
 	}
 	switch {
-	case c.Got >= c.Capacity, len(c.Targets) == 0, s.Head.Deletion != "", s.capRoom(s.Rules) <= 0:
+	case c.Got >= c.Capacity, len(c.Targets) == 0, s.Head.Deletion != "", s.capRoom() <= 0:
 	case slices.ContainsFunc(failures, func(f Failure) bool { return f.Kind == throttled }):
 	case len(c.Members) >= maxCallInstances:
 		c.Failures = append(c.Failures, Failure{

@@ -84,16 +84,15 @@ func (s *Step) changeRecipe(old Recipe) {
 	s.retargetRefresh()
 }
 
+// rolledBack reports whether launches use the previous recipe.
+func (x *Index) rolledBack() bool { return x.Head.RolledBack && len(x.previous) > 0 }
+
 // recipe returns what to launch now.
 func (s *Step) recipe() Recipe {
-	if !s.Head.RolledBack {
+	if !s.rolledBack() {
 		return s.Rules.Recipe
 	}
-	previous, _ := s.Previous.Get("")
-	if len(previous) == 0 {
-		return s.Rules.Recipe
-	}
-	previous = slices.Clone(previous)
+	previous := slices.Clone(s.previous)
 	for i, c := range previous {
 		previous[i].Weight = s.Rules.weigh(c.Type, c.Weight)
 	}

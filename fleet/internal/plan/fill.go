@@ -65,7 +65,7 @@ func (s *Step) fill() {
 // launch opens background launches for some capacity, spread over a layout.
 func (s *Step) launch(want int, l *layout, forWarmPool bool, cause string) {
 	least, most := s.recipe().weights()
-	want = min(want, s.capRoom(s.Rules), maxBatch*least)
+	want = min(want, s.capRoom(), maxBatch*least)
 	// Any launch of mixed weights may overshoot, so they go one at a time.
 	single := least != most
 	if want <= 0 || s.Throttled || single && s.inFlight().untried > 0 {

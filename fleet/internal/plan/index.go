@@ -12,16 +12,19 @@ import (
 // told of every change, with nil for a record that did not or does not exist.
 // The records that they are given must not change afterwards.
 type Index struct {
-	Head Head
+	// Rules is set by whoever follows the spec, and is nil without one.
+	Rules *Rules
+	Head  Head
 	Totals
 
-	now     func() time.Time
-	alarms  *queue[timerKey, alarm]
-	fired   map[timerKey]alarm // by the present step, which may yet be undone
-	members map[string]*Member
-	sets    map[set]*queue[string, *Member]
-	classes map[class]*ends
-	keptBy  map[Offering]int
+	previous Recipe
+	now      func() time.Time
+	alarms   *queue[timerKey, alarm]
+	fired    map[timerKey]alarm // by the present step, which may yet be undone
+	members  map[string]*Member
+	sets     map[set]*queue[string, *Member]
+	classes  map[class]*ends
+	keptBy   map[Offering]int
 
 	open      map[string]*Launch
 	openCalls map[string]*Call
@@ -56,6 +59,9 @@ func (x *Index) OnHead(_ string, _, now *Head) {
 	x.arm(timerKey{kind: probeTimer}, x.Head.NextProbe)
 	x.arm(timerKey{kind: holdTimer}, x.Head.Hold.Timer)
 }
+
+// OnPrevious follows the recipe that a refresh can roll back to.
+func (x *Index) OnPrevious(_ string, _, now *Recipe) { x.previous = orZero(now) }
 
 // OnLaunch follows a launch.
 func (x *Index) OnLaunch(token string, _, now *Launch) {

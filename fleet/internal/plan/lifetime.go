@@ -7,17 +7,17 @@ const lifetimeSlack = time.Hour
 
 // markExpired marks the members that have reached the maximum lifetime.
 func (s *Step) markExpired() {
-	for at := s.nextExpiry(s.Rules); !at.IsZero() && !at.After(s.Now); at = s.nextExpiry(s.Rules) {
+	for at := s.nextExpiry(); !at.IsZero() && !at.After(s.Now); at = s.nextExpiry() {
 		s.edit(s.first(unexpired, "").ID, func(m *Member) { m.Expired = true })
 	}
 }
 
-func (x *Index) nextExpiry(r *Rules) time.Time {
+func (x *Index) nextExpiry() time.Time {
 	m := x.first(unexpired, "")
-	if m == nil || r.MaxLifetime == 0 {
+	if m == nil || x.Rules.MaxLifetime == 0 {
 		return time.Time{}
 	}
-	return m.Launched.Add(r.MaxLifetime)
+	return m.Launched.Add(x.Rules.MaxLifetime)
 }
 
 // lifetimeBatch is one instance, or a tenth of the group once it falls behind.

@@ -68,7 +68,7 @@ func (r *Rules) share(market backend.Market, desired int) int {
 }
 
 func (s *Step) overShare(l *layout, market backend.Market) bool {
-	return l.markets[market] > s.Rules.share(market, s.target(s.Rules))
+	return l.markets[market] > s.Rules.share(market, s.target())
 }
 
 // place chooses the market and zone of the next instance: a market that is
@@ -76,7 +76,7 @@ func (s *Step) overShare(l *layout, market backend.Market) bool {
 // strict balance the answer may be a zone that is not available.
 func (s *Step) place(l *layout) (Offering, bool) {
 	r := s.Rules
-	short := func(m backend.Market) bool { return l.markets[m] < r.share(m, s.target(s.Rules)) }
+	short := func(m backend.Market) bool { return l.markets[m] < r.share(m, s.target()) }
 	if short(backend.OnDemand) || !short(backend.Spot) {
 		o, ok := s.emptiest(l, backend.OnDemand)
 		if ok || !short(backend.Spot) || l.markets[backend.OnDemand] < r.OnDemandBase {

@@ -24,7 +24,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 	candidates := s.candidates(func(c class) bool {
 		// What fits in the excess is for scale-in, unless that would leave it in a dropped zone.
 		_, listed := s.Rules.zone(c.Zone)
-		surplus := c.weight <= s.Excess() && (listed || s.dispensable(s.Rules, c))
+		surplus := c.weight <= s.Excess() && (listed || s.dispensable(c))
 		return !c.arriving && !c.pinned && !surplus && s.misplaced(l, c, why)
 	})
 	slices.SortFunc(candidates, s.victimOrder(l))
@@ -37,7 +37,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 		to, better := s.betterPlace(l, m, why)
 		// A move that must terminate first is not tried where launches have
 		// lately failed, lest it cost an instance on every attempt.
-		launchesFirst := s.bounds(why, m.Weight).floor >= s.Head.Desired && s.capRoom(s.Rules) > 0
+		launchesFirst := s.bounds(why, m.Weight).floor >= s.Head.Desired && s.capRoom() > 0
 		if better && (launchesFirst || !s.troubled(to)) && !s.partlyReturns(l, m, why) {
 			l.add(to, m.Weight)
 			s.retire(m, why)
@@ -51,7 +51,7 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 // misplaced is a quick test of whether a move could help a class.
 func (s *Step) misplaced(l *layout, c class, why Reason) bool {
 	if why == forMarket {
-		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target(s.Rules)) ||
+		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target()) ||
 			c.Market == backend.Spot && l.markets[backend.OnDemand] < s.Rules.base(s.Head.Desired)
 	}
 	crowding := s.crowding(l, c.Zone)
@@ -71,7 +71,7 @@ func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
 	// Mixed weights can overshoot, which must not tip the balance the other way.
 	least, most := s.recipe().weights()
 	fellBack := m.Market == backend.Spot && to.Market != backend.Spot &&
-		l.markets[to.Market] >= s.Rules.share(to.Market, s.target(s.Rules))
+		l.markets[to.Market] >= s.Rules.share(to.Market, s.target())
 	return to, l.zones[to.Zone]+most-least < s.crowding(l, m.Zone) && !fellBack
 }
 

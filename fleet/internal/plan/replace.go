@@ -155,7 +155,7 @@ func (s *Step) canSpare(m *Member) bool {
 // launchRoom returns how much may be launched for service without passing the
 // ceiling of the replacements under way, or a pool's limit on instances.
 func (s *Step) launchRoom() int {
-	return min(s.ceilingRoom(), s.capRoom(s.Rules)+s.WarmReady)
+	return min(s.ceilingRoom(), s.capRoom()+s.WarmReady)
 }
 
 func (s *Step) ceilingRoom() int {
@@ -172,10 +172,10 @@ func (s *Step) ceilingRoom() int {
 }
 
 // capRoom returns how much a pool may launch before it has too many instances.
-func (x *Index) capRoom(r *Rules) int {
-	limit, capped := r.instanceCap()
+func (x *Index) capRoom() int {
+	limit, capped := x.Rules.instanceCap()
 	if !capped {
 		return maxLaunch
 	}
-	return (limit - x.Instances - x.inFlight().instances) * r.Slots
+	return (limit - x.Instances - x.inFlight().instances) * x.Rules.Slots
 }

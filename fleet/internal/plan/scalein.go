@@ -9,7 +9,7 @@ import (
 // pool is holding but cannot offer. Otherwise a scaler that asks for exactly the
 // demand would leave sessions waiting. An idle member is made up for only while
 // someone wants a slot, so that scale-in can still take it.
-func (x *Index) target(r *Rules) int {
+func (x *Index) target() int {
 	stranded := x.StrandedBusy
 	if x.wants > 0 {
 		stranded += x.StrandedIdle
@@ -18,17 +18,17 @@ func (x *Index) target(r *Rules) int {
 		return x.Head.Desired
 	}
 	// A scaler counts on every slot of the last instance that it asked for.
-	return ceilDiv(x.Head.Desired, r.Slots)*r.Slots + stranded
+	return ceilDiv(x.Head.Desired, x.Rules.Slots)*x.Rules.Slots + stranded
 }
 
 // Excess returns the kept capacity beyond the target.
-func (s *Step) Excess() int { return s.Kept - s.target(s.Rules) }
+func (s *Step) Excess() int { return s.Kept - s.target() }
 
 // scaleIn removes idle members beyond the desired capacity, never going below
 // it, and drains as many busy ones as are still too many.
 func (s *Step) scaleIn() {
 	for s.Excess() > 0 && s.Head.Allows(ProcessTerminate) {
-		candidates := s.removable(s.Rules)
+		candidates := s.removable()
 		if len(candidates) == 0 {
 			break
 		}
@@ -48,7 +48,7 @@ func (s *Step) ScaleInNamed(ids []string) {
 	for s.Head.Deletion == "" {
 		var candidates []*Member
 		for _, id := range ids {
-			if m := s.Member(id); m != nil && m.reclaimable() && s.dispensable(s.Rules, classOf(m)) {
+			if m := s.Member(id); m != nil && m.reclaimable() && s.dispensable(classOf(m)) {
 				candidates = append(candidates, m)
 			}
 		}

@@ -63,7 +63,6 @@ type Step struct {
 	Records
 	Journal
 	*Index
-	Rules *Rules
 
 	work Work
 }
@@ -106,9 +105,9 @@ func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 }
 
 // Next returns when a step is next needed if nothing changes, or zero.
-func (x *Index) Next(r *Rules) time.Time {
+func (x *Index) Next() time.Time {
 	a, _ := x.alarms.first()
-	if at := x.nextExpiry(r); !at.IsZero() && (a.due.IsZero() || at.Before(a.due)) {
+	if at := x.nextExpiry(); !at.IsZero() && (a.due.IsZero() || at.Before(a.due)) {
 		return at
 	}
 	return a.due
@@ -116,11 +115,11 @@ func (x *Index) Next(r *Rules) time.Time {
 
 // Steady reports whether the group has its desired capacity in service, and
 // nothing is on its way in or out.
-func (x *Index) Steady(r *Rules) bool {
+func (x *Index) Steady() bool {
 	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open) + x.sets[set{kind: watched}].Len()
-	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable(r)) == 0 &&
+	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable()) == 0 &&
 		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
-		(x.Warm >= r.warmSize(x.Head.Desired) || x.capRoom(r) <= 0)
+		(x.Warm >= x.Rules.warmSize(x.Head.Desired) || x.capRoom() <= 0)
 }
 
 func (s *Step) editHead(change func(*Head)) {

@@ -80,15 +80,16 @@ func (x *Index) candidates(pass func(class) bool) []*Member {
 }
 
 // removable returns the candidates that scale-in may take now.
-func (x *Index) removable(r *Rules) []*Member {
-	return x.candidates(func(c class) bool { return x.dispensable(r, c) })
+func (x *Index) removable() []*Member {
+	return x.candidates(func(c class) bool { return x.dispensable(c) })
 }
 
 // dispensable reports whether a member of a class fits in the excess. A heavy
 // launch makes an excess by itself, so with weights that must not cost capacity
 // that is serving before the launch is, nor any of the on-demand base.
-func (x *Index) dispensable(r *Rules, c class) bool {
-	if c.weight > x.Kept-x.target(r) {
+func (x *Index) dispensable(c class) bool {
+	r := x.Rules
+	if c.weight > x.Kept-x.target() {
 		return false
 	}
 	if _, most := r.Recipe.weights(); most == 1 || r.Slots > 0 {
@@ -109,7 +110,7 @@ func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 		if !s.overShare(l, market) {
 			return math.MaxInt
 		}
-		return s.Rules.share(market, s.target(s.Rules))
+		return s.Rules.share(market, s.target())
 	}
 	return func(a, b *Member) int {
 		order := cmp.Or(

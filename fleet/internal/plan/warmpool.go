@@ -70,7 +70,7 @@ func (s *Step) leaveOldZones() {
 // limit on instances leaves no other room for one in service.
 func (s *Step) yieldToService() {
 	m := s.first(warm, "")
-	if m != nil && min(s.shortfall(), s.ceilingRoom()) > 0 && s.capRoom(s.Rules) <= 0 &&
+	if m != nil && min(s.shortfall(), s.ceilingRoom()) > 0 && s.capRoom() <= 0 &&
 		s.Warm == s.WarmReady && s.Departing == 0 && s.Head.Allows(ProcessLaunch) {
 		s.reclaim(m, forScaleIn, "its place is needed in service")
 	}
@@ -80,7 +80,7 @@ func (s *Step) yieldToService() {
 func (s *Step) refreshWarmPool(size int) {
 	for m := s.first(warmOutdated, ""); m != nil && s.enabled(forRefresh); m = s.first(warmOutdated, "") {
 		floor := min(healthyBounds(s.Head.Refresh.Range, size, m.Weight).floor, size-m.Weight)
-		atCap := s.capRoom(s.Rules) <= 0 && s.Warm == s.WarmReady && s.Departing == 0
+		atCap := s.capRoom() <= 0 && s.Warm == s.WarmReady && s.Departing == 0
 		if m.prepared() && s.WarmReady-m.Weight < floor && !atCap || !s.reclaim(m, forRefresh, string(forRefresh)) {
 			return
 		}
