@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"errors"
 	"strconv"
 	"testing"
 	"time"
@@ -98,4 +99,14 @@ func BenchmarkIdleMinute(b *testing.B) {
 	}
 	require.Equal(b, stored, must(w.Store.Partitions(ctx, "")))
 	b.ReportMetric(float64(len(w.Calls()))/float64(b.N), "provider-calls/op")
+}
+
+func BenchmarkStartAndCancelRefresh(b *testing.B) {
+	eachSize(b, func(b *testing.B, p *fleet.Pool, _ func()) {
+		for b.Loop() {
+			if err := errors.Join(p.StartRefresh(b.Context(), fleet.Refresh{}), p.CancelRefresh(b.Context())); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
 }

@@ -268,17 +268,22 @@ func TestAPoolGivesUpItsNewestBootingInstanceFirst(t *testing.T) {
 	})
 }
 
-// vanishing is a provider that leaves terminated instances out of its listings.
-type vanishing struct{ backend.Compute }
+// hiding is a provider that leaves some instances out of its listings.
+type hiding struct {
+	backend.Compute
+	hides func(backend.Instance) bool
+}
 
-func (v vanishing) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
-	found, err := v.Compute.List(ctx, filter)
-	return slices.DeleteFunc(found, func(in backend.Instance) bool { return in.State == backend.Terminated }), err
+func (c hiding) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
+	found, err := c.Compute.List(ctx, filter)
+	return slices.DeleteFunc(found, c.hides), err
 }
 
 func TestAVanishedInstanceIsAvoidedAtOnceAndReplacedAfterAMinute(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		h.restart(func(c *fleet.Config) { c.Compute = vanishing{h.Compute} })
+		h.restart(func(c *fleet.Config) {
+			c.Compute = hiding{h.Compute, func(in backend.Instance) bool { return in.State == backend.Terminated }}
+		})
 		p := h.pool(fleet.Spec{Min: 4, Max: 4}, fleet.Sessions{SessionsPerInstance: 2})
 		first := must(p.Acquire(h.ctx, "first"))
 		h.Compute.Kill(first.Instance)

@@ -123,8 +123,9 @@ func (g *model) refreshStatus() *RefreshStatus {
 	if r.State == "" {
 		return nil
 	}
+	remaining, protected := g.index.Outdated()
 	return &RefreshStatus{
 		State: RefreshState(r.State), Started: r.Started, Finished: r.Finished, Replaced: r.Replaced,
-		Remaining: g.index.Outdated, Protected: g.index.Shielded, Errors: r.Errors, Message: r.Message,
+		Remaining: remaining, Protected: protected, Errors: r.Errors, Message: r.Message,
 	}
 }

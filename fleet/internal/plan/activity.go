@@ -16,7 +16,7 @@ const (
 // from the records, and become history when they end.
 func (x *Index) Underway() []Activity {
 	var all []Activity
-	for m := range x.sets[set{kind: underway}].all() {
+	for m := range x.all(set{kind: underway}) {
 		verb := launching
 		if m.Leaving() {
 			verb = terminating

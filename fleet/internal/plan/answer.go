@@ -120,7 +120,6 @@ func (s *Step) adopt(l *Launch, instances []backend.Instance) {
 		if c := s.openCalls[l.Call]; c != nil {
 			m.Protected, m.Pinned = c.Protect, c.Pinned
 		}
-		s.markIfOutdated(&m)
 		s.save(m)
 		adopted = append(adopted, m)
 		if s.Head.Deletion != "" {
@@ -136,7 +135,7 @@ func (s *Step) newMember(l *Launch, in backend.Instance) Member {
 	req := l.Request
 	m := Member{
 		ID: in.ID, Zone: l.Zone, Subnet: cmp.Or(in.Subnet, req.Subnet), Type: in.Type, Market: req.Market, Weight: 1,
-		Address: in.Address, Launched: s.Now, Acted: s.Now, Call: l.Call, Warm: l.Warm, Quota: s.Rules.ReplaceAfter,
+		Address: in.Address, Launched: s.Now, Acted: s.Now, Era: l.Era, Call: l.Call, Warm: l.Warm, Quota: s.Rules.ReplaceAfter,
 	}
 	if in.Zone != l.Zone {
 		m.ProviderZone = in.Zone

@@ -82,7 +82,7 @@ func (s *Step) offeringOf(m *Member) Offering {
 
 // countFailure notes a member that failed to become ready.
 func (s *Step) countFailure(m *Member, cause string) {
-	if !s.recipe().made(m) {
+	if !s.recipe().made(m.cohort()) {
 		return // It says nothing about what would be launched now.
 	}
 	s.backOff(s.offeringOf(m), fmt.Sprintf("instance %s failed: %s", m.ID, cause))

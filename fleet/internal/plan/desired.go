@@ -76,7 +76,7 @@ func (s *Step) redeclare(was *Rules) {
 // changeRecipe keeps the old recipe for a rollback, if it proved itself, and
 // gives the new one a clean start.
 func (s *Step) changeRecipe(old Recipe) {
-	if s.proved(old) && !s.Head.RolledBack {
+	if s.madeBy(old).proved > 0 && !s.Head.RolledBack {
 		s.Previous.Put("", old)
 	}
 	s.editHead(func(h *Head) { h.RolledBack = false })

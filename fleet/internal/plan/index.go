@@ -22,8 +22,9 @@ type Index struct {
 	alarms   *queue[timerKey, alarm]
 	fired    map[timerKey]alarm // by the present step, which may yet be undone
 	members  map[string]*Member
-	sets     map[set]*queue[string, *Member]
-	classes  map[class]*ends
+	sets     map[set][]lane
+	classes  classes
+	cohorts  map[cohort]headcount
 	keptBy   map[Offering]int
 
 	open      map[string]*Launch
@@ -43,8 +44,9 @@ func NewIndex(now func() time.Time) *Index {
 		alarms:    newQueue[timerKey](earliest),
 		fired:     map[timerKey]alarm{},
 		members:   map[string]*Member{},
-		sets:      map[set]*queue[string, *Member]{},
-		classes:   map[class]*ends{},
+		sets:      map[set][]lane{},
+		classes:   classes{},
+		cohorts:   map[cohort]headcount{},
 		keptBy:    map[Offering]int{},
 		open:      map[string]*Launch{},
 		openCalls: map[string]*Call{},

@@ -30,6 +30,7 @@ type Launch struct {
 	Warm    bool   `json:",omitzero"`
 	Cause   string `json:",omitzero"`
 	Created time.Time
+	Era     int `json:",omitzero"`
 
 	// Sends counts the times that it may have been sent, and Throttles those
 	// that the provider turned away for that reason.
@@ -65,7 +66,7 @@ func (l *Launch) outstanding() int { return max(l.Request.Capacity-l.Got, 0) }
 func (s *Step) openLaunch(l Launch, zone Zone, market backend.Market, recipe Recipe, capacity int) string {
 	r := s.Rules
 	token := fmt.Sprintf("%016x%016x", s.Random.Uint64(), s.Random.Uint64())
-	l.Zone, l.Created = zone.Name, s.Now
+	l.Zone, l.Created, l.Era = zone.Name, s.Now, s.Head.Era
 	l.Request = backend.LaunchRequest{
 		Token: token, Zone: zone.Provider, Market: market, Strategy: r.Strategies[market],
 		Capacity: capacity, Tags: maps.Clone(r.Tags),

@@ -23,7 +23,7 @@ func (x *Index) nextExpiry() time.Time {
 // lifetimeBatch is one instance, or a tenth of the group once it falls behind.
 func (s *Step) lifetimeBatch() int {
 	for _, kind := range []setKind{dueIdle, dueBusy} {
-		if m := s.first(kind, string(forLifetime)); m != nil && s.Now.Sub(m.Launched) > s.Rules.MaxLifetime+lifetimeSlack {
+		if m := s.firstDue(kind, forLifetime); m != nil && s.Now.Sub(m.Launched) > s.Rules.MaxLifetime+lifetimeSlack {
 			return tenth(s.Head.Desired)
 		}
 	}

@@ -184,7 +184,6 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 		}
 	}
 	m.LostFrom, m.Cause = "", cause
-	s.markIfOutdated(&m)
 	s.save(m)
 }
 

@@ -36,6 +36,8 @@ type Member struct {
 	Weight       int
 	Address      string `json:",omitzero"`
 	Launched     time.Time
+	// Era is the group's when its launch began.
+	Era int `json:",omitzero"`
 	// Call is the token of the synchronous launch that made it.
 	Call string `json:",omitzero"`
 	// Pinned means that the caller chose its zone.
@@ -77,13 +79,10 @@ type Member struct {
 	// Failed says why it must go at once.
 	Failed string `json:",omitzero"`
 
-	// These are the reasons that it has to be replaced when its turn comes.
+	// These, and a refresh, are the reasons to replace it when its turn comes.
 	Unhealthy bool `json:",omitzero"`
 	Noticed   bool `json:",omitzero"`
 	Expired   bool `json:",omitzero"`
-	Outdated  bool `json:",omitzero"`
-	// Overridden means that the refresh may take it even if it is protected.
-	Overridden bool `json:",omitzero"`
 	// Retiring is set once its turn has come.
 	Retiring Reason `json:",omitzero"`
 	// Surplus means that scale-in is waiting for its sessions to end.
@@ -118,6 +117,7 @@ func (m *Member) Reachable() bool {
 // Leaving reports whether the member's removal has begun.
 func (m *Member) Leaving() bool { return m.State == TerminateHooks || m.State == Terminating }
 
+func (m *Member) staying() bool  { return !m.Leaving() && m.State != Lost }
 func (m *Member) arriving() bool { return m.State == Pending || m.State == LaunchHooks }
 
 // kept reports whether the member counts towards the desired capacity.
@@ -128,7 +128,6 @@ func (m *Member) kept() bool {
 func (m *Member) warming() bool { return m.State == InService && !m.Timer.IsZero() }
 func (m *Member) busy() bool    { return m.Sessions > 0 }
 func (m *Member) spent() bool   { return m.Discarded || m.Quota > 0 && m.Served >= m.Quota }
-func (m *Member) stale() bool   { return m.Expired || m.Outdated }
 
 // room returns how many more sessions the member can take now.
 func (m *Member) room() int {
@@ -149,29 +148,4 @@ func (m *Member) stranded() int {
 		return 0
 	}
 	return max(m.Weight-m.Sessions, 0)
-}
-
-// shielded reports whether protection keeps the member from going for a reason.
-func (m *Member) shielded(why Reason) bool {
-	return m.Protected && why != forHealth && (why != forRefresh || !m.Overridden)
-}
-
-// due reports whether the member should be replaced for a reason. Moves depend
-// on the rest of the group, so any member qualifies.
-func (m *Member) due(why Reason) bool {
-	if m.shielded(why) {
-		return false
-	}
-	switch why {
-	case forHealth:
-		return m.Unhealthy
-	case forNotice:
-		return m.Noticed
-	case forLifetime:
-		return m.Expired
-	case forRefresh:
-		return m.Outdated
-	default:
-		return true
-	}
 }

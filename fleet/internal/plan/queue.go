@@ -5,7 +5,7 @@ import (
 	"iter"
 )
 
-// queue is a keyed set whose least value is at hand. A nil queue is empty.
+// queue is a keyed set whose least value is at hand.
 type queue[K comparable, V any] struct {
 	compare func(a, b V) int
 	entries []*entry[V]
@@ -65,12 +65,7 @@ func (q *queue[K, V]) all() iter.Seq[V] {
 }
 
 // Len returns the number of values. It and the methods below serve package heap.
-func (q *queue[K, V]) Len() int {
-	if q == nil {
-		return 0
-	}
-	return len(q.entries)
-}
+func (q *queue[K, V]) Len() int { return len(q.entries) }
 
 func (q *queue[K, V]) Less(i, j int) bool {
 	return q.compare(q.entries[i].value, q.entries[j].value) < 0

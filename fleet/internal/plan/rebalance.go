@@ -21,7 +21,7 @@ func (s *Step) move() {
 }
 
 func (s *Step) moveOne(l *layout, why Reason) bool {
-	candidates := s.candidates(func(c class) bool {
+	candidates := s.classes.candidates(func(c class) bool {
 		// What fits in the excess is for scale-in, unless that would leave it in a dropped zone.
 		_, listed := s.Rules.zone(c.Zone)
 		surplus := c.weight <= s.Excess() && (listed || s.dispensable(c))
@@ -110,5 +110,5 @@ func (s *Step) abandonMoves() {
 // ones surplus. Scale-in would then undo its move, only for it to begin again.
 func (s *Step) partlyReplaced(m *Member) bool {
 	excess := m.Weight - s.shortfall()
-	return len(s.candidates(func(c class) bool { return c.weight <= excess })) > 0
+	return len(s.classes.candidates(func(c class) bool { return c.weight <= excess })) > 0
 }

@@ -38,6 +38,8 @@ type Head struct {
 
 	// Refresh is the latest, whether or not it has ended.
 	Refresh Refresh `json:",omitzero"`
+	// Era counts the refreshes that set out to replace every member.
+	Era int `json:",omitzero"`
 	// RolledBack means that launches use the previous recipe.
 	RolledBack bool `json:",omitzero"`
 }

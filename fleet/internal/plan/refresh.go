@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -23,8 +22,8 @@ const (
 	RefreshRollbackFailed RefreshState = "rollback-failed"
 )
 
-// Refresh is a rolling replacement of members. It marks them as outdated, and
-// the usual replacement does the rest.
+// Refresh is a rolling replacement of members. While it is active some cohorts
+// are outdated, and the usual replacement does the rest.
 type Refresh struct {
 	ID    string
 	State RefreshState
@@ -63,23 +62,18 @@ func (s *Step) StartRefresh(r Refresh, healthy *Range) error {
 	r.ID, r.State, r.Started = fmt.Sprintf("%016x", s.Random.Uint64()), RefreshRunning, s.Now
 	r.Range = *cmp.Or(healthy, s.Rules.Maintenance, &Range{Min: 90})
 	r.Warmup = cmp.Or(r.Warmup, s.Rules.Warmup, s.Rules.HealthGrace)
-	s.editHead(func(h *Head) { h.Refresh, h.RolledBack = r, false })
-	recipe := s.recipe()
-	s.markOutdated(func(m *Member) bool { return !r.SkipMatching || !recipe.made(m) })
+	s.editHead(func(h *Head) {
+		if h.Refresh, h.RolledBack = r, false; !r.SkipMatching {
+			h.Era++
+		}
+	})
 	return nil
 }
 
 // canRollBack reports whether there is a previous recipe that the present one
 // has not already replaced in full.
 func (s *Step) canRollBack() bool {
-	previous, ok := s.Previous.Get("")
-	remains := func(m *Member) bool { return !m.Leaving() && previous.made(m) }
-	return ok && (!s.proved(s.Rules.Recipe) || slices.ContainsFunc(s.AllMembers(), remains))
-}
-
-// proved reports whether a member made by a recipe is in service, past its warm-up.
-func (s *Step) proved(recipe Recipe) bool {
-	return slices.ContainsFunc(s.everyMember(), func(m *Member) bool { return m.State == InService && !m.warming() && recipe.made(m) })
+	return len(s.previous) > 0 && (s.madeBy(s.Rules.Recipe).proved == 0 || s.madeBy(s.previous).staying > 0)
 }
 
 // CancelRefresh stops the refresh, and undoes nothing.
@@ -91,18 +85,13 @@ func (s *Step) CancelRefresh() error {
 	return nil
 }
 
-func (s *Step) markOutdated(outdated func(*Member) bool) {
-	for _, m := range s.AllMembers() {
-		if is := !m.Leaving() && outdated(m); is != m.Outdated {
-			s.edit(m.ID, func(m *Member) { m.Outdated, m.Overridden = is, is && s.Head.Refresh.TakeProtected })
+// reprieve keeps the members that the refresh was retiring, and no longer wants to.
+func (s *Step) reprieve() {
+	spared := func(c cohort) bool { return !s.outdated(c) }
+	for _, in := range []set{{retiringIdle, string(forRefresh)}, {retiringBusy, string(forRefresh)}} {
+		for m := s.firstAmong(in, spared); m != nil; m = s.firstAmong(in, spared) {
+			s.retire(m, "")
 		}
-	}
-}
-
-// markIfOutdated catches a member whose launch began before the recipe changed.
-func (s *Step) markIfOutdated(m *Member) {
-	if r := s.Head.Refresh; r.Active() && !s.recipe().made(m) {
-		m.Outdated, m.Overridden = true, r.TakeProtected
 	}
 }
 
@@ -112,9 +101,7 @@ func (s *Step) retargetRefresh() {
 		return
 	}
 	s.editHead(func(h *Head) { h.Refresh.State = RefreshRunning })
-	s.markOutdated(func(m *Member) bool {
-		return !s.Rules.Recipe.made(m) || m.Outdated && !s.Head.Refresh.SkipMatching
-	})
+	s.reprieve()
 }
 
 func (s *Step) countRefreshError() {
@@ -138,21 +125,21 @@ func (s *Step) checkRefreshBudget() {
 	default:
 		s.editHead(func(h *Head) {
 			h.Refresh.State, h.Refresh.Forgiven, h.Refresh.Message = RefreshRollingBack, r.Errors, message
-			h.RolledBack = true
+			// A recipe that is put meanwhile must not take what the rollback has spared.
+			h.RolledBack, h.Refresh.SkipMatching = true, true
 		})
 		s.forgetFailures()
-		previous := s.recipe()
-		s.markOutdated(func(m *Member) bool { return !previous.made(m) })
+		s.reprieve()
 	}
 }
 
 // finishRefresh ends a refresh whose replacements are all ready.
 func (s *Step) finishRefresh() {
-	r, left := s.Head.Refresh, s.Outdated
-	if r.SkipProtected {
-		left -= s.Shielded
+	r := s.Head.Refresh
+	if !r.Active() || s.ready() < s.Head.Desired {
+		return
 	}
-	if !r.Active() || left > 0 || s.ready() < s.Head.Desired {
+	if left, shielded := s.Outdated(); left > shielded || left > 0 && !r.SkipProtected {
 		return
 	}
 	if r.State == RefreshRollingBack {
@@ -164,9 +151,7 @@ func (s *Step) finishRefresh() {
 
 func (s *Step) endRefresh(state RefreshState, message string) {
 	s.editHead(func(h *Head) { h.Refresh.State, h.Refresh.Finished, h.Refresh.Message = state, s.Now, message })
-	if s.Outdated > 0 {
-		s.markOutdated(func(*Member) bool { return false })
-	}
+	s.reprieve()
 	r := s.Head.Refresh
 	status := map[RefreshState]string{RefreshSucceeded: succeeded, RefreshCancelled: cancelled}[state]
 	s.finish(r.activity(), cmp.Or(status, failed), message)

@@ -9,7 +9,7 @@ import (
 // reclaim is the way out for every voluntary removal. It spares a member that
 // is busy or protected, and reports whether this one is going.
 func (s *Step) reclaim(m *Member, why Reason, cause string) bool {
-	if m.busy() || m.shielded(why) || !s.Head.Allows(ProcessTerminate) {
+	if m.busy() || s.shielded(m.Protected, why) || !s.Head.Allows(ProcessTerminate) {
 		return false
 	}
 	s.expel(*m, cause, false)
@@ -46,7 +46,7 @@ func (s *Step) terminate(m Member, cause string) {
 // reach it. It reports whether the member failed to become ready.
 func (s *Step) depart(m *Member, cause string, fault bool) bool {
 	s.loseSessions(m, cause)
-	if m.Outdated && s.Head.Refresh.Active() {
+	if s.outdated(m.cohort()) {
 		s.editHead(func(h *Head) { h.Refresh.Replaced++ })
 	}
 	fault = fault && !m.spent() && (m.arriving() || m.warming())
@@ -60,7 +60,6 @@ func (s *Step) depart(m *Member, cause string, fault bool) bool {
 	if fault {
 		s.countFailure(m, cause)
 	}
-	m.Outdated = false
 	return fault
 }
 

@@ -20,11 +20,41 @@ const (
 )
 
 var (
-	// markedReasons are marked on members ahead of their turn, most urgent first.
+	// markedReasons apply to members ahead of their turn, most urgent first.
 	markedReasons = []Reason{forHealth, forNotice, forRefresh, forLifetime}
 	moveReasons   = []Reason{forMarket, forZone}
 	allReasons    = slices.Concat(markedReasons, moveReasons)
 )
+
+// shielded reports whether protection keeps a member from going for a reason.
+func (x *Index) shielded(protected bool, why Reason) bool {
+	return protected && why != forHealth && (why != forRefresh || !x.Head.Refresh.TakeProtected)
+}
+
+// marked reports whether the member's own record gives it a reason to be
+// replaced. Refreshes and moves depend on the group, so any member qualifies.
+func (m *Member) marked(why Reason) bool {
+	switch why {
+	case forHealth:
+		return m.Unhealthy
+	case forNotice:
+		return m.Noticed
+	case forLifetime:
+		return m.Expired
+	default:
+		return true
+	}
+}
+
+// replaceable reports whether a marked member of a cohort may go for a reason.
+func (x *Index) replaceable(c cohort, why Reason) bool {
+	return !x.shielded(c.protected, why) && (why != forRefresh || x.outdated(c))
+}
+
+// firstDue returns the first member of a set that may go for a reason, or nil.
+func (x *Index) firstDue(kind setKind, why Reason) *Member {
+	return x.firstAmong(set{kind, string(why)}, func(c cohort) bool { return x.replaceable(c, why) })
+}
 
 // bounds limit the replacements for one reason, in units of weight.
 type bounds struct {
@@ -95,7 +125,7 @@ func (s *Step) replace() {
 	s.removeRetiring()
 	for _, why := range markedReasons {
 		for _, kind := range []setKind{dueIdle, dueBusy} {
-			for m := s.first(kind, string(why)); m != nil && s.mayRetire(m, why); m = s.first(kind, string(why)) {
+			for m := s.firstDue(kind, why); m != nil && s.mayRetire(m, why); m = s.firstDue(kind, why) {
 				s.retire(m, why)
 			}
 		}

@@ -102,10 +102,10 @@ func (r Recipe) position(instanceType string) int {
 	return slices.IndexFunc(r, func(c Choice) bool { return c.Type == "" || c.Type == instanceType })
 }
 
-// made reports whether the recipe would launch a member like m.
-func (r Recipe) made(m *Member) bool {
-	i := r.position(m.Type)
-	return i >= 0 && r[i].Digest == m.Template.Digest
+// made reports whether the recipe would launch the members of a cohort.
+func (r Recipe) made(c cohort) bool {
+	i := r.position(c.instanceType)
+	return i >= 0 && r[i].Digest == c.digest
 }
 
 // sameInstances reports whether two recipes differ only in order and weight.

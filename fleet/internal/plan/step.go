@@ -116,8 +116,8 @@ func (x *Index) Next() time.Time {
 // Steady reports whether the group has its desired capacity in service, and
 // nothing is on its way in or out.
 func (x *Index) Steady() bool {
-	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open) + x.sets[set{kind: watched}].Len()
-	return moving == 0 && x.Kept >= x.Head.Desired && len(x.removable()) == 0 &&
+	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open)
+	return moving == 0 && !x.Watching() && x.Kept >= x.Head.Desired && len(x.removable()) == 0 &&
 		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
 		(x.Warm >= x.Rules.warmSize(x.Head.Desired) || x.capRoom() <= 0)
 }
@@ -136,7 +136,7 @@ func (s *Step) edit(id string, change func(*Member)) {
 
 // save stores a member, first lifting any mark whose reason has gone.
 func (s *Step) save(m Member) {
-	if m.State != InService || !m.due(m.Retiring) {
+	if m.State != InService || !m.marked(m.Retiring) || !s.replaceable(m.cohort(), m.Retiring) {
 		m.Retiring = ""
 	}
 	m.Surplus = m.Surplus && m.kept() && m.busy() && !m.Protected

@@ -27,49 +27,50 @@ const (
 type class struct {
 	Offering
 	template                   TemplateRef
-	weight                     int
+	era, weight                int
 	arriving, unwanted, pinned bool
 }
+
+// classes holds members that are reclaimable.
+type classes map[class]*ends
 
 type ends struct{ oldest, newest *queue[string, *Member] }
 
 // reclaimable reports whether scale-in or a move could take the member now.
 func (m *Member) reclaimable() bool { return m.kept() && !m.busy() && !m.Protected }
 
-func (m *Member) unwanted() bool { return m.Draining() || m.stale() }
-
 func classOf(m *Member) class {
-	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.Weight, m.arriving(), m.unwanted(), m.Pinned}
+	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.Era, m.Weight, m.arriving(), m.Draining() || m.Expired, m.Pinned}
 }
 
-func (x *Index) classify(m *Member) {
+func (cs classes) add(m *Member) {
 	if !m.reclaimable() {
 		return
 	}
 	c := classOf(m)
-	if x.classes[c] == nil {
-		x.classes[c] = &ends{newQueue[string](oldest), newQueue[string](newest)}
+	if cs[c] == nil {
+		cs[c] = &ends{newQueue[string](oldest), newQueue[string](newest)}
 	}
-	x.classes[c].oldest.set(m.ID, m)
-	x.classes[c].newest.set(m.ID, m)
+	cs[c].oldest.set(m.ID, m)
+	cs[c].newest.set(m.ID, m)
 }
 
-func (x *Index) declassify(m *Member) {
+func (cs classes) remove(m *Member) {
 	if !m.reclaimable() {
 		return
 	}
 	c := classOf(m)
-	e := x.classes[c]
+	e := cs[c]
 	e.oldest.remove(m.ID)
 	if e.newest.remove(m.ID); e.newest.Len() == 0 {
-		delete(x.classes, c)
+		delete(cs, c)
 	}
 }
 
 // candidates returns the ends of the classes that pass a test.
-func (x *Index) candidates(pass func(class) bool) []*Member {
+func (cs classes) candidates(pass func(class) bool) []*Member {
 	var found []*Member
-	for c, e := range x.classes {
+	for c, e := range cs {
 		if pass(c) {
 			a, _ := e.oldest.first()
 			b, _ := e.newest.first()
@@ -80,9 +81,7 @@ func (x *Index) candidates(pass func(class) bool) []*Member {
 }
 
 // removable returns the candidates that scale-in may take now.
-func (x *Index) removable() []*Member {
-	return x.candidates(func(c class) bool { return x.dispensable(c) })
-}
+func (x *Index) removable() []*Member { return x.classes.candidates(x.dispensable) }
 
 // dispensable reports whether a member of a class fits in the excess. A heavy
 // launch makes an excess by itself, so with weights that must not cost capacity
@@ -112,12 +111,13 @@ func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 		}
 		return s.Rules.share(market, s.target())
 	}
+	wanted := func(m *Member) bool { return !m.Draining() && !s.stale(m) }
 	return func(a, b *Member) int {
 		order := cmp.Or(
 			cmp.Compare(turn(a.Market), turn(b.Market)),
 			falseFirst(!pool || !a.arriving(), !pool || !b.arriving()),
 			cmp.Compare(s.crowding(l, b.Zone), s.crowding(l, a.Zone)),
-			falseFirst(!a.unwanted(), !b.unwanted()),
+			falseFirst(wanted(a), wanted(b)),
 		)
 		for _, p := range s.Rules.Policies {
 			order = cmp.Or(order, s.prefer(p, recipe, a, b))
@@ -141,7 +141,7 @@ func (s *Step) prefer(p Policy, recipe Recipe, a, b *Member) int {
 		}
 		return cmp.Or(
 			falseFirst(ours(a), ours(b)),
-			falseFirst(recipe.made(a), recipe.made(b)),
+			falseFirst(recipe.made(a.cohort()), recipe.made(b.cohort())),
 			compareVersions(a.Template.Version, b.Template.Version),
 		)
 	default:

@@ -17,6 +17,11 @@ func (r *Rules) warmSize(desired int) int {
 // prepared reports whether the member is at rest in the warm pool.
 func (m *Member) prepared() bool { return m.State == Warmed && m.Order.Action == "" }
 
+// firstWarm returns the newest warm member that may go for a reason, or nil.
+func (x *Index) firstWarm(why Reason) *Member {
+	return x.firstAmong(set{kind: warm}, func(c cohort) bool { return x.replaceable(c, why) })
+}
+
 // tendWarmPool keeps the warm pool at its size.
 func (s *Step) tendWarmPool() {
 	size := s.Rules.warmSize(s.Head.Desired)
@@ -25,7 +30,7 @@ func (s *Step) tendWarmPool() {
 	if s.Rules.WarmPool != nil {
 		keep += max(s.shortfall(), 0)
 	}
-	for m := s.first(warm, ""); m != nil && s.Warm-m.Weight >= keep; m = s.first(warm, "") {
+	for m := s.firstWarm(forScaleIn); m != nil && s.Warm-m.Weight >= keep; m = s.firstWarm(forScaleIn) {
 		if !s.reclaim(m, forScaleIn, "the warm pool is above its size") {
 			break
 		}
@@ -39,7 +44,7 @@ func (s *Step) tendWarmPool() {
 	}
 	l := s.layout()
 	clear(l.zones)
-	for m := range s.sets[set{kind: warm}].all() {
+	for m := range s.all(set{kind: warm}) {
 		l.zones[m.Zone] += m.Weight
 	}
 	s.launch(want, l, true, "the warm pool is below its size")
@@ -52,12 +57,12 @@ func (s *Step) leaveOldZones() {
 		return
 	}
 	var left []*Member
-	for in, members := range s.sets {
+	for in := range s.sets {
 		if in.kind != warmIn {
 			continue
 		}
 		if _, listed := s.Rules.zone(in.of); !listed {
-			left = slices.AppendSeq(left, members.all())
+			left = slices.AppendSeq(left, s.all(in))
 		}
 	}
 	slices.SortFunc(left, oldest)
@@ -69,7 +74,7 @@ func (s *Step) leaveOldZones() {
 // yieldToService gives up a warm member that cannot be used, when a pool's
 // limit on instances leaves no other room for one in service.
 func (s *Step) yieldToService() {
-	m := s.first(warm, "")
+	m := s.firstWarm(forScaleIn)
 	if m != nil && min(s.shortfall(), s.ceilingRoom()) > 0 && s.capRoom() <= 0 &&
 		s.Warm == s.WarmReady && s.Departing == 0 && s.Head.Allows(ProcessLaunch) {
 		s.reclaim(m, forScaleIn, "its place is needed in service")
@@ -78,7 +83,7 @@ func (s *Step) yieldToService() {
 
 // refreshWarmPool replaces outdated warm members, within the refresh's floor.
 func (s *Step) refreshWarmPool(size int) {
-	for m := s.first(warmOutdated, ""); m != nil && s.enabled(forRefresh); m = s.first(warmOutdated, "") {
+	for m := s.firstWarm(forRefresh); m != nil && s.enabled(forRefresh); m = s.firstWarm(forRefresh) {
 		floor := min(healthyBounds(s.Head.Refresh.Range, size, m.Weight).floor, size-m.Weight)
 		atCap := s.capRoom() <= 0 && s.Warm == s.WarmReady && s.Departing == 0
 		if m.prepared() && s.WarmReady-m.Weight < floor && !atCap || !s.reclaim(m, forRefresh, string(forRefresh)) {
@@ -114,7 +119,7 @@ func (s *Step) promote(cause string) bool {
 	l := s.layout()
 	var best *Member
 	for _, z := range s.Rules.Zones {
-		m := s.first(warmIn, z.Name)
+		m := s.firstAmong(set{warmIn, z.Name}, func(c cohort) bool { return !s.outdated(c) })
 		if m != nil && !s.waiting(s.offeringOf(m)) && (best == nil || l.zones[m.Zone] < l.zones[best.Zone]) {
 			best = m
 		}
