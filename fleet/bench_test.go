@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"testing"
@@ -109,4 +110,29 @@ func BenchmarkStartAndCancelRefresh(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkScaleInByFunction times halving a group whose termination function
+// names every candidate.
+func BenchmarkScaleInByFunction(b *testing.B) {
+	const size = 5000
+	all := func(_ context.Context, candidates []fleet.Instance, _ int) ([]string, error) {
+		return fleet.LaunchResult{Instances: candidates}.IDs(), nil
+	}
+	ctx, w := b.Context(), memory.New(still())
+	m := must(fleet.New(fleet.Config{
+		Compute: w.Compute, Store: w.Store, Clock: w.Clock, TerminationFuncs: map[string]fleet.TerminationFunc{"all": all},
+	}))
+	g := must(m.Put(ctx, fleet.Spec{Name: "g", Max: size, Zones: abc, TerminationFunc: "all"}))
+	resize := func(n int) {
+		require.NoError(b, g.SetDesired(ctx, n))
+		require.NoError(b, w.Settle(ctx, m))
+		require.Equal(b, n, must(g.Status(ctx)).Ready)
+	}
+	for b.Loop() {
+		b.StopTimer()
+		resize(size)
+		b.StartTimer()
+		resize(size / 2)
+	}
 }

@@ -149,3 +149,43 @@ func TestHookFunctionsRunInParallelAndAreCancelledWhenTheirWaitEnds(t *testing.T
 		assert.Zero(t, running.Load())
 	})
 }
+
+func TestAHookThatLeavesTheSpecLetsGoOfItsInstances(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		var cancelled error
+		h.restart(withHook("f", func(ctx context.Context, _ fleet.Instance, _ fleet.Hook) error {
+			cancelled = h.Sleep(ctx, 24*time.Hour)
+			return cancelled
+		}))
+		hooks := []fleet.Hook{{Name: "out", On: fleet.OnTerminate}, {Name: "a"}, {Name: "b", Func: "f"}}
+		g := h.running(fleet.Spec{Min: 1, Max: 1, Hooks: hooks})
+		id := h.alive()[0]
+		h.put(fleet.Spec{Min: 1, Max: 1, Hooks: hooks[:2]})
+		h.settle()
+		require.ErrorIs(t, cancelled, context.Canceled)
+		assert.Equal(t, []string{"a"}, h.instances()[0].Hooks)
+		h.put(fleet.Spec{Min: 1, Max: 1, Hooks: hooks[:1]})
+		assert.Equal(t, fleet.InService, h.stateOf(id))
+
+		h.ok(g.Terminate(h.ctx, id, fleet.TerminateOptions{}))
+		assert.Equal(t, fleet.AwaitingTerminateHooks, h.stateOf(id))
+		h.put(fleet.Spec{Min: 1, Max: 1})
+		h.settle()
+		assert.NotContains(t, h.alive(), id)
+	})
+}
+
+func TestARenamedHookStillHoldsItsInstancesAndAnAnsweredOneIsNotAskedAgain(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(withHook("f", func(context.Context, fleet.Instance, fleet.Hook) error { return nil }))
+		g := h.running(fleet.Spec{Min: 1, Max: 1, Hooks: []fleet.Hook{{Name: "answered"}, {Name: "old"}}})
+		id := h.alive()[0]
+		h.ok(g.CompleteHook(h.ctx, id, "answered", fleet.Continue))
+		h.put(fleet.Spec{Min: 1, Max: 1, Hooks: []fleet.Hook{{Name: "answered", Timeout: time.Minute}, {Name: "new"}}})
+		assert.Equal(t, []string{"new"}, h.instances()[0].Hooks)
+
+		h.put(fleet.Spec{Min: 1, Max: 1, Hooks: []fleet.Hook{{Name: "answered"}, {Name: "new", Func: "f"}}})
+		h.settle()
+		assert.Equal(t, fleet.InService, h.stateOf(id), "the function that the hook was given has answered")
+	})
+}

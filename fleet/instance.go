@@ -34,7 +34,8 @@ type Instance struct {
 	// Address may be empty until it runs.
 	Address string
 
-	// Warm reports that it is in the warm pool, or on its way there.
+	// Warm reports that it is in the warm pool, or on its way there. One that
+	// service takes from the hooks on that way stays so until they have answered.
 	Warm bool
 	// Protected keeps it from every voluntary removal.
 	Protected bool
@@ -61,7 +62,7 @@ func (s *Spec) instance(m *plan.Member) Instance {
 		ID: m.ID, Group: s.Name, State: State(m.State), Since: m.Since, Launched: m.Launched, Token: m.Call,
 		Zone: m.Location(), Subnet: m.Subnet, Type: m.Type, Market: m.Market, Weight: m.Weight, Address: m.Address,
 		Template: backend.Template{ID: m.Template.ID, Version: m.Template.Version},
-		Warm:     m.Warm, Protected: m.Protected, Unhealthy: m.Unhealthy || m.Failed != "", Draining: m.Draining(),
+		Warm:     m.ForWarmPool(), Protected: m.Protected, Unhealthy: m.Unhealthy || m.Failed != "", Draining: m.Draining(),
 		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, string(m.Retiring), m.Cause), Node: nodeOf(m, s.nodeTags(m.Location())),
 	}
 	for _, w := range m.Waits {

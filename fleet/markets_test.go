@@ -162,15 +162,3 @@ func TestAChangedSplitReplacesGraduallyAndLaunchesFirst(t *testing.T) {
 		assert.Equal(t, map[string]int{"on-demand": 20}, h.count(byMarket))
 	})
 }
-
-func TestANoticeLaunchesTheReplacementFirstOnlyIfAsked(t *testing.T) {
-	for replace, leastReady := range map[bool]int{true: 10, false: 9} {
-		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-			h.running(fleet.Spec{Min: 10, Max: 10, ReplaceOnNotice: replace, Markets: fleet.Markets{SpotPercent: 100}})
-			h.Compute.Reclaim(2*time.Minute, h.alive()[0])
-			assert.Equal(t, leastReady, h.watch(5*time.Minute))
-			assert.Equal(t, leastReady+1, h.Compute.Peak())
-			assert.Equal(t, 10, h.status().Ready)
-		})
-	}
-}

@@ -150,3 +150,28 @@ func TestARollbackPassesOverATemplateThatWasStillWarmingUp(t *testing.T) {
 		}
 	})
 }
+
+func TestARefreshCountsNewInstancesThatAreImpairedFromTheStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		grace, warmup, healthyFor time.Duration
+		want                      fleet.RefreshState
+	}{
+		"by default":          {want: fleet.RefreshRolledBack},
+		"within its grace":    {grace: 5 * time.Minute, want: fleet.RefreshRolledBack},
+		"during its warm-up":  {warmup: 8 * time.Minute, healthyFor: 6 * time.Minute, want: fleet.RefreshRolledBack},
+		"not well after that": {warmup: 2 * time.Minute, healthyFor: 10 * time.Minute, want: fleet.RefreshSucceeded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+				h.running(version(10, "1"))
+				spec := version(10, "2")
+				spec.HealthGrace, spec.Warmup = c.grace, c.warmup
+				h.ok(h.put(spec).StartRefresh(h.ctx, fleet.Refresh{Rollback: true}))
+				h.advance(75*time.Second + c.healthyFor)
+				h.Compute.Impair("i-000011")
+				h.advance(2 * time.Hour)
+				assert.Equal(t, c.want, h.status().Refresh.State)
+			})
+		})
+	}
+}

@@ -106,6 +106,32 @@ func TestATerminationFunctionThatNamesNobodyBlocksScaleInAndIsAskedAgain(t *test
 	})
 }
 
+func TestTheInstancesThatATerminationFunctionNamesGoByZoneAndPolicy(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		var named []string
+		h.restart(func(c *fleet.Config) {
+			c.TerminationFuncs = map[string]fleet.TerminationFunc{
+				"f": func(context.Context, []fleet.Instance, int) ([]string, error) { return named, nil },
+			}
+		})
+		g := h.put(fleet.Spec{Max: 9, Zones: abc[:2], TerminationFunc: "f", TerminationPolicies: []fleet.TerminationPolicy{fleet.TerminateOldest}})
+		for _, zone := range "aaaaabbb" {
+			must(g.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1, Zone: string(zone), Unprotected: true}))
+			h.boot()
+		}
+		ids := h.alive()
+		named = []string{ids[7], ids[4], ids[2], ids[2], ids[6], ids[1], ids[3]}
+		h.ok(g.SetDesired(h.ctx, 4))
+		h.settle()
+		assert.Equal(t, []string{ids[0], ids[4], ids[5], ids[7]}, h.alive())
+
+		named = ids
+		h.ok(g.SetDesired(h.ctx, 0))
+		h.settle()
+		assert.Empty(t, h.alive(), "it is asked again at once about a new surplus of the same size")
+	})
+}
+
 func TestDeletingRefusesBusyAndProtectedInstancesUnlessForced(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		spec := fleet.Spec{Name: "g", Min: 2, Max: 2, Hooks: []fleet.Hook{{Name: "drain", On: fleet.OnTerminate}}}

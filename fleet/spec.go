@@ -6,9 +6,8 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Spec declares a group. Only Name and Max are required.
-// Sizes are in units of weight, which are instances
-// unless [InstanceType.Weight] says otherwise.
+// Spec declares a group. Only Name and Max are required. Sizes are in units of
+// weight, which are instances unless [InstanceType.Weight] says otherwise.
 type Spec struct {
 	// Name is 1 to 255 bytes of printable text, without a colon.
 	// Groups and pools share one set of names.
@@ -176,6 +175,9 @@ type WarmPool struct {
 
 // Hook holds each instance at a transition until it is answered, by a function
 // or by [Group.CompleteHook]. The hooks of one transition run in parallel.
+//
+// The instances that hooks are holding follow an edit: a hook that is taken out
+// of the spec lets go of them, and one that is added holds them too.
 type Hook struct {
 	// Name is unique within the group.
 	Name string

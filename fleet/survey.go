@@ -107,10 +107,11 @@ func (s *surveyor) askAbout(ctx context.Context, v *survey, running []string) er
 	}
 	if source, ok := s.m.config.Compute.(backend.InterruptionSource); ok {
 		var notices []backend.Interruption
-		notices, noticeErr = ask(ctx, s.m.provider, reading, source.Interruptions)
-		v.noticed = map[string]bool{}
-		for _, n := range notices {
-			v.noticed[n.ID] = true
+		if notices, noticeErr = ask(ctx, s.m.provider, reading, source.Interruptions); noticeErr == nil {
+			v.noticed = map[string]bool{}
+			for _, n := range notices {
+				v.noticed[n.ID] = true
+			}
 		}
 	}
 	return errors.Join(healthErr, noticeErr)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
 )
@@ -85,6 +86,16 @@ func TestAStopThatLandsLateCannotReachAnInstanceInUse(t *testing.T) {
 	})
 }
 
+func TestASlowStopIsNotSentAgainAndCostsNoInstance(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.Delay(memory.OpStop, 45*time.Second))
+		h.put(fleet.Spec{Max: 1, WarmPool: &fleet.WarmPool{}})
+		h.advance(time.Hour)
+		assert.Equal(t, []int{1, 1}, []int{h.Compute.Launched(), len(h.Calls(memory.OpStop))})
+		assert.True(t, h.status().Steady)
+	})
+}
+
 func TestTimeInTheWarmPoolDoesNotCountTowardsTheLifetime(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		h.restart(func(c *fleet.Config) { c.PollInterval = time.Hour })
@@ -105,5 +116,45 @@ func TestTheWarmPoolLeavesAZoneThatTheGroupHasLeft(t *testing.T) {
 		spec.Zones = abc[1:]
 		h.running(spec)
 		assert.Equal(t, map[string]int{"b": 2, "c": 2}, h.count(byZone))
+	})
+}
+
+func TestASuddenScaleOutUsesWarmInstancesThatAreNotReadyYet(t *testing.T) {
+	for name, c := range map[string]struct {
+		after  time.Duration
+		visits []bool // Instance.Warm at each call of the hook
+	}{
+		"being launched":   {5 * time.Second, []bool{false}},
+		"booting":          {40 * time.Second, []bool{false}},
+		"held by its hook": {100 * time.Second, []bool{true, false}},
+		"stopping":         {170 * time.Second, []bool{true, false}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+				visits := map[string][]bool{}
+				h.restart(withHook("f", func(ctx context.Context, in fleet.Instance, _ fleet.Hook) error {
+					visits[in.ID] = append(visits[in.ID], in.Warm)
+					return h.Sleep(ctx, time.Minute)
+				}))
+				h.Inject(memory.Delay(memory.OpLaunch, 10*time.Second))
+				h.Inject(memory.Delay(memory.OpStop, time.Minute))
+				g := h.put(fleet.Spec{Max: 5, WarmPool: &fleet.WarmPool{MaxPrepared: 2}, Hooks: []fleet.Hook{{Name: "a", Func: "f"}}})
+				h.advance(c.after)
+				h.ok(g.SetDesired(h.ctx, 3))
+				h.advance(3 * time.Minute)
+				assert.Equal(t, map[string][]bool{"i-000001": c.visits, "i-000002": c.visits, "i-000003": {false}}, visits)
+				assert.Equal(t, []int{3, 0}, []int{h.status().Ready, h.status().Warm})
+				assert.Empty(t, h.Calls(memory.OpTerminate))
+			})
+		})
+	}
+}
+
+func TestAWarmInstanceThatCannotBeStoppedDelaysNoScaleOut(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.Fail(memory.OpStop, backend.ErrPermanent))
+		h.ok(h.running(fleet.Spec{Max: 1, WarmPool: &fleet.WarmPool{}}).SetDesired(h.ctx, 1))
+		h.boot()
+		assert.Equal(t, 1, h.status().Ready)
 	})
 }

@@ -147,6 +147,8 @@ func (w *worker) start(ctx context.Context, g *model, work plan.Work) {
 	}
 	if work.NeedVictims {
 		w.askForVictims(ctx, g)
+	} else {
+		w.victims = victimPause{} // The next surplus is a new question.
 	}
 }
 

@@ -52,7 +52,6 @@ func (w *worker) callHooks(ctx context.Context, g *model, member *plan.Member) (
 		}
 		key := fmt.Sprintf("hook/%q/%q/%d", member.ID, wait.Hook, wait.Visit)
 		keys = append(keys, key)
-		// A hook that has left the spec is left to time out.
 		hooks := g.spec().Hooks
 		i := slices.IndexFunc(hooks, func(h Hook) bool { return h.Name == wait.Hook })
 		if i < 0 || w.m.config.Hooks[hooks[i].Func] == nil || slices.Contains(w.hooks[member.ID], key) {

@@ -92,9 +92,7 @@ func (s *Step) countFailure(m *Member, cause string) {
 			h.NextProbe = s.pause(2*firstBackoff, longestProbe, h.Probes)
 		}
 	})
-	if !m.Launched.Before(s.Head.Refresh.Started) {
-		s.countRefreshError()
-	}
+	s.blameRefresh(m)
 }
 
 // countSuccess notes a member that became ready.

@@ -60,6 +60,7 @@ func (s *Step) redeclare(was *Rules) {
 	if remade {
 		s.changeRecipe(was.Recipe)
 	}
+	s.changeHooks(was.Hooks)
 	if !reweighed && r.ReplaceAfter == was.ReplaceAfter && r.MaxLifetime == was.MaxLifetime {
 		return
 	}

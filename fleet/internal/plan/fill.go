@@ -59,7 +59,8 @@ func (s *Step) fill() {
 	want := func() int { return min(s.shortfall()-s.onHold(), s.ceilingRoom()) }
 	for want() > 0 && s.promote(cause) {
 	}
-	s.launch(want(), s.layout(), false, cause)
+	// Warm members that are being stopped, or have no IDs yet, are promoted next.
+	s.launch(want()-s.WarmStopping-s.inFlight().warm, s.layout(), false, cause)
 }
 
 // launch opens background launches for some capacity, spread over a layout.

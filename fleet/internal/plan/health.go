@@ -24,7 +24,16 @@ func (s *Step) noteImpaired(m *Member) {
 	if m.Impaired.IsZero() {
 		m.Impaired = s.Now
 	}
-	m.Unhealthy = s.Now.Sub(m.Impaired) >= impairedFor
+	if m.Unhealthy || s.Now.Sub(m.Impaired) < impairedFor {
+		return
+	}
+	// The provider's checks take minutes, so one that fails them by soon after its
+	// warm-up has never shown itself healthy.
+	trial := max(s.Head.Refresh.Warmup, s.Rules.HealthGrace) + impairedFor
+	if m.Impaired.Sub(m.Since) <= trial {
+		s.blameRefresh(m)
+	}
+	m.Unhealthy = true
 }
 
 // SetHealth takes a caller's word on a member. It reports a conflict if the

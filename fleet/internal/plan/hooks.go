@@ -25,23 +25,60 @@ type Wait struct {
 	Continue bool `json:",omitzero"`
 	// Call means that the hook's function has yet to return.
 	Call bool `json:",omitzero"`
+	// Warm means that the member was in or bound for the warm pool when its
+	// hooks began.
+	Warm bool `json:",omitzero"`
 }
 
 func (m *Member) wait(hook string) int {
 	return slices.IndexFunc(m.Waits, func(w Wait) bool { return w.Hook == hook })
 }
 
-// waitsFor returns a new wait for each hook of a transition.
-func (s *Step) waitsFor(termination bool) (waits []Wait) {
-	for _, h := range s.Rules.Hooks {
+// ForWarmPool reports whether the member is in or bound for the warm pool, or
+// service has taken it in the middle of the hooks that lead there.
+func (m *Member) ForWarmPool() bool { return m.Warm || len(m.Waits) > 0 && m.Waits[0].Warm }
+
+// waitsFor returns a new wait for each of the hooks that belongs to a transition.
+func (s *Step) waitsFor(hooks []Hook, termination, warm bool) (waits []Wait) {
+	for _, h := range hooks {
 		if h.OnTerminate == termination {
 			waits = append(waits, Wait{
 				Hook: h.Name, Visit: uint32(s.Random.Uint64()), Timer: s.after(h.Timeout),
-				Timeout: h.Timeout, Continue: h.ContinueOnTimeout, Call: h.AnsweredByFunction,
+				Timeout: h.Timeout, Continue: h.ContinueOnTimeout, Call: h.AnsweredByFunction, Warm: warm,
 			})
 		}
 	}
 	return waits
+}
+
+// changeHooks has the members that hooks are holding follow an edit. A hook that
+// has gone lets go, and a new one holds them too, since it may be the same work
+// under another name.
+func (s *Step) changeHooks(was []Hook) {
+	gone, added := without(was, s.Rules.Hooks), without(s.Rules.Hooks, was)
+	if len(gone)+len(added) == 0 {
+		return
+	}
+	for _, held := range s.sorted(set{kind: underway}) {
+		if len(held.Waits) == 0 {
+			continue
+		}
+		m := *held
+		m.Waits = slices.DeleteFunc(slices.Clone(m.Waits), func(w Wait) bool {
+			return slices.ContainsFunc(gone, func(h Hook) bool { return h.Name == w.Hook })
+		})
+		m.Waits = append(m.Waits, s.waitsFor(added, m.Leaving(), held.ForWarmPool())...)
+		s.proceed(m, held.ForWarmPool())
+	}
+}
+
+// without returns the hooks that others does not have, whatever their timeouts.
+func without(hooks, others []Hook) []Hook {
+	return slices.DeleteFunc(slices.Clone(hooks), func(h Hook) bool {
+		return slices.ContainsFunc(others, func(o Hook) bool {
+			return o.Name == h.Name && o.OnTerminate == h.OnTerminate && o.AnsweredByFunction == h.AnsweredByFunction
+		})
+	})
 }
 
 // findWait returns a copy of a member, with waits of its own, and the place of
@@ -74,17 +111,30 @@ func (s *Step) CompleteHook(id, hook string, proceed bool) error {
 
 // endWait lets a member go on or, given a reason, abandons it.
 func (s *Step) endWait(m Member, i int, abandon string) {
-	if abandon != "" {
-		abandon = fmt.Sprintf("hook %s %s", m.Waits[i].Hook, clip(abandon))
+	if abandon == "" {
+		warm := m.ForWarmPool()
+		m.Waits = slices.Delete(slices.Clone(m.Waits), i, i+1)
+		s.proceed(m, warm)
+		return
 	}
-	m.Waits = slices.Delete(slices.Clone(m.Waits), i, i+1)
+	cause := fmt.Sprintf("hook %s %s", m.Waits[i].Hook, clip(abandon))
+	if m.State == TerminateHooks {
+		s.terminate(m, cause)
+	} else {
+		s.expel(m, cause, true)
+	}
+}
+
+// proceed saves a member whose waits have changed, and moves it on if none is
+// left. Warm means that they were for the warm pool.
+func (s *Step) proceed(m Member, warm bool) {
 	switch {
-	case abandon == "" && len(m.Waits) > 0:
+	case len(m.Waits) > 0:
 		s.save(m)
 	case m.State == TerminateHooks:
-		s.terminate(m, abandon)
-	case abandon != "":
-		s.expel(m, abandon, true)
+		s.terminate(m, "")
+	case warm && !m.Warm:
+		s.booted(m) // It passes the hooks again, for service.
 	default:
 		s.arrive(m)
 	}

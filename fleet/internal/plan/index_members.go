@@ -12,6 +12,7 @@ type Totals struct {
 	Surplus      int
 	Warm         int // in or bound for the warm pool
 	WarmReady    int
+	WarmStopping int // about to be ready
 
 	// In session slots.
 	Available, InUse           int
@@ -42,6 +43,7 @@ func (t *Totals) add(m *Member, sign int) {
 	count(&t.Surplus, m.Weight, m.Surplus)
 	count(&t.Warm, m.Weight, m.Warm && m.staying())
 	count(&t.WarmReady, m.Weight, m.prepared())
+	count(&t.WarmStopping, m.Weight, m.Order.Action == Stop && m.Order.Problem == "")
 	count(&t.Available, m.room(), true)
 	count(&t.InUse, m.Sessions, true)
 	count(&t.StrandedBusy, m.stranded(), m.busy())

@@ -27,6 +27,7 @@ const (
 	underway                    // has an activity in progress
 	warm                        // in or bound for the warm pool
 	warmIn                      // ready to leave the warm pool, by zone
+	warmSoon                    // on its way into the warm pool, by zone
 	dueIdle                     // marked for replacement, by reason; see firstDue
 	dueBusy                     // the same, but has sessions
 	retiringIdle                // its turn has come, by reason
@@ -55,6 +56,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(underway, "", m.arriving() || m.Leaving())
 	in(warm, "", m.Warm && !m.Leaving())
 	in(warmIn, m.Zone, m.prepared() && !m.Draining())
+	in(warmSoon, m.Zone, m.Warm && m.arriving() && !m.Draining())
 	in(retiringIdle, string(m.Retiring), m.Retiring != "" && !m.busy())
 	in(retiringBusy, string(m.Retiring), m.Retiring != "" && m.busy())
 	in(ofCall, m.Call, m.Call != "")

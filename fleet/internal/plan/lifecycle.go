@@ -9,7 +9,7 @@ func (s *Step) boot(m *Member, cause string) {
 // booted takes a pending member that is now running to its launch hooks.
 func (s *Step) booted(m Member) {
 	m.Parked = false
-	waits := s.waitsFor(false)
+	waits := s.waitsFor(s.Rules.Hooks, false, m.Warm)
 	if len(waits) == 0 {
 		s.arrive(m)
 		return

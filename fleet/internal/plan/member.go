@@ -74,6 +74,8 @@ type Member struct {
 	// Doubted and Impaired are when it was first seen so, if it still is.
 	Doubted  time.Time `json:",omitzero"`
 	Impaired time.Time `json:",omitzero"`
+	// Withdrawn is when its notice was first seen to have gone.
+	Withdrawn time.Time `json:",omitzero"`
 	// LostFrom is the state that a lost member was in.
 	LostFrom State `json:",omitzero"`
 	// Failed says why it must go at once.

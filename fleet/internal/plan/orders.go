@@ -25,7 +25,8 @@ type Order struct {
 	Retry Timer `json:",omitzero"`
 }
 
-// claimOrders takes up the orders that are due.
+// claimOrders takes up the orders that are due. None is sent again while a
+// request for it may still be answered.
 func (s *Step) claimOrders() {
 	for m := s.first(ordered, ""); m != nil; m = s.first(ordered, "") {
 		if s.work.Orders == nil {
@@ -34,7 +35,7 @@ func (s *Step) claimOrders() {
 		s.work.Orders[m.Order.Action] = append(s.work.Orders[m.Order.Action], m.ID)
 		s.edit(m.ID, func(m *Member) {
 			m.Order.Tries++
-			m.Order.Retry = s.pause(firstBackoff, longestBackoff, m.Order.Tries)
+			m.Order.Retry = s.after(CallTimeout + firstBackoff)
 		})
 	}
 }
@@ -69,7 +70,7 @@ func (s *Step) Ordered(action Action, ids []string, at time.Time, err error) {
 		case action == Start && m.Order.Tries == 1 && (kind == noCapacity || kind == permanent):
 			s.unpromote(&m, clip(err.Error()))
 		default:
-			m.Order.Problem = clip(err.Error())
+			m.Order.Problem, m.Order.Retry = clip(err.Error()), s.pause(firstBackoff, longestBackoff, m.Order.Tries)
 		}
 		s.save(m)
 	}

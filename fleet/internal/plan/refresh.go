@@ -104,6 +104,14 @@ func (s *Step) retargetRefresh() {
 	s.reprieve()
 }
 
+// blameRefresh counts a member that failed to become healthy, if the refresh
+// brought it in. One that is marked unhealthy has been judged already.
+func (s *Step) blameRefresh(m *Member) {
+	if !m.Unhealthy && !m.Launched.Before(s.Head.Refresh.Started) && !s.outdated(m.cohort()) {
+		s.countRefreshError()
+	}
+}
+
 func (s *Step) countRefreshError() {
 	if s.Head.Refresh.Active() {
 		s.editHead(func(h *Head) { h.Refresh.Errors++ })

@@ -21,7 +21,7 @@ func (s *Step) reclaim(m *Member, why Reason, cause string) bool {
 func (s *Step) expel(m Member, cause string, fault bool) {
 	fault = s.depart(&m, cause, fault)
 	m.Began, m.Cause = s.Now, cause
-	waits := s.waitsFor(true)
+	waits := s.waitsFor(s.Rules.Hooks, true, m.Warm)
 	if len(waits) == 0 || s.Head.Deletion == DeletingForcibly {
 		s.enter(&m, Terminating, cause, fault)
 		m.Order.Action = Terminate

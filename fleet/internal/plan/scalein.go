@@ -29,14 +29,8 @@ func (s *Step) Excess() int { return s.Kept - s.target() }
 func (s *Step) scaleIn() {
 	for s.Excess() > 0 && s.Head.Allows(ProcessTerminate) {
 		candidates := s.removable()
-		if len(candidates) == 0 {
-			break
-		}
-		if s.Rules.CustomVictims {
-			s.work.NeedVictims = true
-			break
-		}
-		if !s.removeBest(candidates) {
+		s.work.NeedVictims = s.Rules.CustomVictims && len(candidates) > 0
+		if s.work.NeedVictims || s.removeBest(candidates) == nil {
 			break
 		}
 	}
@@ -45,16 +39,18 @@ func (s *Step) scaleIn() {
 
 // ScaleInNamed scales in among the members that the host's function named.
 func (s *Step) ScaleInNamed(ids []string) {
-	for s.Head.Deletion == "" {
-		var candidates []*Member
-		for _, id := range ids {
-			if m := s.Member(id); m != nil && m.reclaimable() && s.dispensable(classOf(m)) {
-				candidates = append(candidates, m)
-			}
+	named := classes{}
+	for _, id := range ids {
+		if m := s.Member(id); m != nil {
+			named.add(m)
 		}
-		if len(candidates) == 0 || !s.removeBest(candidates) {
+	}
+	for s.Head.Deletion == "" {
+		victim := s.removeBest(named.candidates(s.dispensable))
+		if victim == nil {
 			return
 		}
+		named.remove(victim)
 	}
 }
 
@@ -63,9 +59,16 @@ func (x *Index) Reclaimable() []*Member {
 	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return !m.reclaimable() })
 }
 
-func (s *Step) removeBest(candidates []*Member) bool {
+// removeBest removes one of the candidates and returns it, or nil if it cannot.
+func (s *Step) removeBest(candidates []*Member) *Member {
+	if len(candidates) == 0 {
+		return nil
+	}
 	victim := slices.MinFunc(candidates, s.victimOrder(s.layout()))
-	return s.reclaim(victim, forScaleIn, cmp.Or(s.Head.Cause, "the group is above its desired capacity"))
+	if !s.reclaim(victim, forScaleIn, cmp.Or(s.Head.Cause, "the group is above its desired capacity")) {
+		return nil
+	}
+	return victim
 }
 
 // drainSurplus keeps new sessions off the emptiest busy members that are too

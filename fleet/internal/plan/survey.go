@@ -11,8 +11,8 @@ import (
 // stale or short, so it only says what to look up.
 type Survey struct {
 	Instances map[string]*backend.Instance
-	// Impaired and Noticed may hold other groups' instances. Impaired is nil if
-	// the provider did not say.
+	// Impaired and Noticed may hold other groups' instances. Each is nil if the
+	// provider did not say.
 	Impaired, Noticed map[string]bool
 }
 
@@ -23,13 +23,14 @@ type Findings struct {
 	// Unknown instances have no record, and are only reported.
 	Unknown []string
 
-	strays                       []backend.Instance
-	impaired, recovered, noticed []string
+	strays              []backend.Instance
+	impaired, recovered []string
+	noticed, withdrawn  []string
 }
 
 // Actionable reports whether [Step.Act] has anything to do.
 func (f Findings) Actionable() bool {
-	return len(f.strays)+len(f.impaired)+len(f.recovered)+len(f.noticed) > 0
+	return len(f.strays)+len(f.impaired)+len(f.recovered)+len(f.noticed)+len(f.withdrawn) > 0
 }
 
 // Compare finds where a survey differs from the records. It changes nothing.
@@ -42,8 +43,12 @@ func (s *Step) Compare(v Survey) (f Findings) {
 		if m.State == Lost || m.Leaving() {
 			continue
 		}
-		if v.Noticed[id] && !m.Noticed {
+		switch stands := v.Noticed[id]; {
+		case v.Noticed == nil || !s.noticeIsNews(m, stands):
+		case stands:
 			f.noticed = append(f.noticed, id)
+		case listed:
+			f.withdrawn = append(f.withdrawn, id)
 		}
 		if v.Impaired[id] && s.impairmentIsNews(m) {
 			f.impaired = append(f.impaired, id)
@@ -57,7 +62,7 @@ func (s *Step) Compare(v Survey) (f Findings) {
 			foreign = append(foreign, id)
 		}
 	}
-	for _, ids := range [][]string{f.Suspects, f.noticed, f.impaired, f.recovered, foreign} {
+	for _, ids := range [][]string{f.Suspects, f.noticed, f.withdrawn, f.impaired, f.recovered, foreign} {
 		slices.Sort(ids)
 	}
 	for _, id := range foreign {
@@ -98,7 +103,8 @@ func (s *Step) Act(f Findings) {
 			}
 		}
 	}
-	each(f.noticed, func(m *Member) { m.Noticed = true })
+	each(f.noticed, func(m *Member) { m.Noticed, m.Withdrawn = true, time.Time{} })
+	each(f.withdrawn, s.noteWithdrawn)
 	each(f.impaired, s.noteImpaired)
 	each(f.recovered, func(m *Member) { m.Impaired, m.Unhealthy = time.Time{}, false })
 }

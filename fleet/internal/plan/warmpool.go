@@ -3,8 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-
-	"github.com/fleetkit/fleetkit/backend"
 )
 
 func (r *Rules) warmSize(desired int) int {
@@ -108,44 +106,4 @@ func (s *Step) stopped(m Member) {
 	}
 	m.Order, m.Timer, m.Overdue = Order{}, Timer{}, false
 	s.save(m)
-}
-
-// promote starts one warm member on its way into service, in the emptiest zone
-// that has one, and reports whether it found any.
-func (s *Step) promote(cause string) bool {
-	if s.WarmReady == 0 || s.probing() && !s.probeDue() {
-		return false
-	}
-	l := s.layout()
-	var best *Member
-	for _, z := range s.Rules.Zones {
-		m := s.firstAmong(set{warmIn, z.Name}, func(c cohort) bool { return !s.outdated(c) })
-		if m != nil && !s.waiting(s.offeringOf(m)) && (best == nil || l.zones[m.Zone] < l.zones[best.Zone]) {
-			best = m
-		}
-	}
-	if best == nil {
-		return false
-	}
-	// A move must land in the emptiest zone, even if that takes a cold start.
-	moving := s.first(retiringIdle, string(forZone)) != nil
-	if to, ok := s.emptiest(l, backend.OnDemand); ok && (moving || s.Rules.StrictZone) && l.zones[to.Zone] < l.zones[best.Zone] {
-		return false
-	}
-	m := *best
-	s.boot(&m, cause)
-	m.Launched = s.Now // Its lifetime begins here.
-	if m.Warm = false; m.Parked {
-		m.Order.Action = Start
-	}
-	s.save(m)
-	return true
-}
-
-// unpromote returns a member that could not be started to the warm pool.
-func (s *Step) unpromote(m *Member, problem string) {
-	s.finish(m.activity(launching), failed, problem)
-	s.backOff(s.offeringOf(m), problem)
-	s.enter(m, Warmed, problem, false)
-	m.Warm = true
 }

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/fleetkit/fleetkit/backend"
+)
+
+// promote starts one warm member on its way into service, and reports whether it
+// found any. One that is ready goes before one that is still being prepared.
+func (s *Step) promote(cause string) bool {
+	if s.Warm == 0 || s.probing() && !s.probeDue() {
+		return false
+	}
+	l := s.layout()
+	best := cmp.Or(s.nextWarm(l, warmIn), s.nextWarm(l, warmSoon))
+	if best == nil {
+		return false
+	}
+	m := *best
+	if m.arriving() {
+		s.finish(m.activity(launching), cancelled, "it is needed in service")
+		m.Began, m.Cause = s.Now, cause
+	} else {
+		s.boot(&m, cause)
+		m.Launched = s.Now // Its lifetime begins here.
+		if m.Parked {
+			m.Order.Action = Start
+		}
+	}
+	m.Warm = false
+	s.save(m)
+	return true
+}
+
+// nextWarm returns a usable member of a kind, from the emptiest zone that has one.
+func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
+	for _, z := range s.Rules.Zones {
+		m := s.firstAmong(set{kind, z.Name}, func(c cohort) bool { return !s.outdated(c) })
+		if m != nil && !s.waiting(s.offeringOf(m)) && (best == nil || l.zones[m.Zone] < l.zones[best.Zone]) {
+			best = m
+		}
+	}
+	// A move must land in the emptiest zone, even if that takes a cold start.
+	if best != nil && (s.Rules.StrictZone || s.first(retiringIdle, string(forZone)) != nil) {
+		if to, ok := s.emptiest(l, backend.OnDemand); ok && l.zones[to.Zone] < l.zones[best.Zone] {
+			return nil
+		}
+	}
+	return best
+}
+
+// unpromote returns a member that could not be started to the warm pool.
+func (s *Step) unpromote(m *Member, problem string) {
+	s.finish(m.activity(launching), failed, problem)
+	s.backOff(s.offeringOf(m), problem)
+	s.enter(m, Warmed, problem, false)
+	m.Warm = true
+}
