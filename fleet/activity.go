@@ -31,11 +31,12 @@ type ActivityState string
 
 // The states of an activity. A launch succeeds when its instance enters
 // service, and is cancelled if the instance is removed by choice before that.
+// The values are "in-progress", "succeeded", "failed" and "cancelled".
 const (
-	ActivityInProgress ActivityState = "in-progress"
-	ActivitySucceeded  ActivityState = "succeeded"
-	ActivityFailed     ActivityState = "failed"
-	ActivityCancelled  ActivityState = "cancelled"
+	ActivityInProgress ActivityState = plan.InProgress
+	ActivitySucceeded  ActivityState = plan.Succeeded
+	ActivityFailed     ActivityState = plan.Failed
+	ActivityCancelled  ActivityState = plan.Cancelled
 )
 
 // Activities returns a page of activities: those in progress, newest first, and

@@ -1,5 +1,7 @@
 package fleet
 
+import "github.com/fleetkit/fleetkit/fleet/internal/plan"
+
 // Balance says what a launch does when the emptiest zone has no capacity.
 type Balance string
 
@@ -14,20 +16,21 @@ const (
 // TerminationPolicy is one preference among instances to remove.
 type TerminationPolicy string
 
-// The termination policies.
+// The termination policies. Each value is the rest of the name in lower case
+// with hyphens, such as "oldest-template".
 const (
 	// TerminateDefault prefers instances that are not yet in service, and then
 	// follows [TerminateWorstAllocation] and [TerminateOldestTemplate].
-	TerminateDefault TerminationPolicy = "default"
+	TerminateDefault TerminationPolicy = plan.PolicyDefault
 	// TerminateWorstAllocation prefers types that the group no longer lists,
 	// then those that a strategy which follows the list would launch last.
-	TerminateWorstAllocation TerminationPolicy = "worst-allocation"
+	TerminateWorstAllocation TerminationPolicy = plan.PolicyWorstAllocation
 	// TerminateOldestTemplate prefers another template, then the oldest version.
-	TerminateOldestTemplate TerminationPolicy = "oldest-template"
+	TerminateOldestTemplate TerminationPolicy = plan.PolicyOldestTemplate
 	// TerminateNewest prefers the instance launched last.
-	TerminateNewest TerminationPolicy = "newest"
+	TerminateNewest TerminationPolicy = plan.PolicyNewest
 	// TerminateOldest prefers the instance launched first.
-	TerminateOldest TerminationPolicy = "oldest"
+	TerminateOldest TerminationPolicy = plan.PolicyOldest
 )
 
 // DeletionProtection says which deletions a group refuses.
@@ -44,23 +47,24 @@ const (
 // Process is a part of a group's background work that can be suspended.
 type Process string
 
-// The processes.
+// The processes. Each value is the rest of the name in lower case with hyphens,
+// such as "health-check".
 const (
 	// ProcessLaunch adds instances. Without it [Group.Launch] is refused and
 	// only unhealthy instances are removed for replacement.
-	ProcessLaunch Process = "launch"
+	ProcessLaunch Process = plan.ProcessLaunch
 	// ProcessTerminate removes instances, to scale in or to replace them.
 	// Without it, rebalancing can leave a surplus of a tenth.
-	ProcessTerminate Process = "terminate"
+	ProcessTerminate Process = plan.ProcessTerminate
 	// ProcessRebalance moves instances between zones. Without it, scaling
 	// still keeps them balanced.
-	ProcessRebalance Process = "rebalance"
+	ProcessRebalance Process = plan.ProcessRebalance
 	// ProcessHealthCheck marks stopped and impaired instances as unhealthy.
-	ProcessHealthCheck Process = "health-check"
+	ProcessHealthCheck Process = plan.ProcessHealthCheck
 	// ProcessReplaceUnhealthy replaces the instances so marked.
-	ProcessReplaceUnhealthy Process = "replace-unhealthy"
+	ProcessReplaceUnhealthy Process = plan.ProcessReplaceUnhealthy
 	// ProcessRefresh advances a refresh.
-	ProcessRefresh Process = "refresh"
+	ProcessRefresh Process = plan.ProcessRefresh
 	// ProcessPolicies lets a scaler act on its policies.
 	ProcessPolicies Process = "policies"
 	// ProcessSchedules lets a scaler act on its scheduled actions.
@@ -95,23 +99,24 @@ const (
 // State is where an instance is in its life.
 type State string
 
-// The states of an instance, in order.
+// The states of an instance, in order. Each value is the name in lower case with
+// hyphens, such as "awaiting-launch-hooks".
 const (
 	// Pending has an ID and is booting.
-	Pending State = "pending"
+	Pending State = plan.Pending
 	// AwaitingLaunchHooks is running, and held by [OnLaunch] hooks.
-	AwaitingLaunchHooks State = "awaiting-launch-hooks"
+	AwaitingLaunchHooks State = plan.LaunchHooks
 	// Warmed is in the warm pool. It leaves by way of Pending.
-	Warmed State = "warmed"
+	Warmed State = plan.Warmed
 	// InService is ready for work.
-	InService State = "in-service"
+	InService State = plan.InService
 	// AwaitingTerminateHooks is leaving, and held by [OnTerminate] hooks.
-	AwaitingTerminateHooks State = "awaiting-terminate-hooks"
+	AwaitingTerminateHooks State = plan.TerminateHooks
 	// Terminating lasts until the provider confirms the end.
-	Terminating State = "terminating"
+	Terminating State = plan.Terminating
 	// Terminated appears only in events: the group has forgotten the instance.
-	Terminated State = "terminated"
+	Terminated State = plan.Terminated
 	// Lost appears only in events: the provider no longer knows the instance.
 	// It is replaced but not terminated, and rejoins if it turns up in a week.
-	Lost State = "lost"
+	Lost State = plan.Lost
 )

@@ -52,15 +52,15 @@ const (
 type RefreshState string
 
 // The states of a refresh. All but the first two are final. Each value is the
-// name in lower case with hyphens, such as "rolled-back".
+// rest of the name in lower case with hyphens, such as "rolled-back".
 const (
-	RefreshRunning        = RefreshState(plan.RefreshRunning)
-	RefreshRollingBack    = RefreshState(plan.RefreshRollingBack)
-	RefreshSucceeded      = RefreshState(plan.RefreshSucceeded)
-	RefreshFailed         = RefreshState(plan.RefreshFailed)
-	RefreshCancelled      = RefreshState(plan.RefreshCancelled)
-	RefreshRolledBack     = RefreshState(plan.RefreshRolledBack)
-	RefreshRollbackFailed = RefreshState(plan.RefreshRollbackFailed)
+	RefreshRunning        RefreshState = plan.RefreshRunning
+	RefreshRollingBack    RefreshState = plan.RefreshRollingBack
+	RefreshSucceeded      RefreshState = plan.RefreshSucceeded
+	RefreshFailed         RefreshState = plan.RefreshFailed
+	RefreshCancelled      RefreshState = plan.RefreshCancelled
+	RefreshRolledBack     RefreshState = plan.RefreshRolledBack
+	RefreshRollbackFailed RefreshState = plan.RefreshRollbackFailed
 )
 
 // RefreshStatus describes a refresh. Its counts are of instances.

@@ -41,7 +41,7 @@ func (m *Member) activity(verb string) Activity {
 	a := Activity{
 		ID: fmt.Sprintf("%s-%s-%x", strings.ToLower(verb), m.ID, m.Began.UnixMilli()), Instance: m.ID,
 		Description: verb + " instance " + m.ID, Reason: m.Cause, Started: m.Began,
-		State: inProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
+		State: InProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
 	}
 	if m.Warm && verb == launching {
 		a.ID, a.Description = "warm-"+a.ID, a.Description+" into the warm pool"
@@ -56,13 +56,13 @@ func (l *Launch) activity() Activity {
 	}
 	return Activity{
 		ID: "request-" + l.Request.Token, Description: description, Reason: l.Cause, Started: l.Created,
-		State: inProgress, Message: l.Problem,
+		State: InProgress, Message: l.Problem,
 	}
 }
 
 func (r Refresh) activity() Activity {
 	return Activity{
 		ID: "refresh-" + r.ID, Description: "Refreshing instances", Reason: "a caller started a refresh",
-		Started: r.Started, State: inProgress,
+		Started: r.Started, State: InProgress,
 	}
 }

@@ -76,7 +76,7 @@ func (s *Step) settle(l Launch, reported []backend.LaunchFailure, certain bool) 
 
 // noteShortfall records a launch that fell short, and backs off what failed.
 func (s *Step) noteShortfall(l *Launch, failures []Failure) {
-	s.finish(l.activity(), failed, failures[0].Message)
+	s.finish(l.activity(), Failed, failures[0].Message)
 	if s.Head.Deletion != "" || slices.ContainsFunc(failures, func(f Failure) bool { return f.Kind == throttled }) {
 		return // Throttling says nothing of capacity, and all groups wait it out together.
 	}

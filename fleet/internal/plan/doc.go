@@ -18,4 +18,7 @@
 //
 // Every launch passes through open, claim and [Step.Answer], and every
 // voluntary removal through reclaim.
+//
+// The constants that package fleet publishes are untyped here, so that it can
+// give them its own types.
 package plan

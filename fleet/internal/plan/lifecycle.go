@@ -21,7 +21,7 @@ func (s *Step) booted(m Member) {
 
 // arrive takes a member that has passed its launch hooks to where it was bound.
 func (s *Step) arrive(m Member) {
-	s.finish(m.activity(launching), succeeded, "")
+	s.finish(m.activity(launching), Succeeded, "")
 	s.countSuccess(&m)
 	if m.Warm {
 		s.park(&m)
@@ -48,7 +48,7 @@ func (s *Step) ended(m Member) {
 		fault = s.depart(&m, cause, !m.Noticed)
 		m.Began, m.Cause = s.Now, cause
 	}
-	s.finish(m.activity(terminating), succeeded, "")
+	s.finish(m.activity(terminating), Succeeded, "")
 	s.enter(&m, Terminated, cause, fault)
 	s.Members.Delete(m.ID)
 }

@@ -158,7 +158,7 @@ func (s *Step) lose(m Member) {
 	}
 	fault := s.depart(&m, cause, true)
 	m.Began, m.Cause, m.Doubted = s.Now, cause, time.Time{}
-	s.finish(m.activity(terminating), succeeded, "")
+	s.finish(m.activity(terminating), Succeeded, "")
 	m.LostFrom = m.State
 	s.enter(&m, Lost, cause, fault)
 	m.Timer = s.after(retention)

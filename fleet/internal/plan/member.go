@@ -12,14 +12,14 @@ type State string
 
 // The states. Terminated is never stored.
 const (
-	Pending        State = "pending"
-	LaunchHooks    State = "awaiting-launch-hooks"
-	Warmed         State = "warmed"
-	InService      State = "in-service"
-	TerminateHooks State = "awaiting-terminate-hooks"
-	Terminating    State = "terminating"
-	Terminated     State = "terminated"
-	Lost           State = "lost"
+	Pending        = "pending"
+	LaunchHooks    = "awaiting-launch-hooks"
+	Warmed         = "warmed"
+	InService      = "in-service"
+	TerminateHooks = "awaiting-terminate-hooks"
+	Terminating    = "terminating"
+	Terminated     = "terminated"
+	Lost           = "lost"
 )
 
 // Member is one instance of the group.

@@ -19,7 +19,7 @@ func (s *Step) promote(cause string) bool {
 	}
 	m := *best
 	if m.arriving() {
-		s.finish(m.activity(launching), cancelled, "it is needed in service")
+		s.finish(m.activity(launching), Cancelled, "it is needed in service")
 		m.Began, m.Cause = s.Now, cause
 	} else {
 		s.boot(&m, cause)
@@ -52,7 +52,7 @@ func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 
 // unpromote returns a member that could not be started to the warm pool.
 func (s *Step) unpromote(m *Member, problem string) {
-	s.finish(m.activity(launching), failed, problem)
+	s.finish(m.activity(launching), Failed, problem)
 	s.backOff(s.offeringOf(m), problem)
 	s.enter(m, Warmed, problem, false)
 	m.Warm = true

@@ -47,14 +47,14 @@ type Head struct {
 // Process is a part of the background work that can be suspended.
 type Process string
 
-// The processes.
+// The processes that the planner heeds.
 const (
-	ProcessLaunch           Process = "launch"
-	ProcessTerminate        Process = "terminate"
-	ProcessRebalance        Process = "rebalance"
-	ProcessHealthCheck      Process = "health-check"
-	ProcessReplaceUnhealthy Process = "replace-unhealthy"
-	ProcessRefresh          Process = "refresh"
+	ProcessLaunch           = "launch"
+	ProcessTerminate        = "terminate"
+	ProcessRebalance        = "rebalance"
+	ProcessHealthCheck      = "health-check"
+	ProcessReplaceUnhealthy = "replace-unhealthy"
+	ProcessRefresh          = "refresh"
 )
 
 // Allows reports whether none of the processes is suspended.
@@ -113,8 +113,8 @@ type Activity struct {
 
 // The states of an activity.
 const (
-	inProgress = "in-progress"
-	succeeded  = "succeeded"
-	failed     = "failed"
-	cancelled  = "cancelled"
+	InProgress = "in-progress"
+	Succeeded  = "succeeded"
+	Failed     = "failed"
+	Cancelled  = "cancelled"
 )

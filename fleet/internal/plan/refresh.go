@@ -13,13 +13,13 @@ type RefreshState string
 
 // The states of a refresh.
 const (
-	RefreshRunning        RefreshState = "running"
-	RefreshRollingBack    RefreshState = "rolling-back"
-	RefreshSucceeded      RefreshState = "succeeded"
-	RefreshFailed         RefreshState = "failed"
-	RefreshCancelled      RefreshState = "cancelled"
-	RefreshRolledBack     RefreshState = "rolled-back"
-	RefreshRollbackFailed RefreshState = "rollback-failed"
+	RefreshRunning        = "running"
+	RefreshRollingBack    = "rolling-back"
+	RefreshSucceeded      = "succeeded"
+	RefreshFailed         = "failed"
+	RefreshCancelled      = "cancelled"
+	RefreshRolledBack     = "rolled-back"
+	RefreshRollbackFailed = "rollback-failed"
 )
 
 // Refresh is a rolling replacement of members. While it is active some cohorts
@@ -161,8 +161,8 @@ func (s *Step) endRefresh(state RefreshState, message string) {
 	s.editHead(func(h *Head) { h.Refresh.State, h.Refresh.Finished, h.Refresh.Message = state, s.Now, message })
 	s.reprieve()
 	r := s.Head.Refresh
-	status := map[RefreshState]string{RefreshSucceeded: succeeded, RefreshCancelled: cancelled}[state]
-	s.finish(r.activity(), cmp.Or(status, failed), message)
+	status := map[RefreshState]string{RefreshSucceeded: Succeeded, RefreshCancelled: Cancelled}[state]
+	s.finish(r.activity(), cmp.Or(status, Failed), message)
 	s.Emit(fmt.Sprintf("the refresh ended as %s, having replaced %d instances", state, r.Replaced),
 		fleetkit.RefreshFinished{State: string(state), Replaced: r.Replaced, Errors: r.Errors})
 }

@@ -51,9 +51,9 @@ func (s *Step) depart(m *Member, cause string, fault bool) bool {
 	}
 	fault = fault && !m.spent() && (m.arriving() || m.warming())
 	if m.arriving() {
-		status := cancelled
+		status := Cancelled
 		if fault {
-			status = failed
+			status = Failed
 		}
 		s.finish(m.activity(launching), status, cause)
 	}

@@ -14,11 +14,11 @@ type Policy string
 
 // The policies.
 const (
-	PolicyDefault         Policy = "default"
-	PolicyWorstAllocation Policy = "worst-allocation"
-	PolicyOldestTemplate  Policy = "oldest-template"
-	PolicyNewest          Policy = "newest"
-	PolicyOldest          Policy = "oldest"
+	PolicyDefault         = "default"
+	PolicyWorstAllocation = "worst-allocation"
+	PolicyOldestTemplate  = "oldest-template"
+	PolicyNewest          = "newest"
+	PolicyOldest          = "oldest"
 )
 
 // class holds everything but age that can decide which member to remove. The
