@@ -40,19 +40,23 @@ func (c *chaos) handle() *fleet.Pool { return must(c.manager.Pool(c.ctx, "g")) }
 func (c *chaos) redeclare() {
 	c.spec.Zones = abc[c.IntN(2):]
 	c.spec.Template.Version = strconv.Itoa(c.IntN(3))
-	c.spec.Markets, c.spec.WarmPool = fleet.Markets{}, pick(c, nil, nil, &fleet.WarmPool{MaxPrepared: 8})
+	c.spec.Markets, c.spec.WarmPool = fleet.Markets{}, pick(c, nil, &fleet.WarmPool{Min: c.IntN(2), MaxPrepared: 8})
 	if c.spec.WarmPool == nil {
 		spot := pick(c, 0, 0, 50, 100)
 		c.spec.Markets = fleet.Markets{SpotPercent: spot, SpotFallback: c.IntN(2) == 0 && spot > 0}
 	}
 	c.spec.Maintenance = pick(c, nil, &fleet.HealthyRange{MinPercent: 50}, &fleet.HealthyRange{MinPercent: 100, MaxPercent: 150})
+	c.spec.Hooks = []fleet.Hook{
+		{Name: "in", Func: "f"}, {Name: "slow", Timeout: time.Minute, OnTimeout: fleet.Continue}, {Name: "out", On: fleet.OnTerminate, Timeout: time.Minute},
+	}[c.IntN(2) : 1+c.IntN(3)]
+	c.spec.ReplaceOnNotice = c.IntN(2) == 0
 	must(c.manager.PutPool(c.ctx, c.spec))
 }
 
 // act does one random thing. Refusals are expected, so errors are dropped.
 func (c *chaos) act() {
 	p, id := c.handle(), pick(c, append(c.alive(), "unknown")...)
-	switch user := strconv.Itoa(c.IntN(12)); c.IntN(16) {
+	switch user := strconv.Itoa(c.IntN(12)); c.IntN(17) {
 	case 0, 1, 2, 3:
 		if s, err := p.Acquire(c.ctx, user); err == nil {
 			c.sessions[user] = s
@@ -68,14 +72,18 @@ func (c *chaos) act() {
 		_ = p.Terminate(c.ctx, id, fleet.TerminateOptions{Shrink: c.IntN(2) == 0})
 	case 10:
 		c.redeclare()
-		_ = p.StartRefresh(c.ctx, fleet.Refresh{Rollback: c.IntN(2) == 0})
+		_ = p.StartRefresh(c.ctx, fleet.Refresh{
+			Rollback: c.IntN(2) == 0, SkipMatching: c.IntN(2) == 0, Protected: pick(c, "", fleet.SkipProtected, fleet.ReplaceProtected),
+		})
 	case 11:
 		c.doomed[id] = true
-		pick(c, c.Compute.Kill, c.Compute.PowerOff)(id)
+		pick(c, c.Compute.Kill, c.Compute.PowerOff, func(ids ...string) { c.Compute.Reclaim(2*time.Minute, ids...) })(id)
 	case 12:
 		c.Compute.Impair(id)
 	case 13:
 		c.restart()
+	case 14:
+		_ = p.CancelRefresh(c.ctx)
 	default:
 		op := pick(c, memory.OpLaunch, memory.OpLaunch, memory.OpList, memory.OpTerminate, memory.OpStop, memory.OpStart)
 		c.Inject(pick(c,
@@ -113,7 +121,7 @@ func TestRandomCallsAndFaultsSpareSessionsAndThenConverge(t *testing.T) {
 				c := &chaos{host: h, Rand: rand.New(rand.NewPCG(seed, 0)), sessions: map[string]fleet.Session{}, doomed: map[string]bool{}}
 				slots := pick(c, 1, 1, 3)
 				c.spec = fleet.PoolSpec{
-					Spec:     fleet.Spec{Name: "g", Max: 12, Types: types("x", "y"), Hooks: pick(c, nil, []fleet.Hook{{Name: "in", Func: "f"}, {Name: "out", On: fleet.OnTerminate, Timeout: time.Minute}})},
+					Spec:     fleet.Spec{Name: "g", Max: 12, Types: types("x", "y")},
 					Sessions: fleet.Sessions{SessionsPerInstance: slots, ReplaceAfter: pick(c, 0, 0, 2), AllowOvershoot: c.IntN(3) == 0},
 				}
 				c.redeclare()
