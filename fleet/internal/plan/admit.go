@@ -20,10 +20,9 @@ type Request struct {
 	Unprotected       bool
 }
 
-// digest is stored, so it names each field rather than following the type.
 func (r Request) digest() string {
-	return digest(fmt.Sprintf("%d %q %q %q %t %t %t",
-		r.Capacity, r.Zone, r.Subnet, r.FallbackZones, r.RetryInBackground, r.AllOrNothing, r.Unprotected))
+	return digest("%d %q %q %q %t %t %t",
+		r.Capacity, r.Zone, r.Subnet, r.FallbackZones, r.RetryInBackground, r.AllOrNothing, r.Unprotected)
 }
 
 // admit returns where to try a request, or why the group cannot take it.

@@ -143,7 +143,7 @@ func (s *Step) newMember(l *Launch, in backend.Instance) Member {
 	if len(req.Types) > 0 {
 		t := req.Types[max(slices.IndexFunc(req.Types, func(t backend.TypeChoice) bool { return t.Type == in.Type }), 0)]
 		m.Type, m.Weight = cmp.Or(in.Type, t.Type), t.Weight
-		m.Template = TemplateRef{t.Template.ID, t.Template.Version, digest(t.Template)}
+		m.Template = TemplateRef{t.Template.ID, t.Template.Version, templateDigest(t.Template)}
 	}
 	return m
 }

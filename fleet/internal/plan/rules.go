@@ -85,17 +85,20 @@ type Choice struct {
 func NewRecipe(types []backend.TypeChoice) Recipe {
 	recipe := make(Recipe, len(types))
 	for i, t := range types {
-		recipe[i] = Choice{t, digest(t.Template)}
+		recipe[i] = Choice{t, templateDigest(t.Template)}
 	}
 	return recipe
 }
 
-// digest fingerprints a value that holds no pointers.
-func digest(v any) string {
+// digest fingerprints a text. Digests are stored, so the text names each field
+// rather than following a type, which may grow.
+func digest(format string, fields ...any) string {
 	h := fnv.New64a()
-	_, _ = fmt.Fprintf(h, "%#v", v) // A hash never fails to write.
+	_, _ = fmt.Fprintf(h, format, fields...) // A hash never fails to write.
 	return fmt.Sprintf("%x", h.Sum64())
 }
+
+func templateDigest(t backend.Template) string { return digest("%q %q %q", t.ID, t.Version, t.Data) }
 
 // position returns where an instance type stands in the recipe, or -1.
 func (r Recipe) position(instanceType string) int {
