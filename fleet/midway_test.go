@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,5 +109,51 @@ func TestASynchronousLaunchCannotTakeAPoolPastItsInstances(t *testing.T) {
 		_, err := p.Launch(h.ctx, fleet.LaunchRequest{Capacity: 1})
 		require.ErrorIs(t, err, fleetkit.ErrLimit)
 		assert.Equal(t, 1, h.Compute.Launched())
+	})
+}
+
+// afterCommit calls a function after each commit, and reports its error as the
+// store's.
+type afterCommit struct {
+	backend.Store
+	then func() error
+}
+
+func (s afterCommit) Update(ctx context.Context, partition string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
+	if err := s.Store.Update(ctx, partition, since, decide); err != nil {
+		return err
+	}
+	return s.then()
+}
+
+func TestAWaiterWhoseGrantIsInDoubtIsNotToldThatThereWasNoSlot(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		down, granting := errors.New("connection reset"), false
+		var giveUp context.CancelFunc
+		h.restart(func(c *fleet.Config) {
+			c.Store = afterCommit{h.Store, func() error {
+				if !granting {
+					return nil
+				}
+				giveUp()
+				h.Store.Fail(down)
+				return down
+			}}
+		})
+		p := h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{})
+		holder := must(p.Acquire(h.ctx, "holder"))
+		var err error
+		h.Go(h.ctx, func(ctx context.Context) {
+			ctx, giveUp = context.WithCancel(ctx)
+			_, err = p.AcquireWith(ctx, "waiter", fleet.AcquireOptions{Wait: true})
+		})
+		h.settle()
+		h.ok(p.Release(h.ctx, holder))
+		granting = true
+		h.ok(h.Settle(h.ctx)) // Only the waiter runs.
+		require.ErrorIs(t, err, down)
+		require.NotErrorIs(t, err, backend.ErrNoCapacity)
+		h.Heal()
+		must(p.Session(h.ctx, "waiter"))
 	})
 }

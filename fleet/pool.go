@@ -124,22 +124,24 @@ func (p *Pool) waitInLine(ctx context.Context, ask plan.Ask) (Session, error) {
 			return want.Ticket == 0 || m.index.HasTurn(want.Ticket), m.checkLive()
 		})
 		cancel()
-		session, granted, err := Session{}, false, ctx.Err()
-		if err == nil {
-			session, granted, err = p.try(ctx, ask)
+		if ctx.Err() != nil {
+			p.leaveLine(ctx, ask.ID)
+			return Session{}, fmt.Errorf("%w: %w", p.full(ctx), ctx.Err())
 		}
-		if granted {
-			return session, nil
-		}
+		// A failure here may hide a grant, so it must not pass for the end of the wait.
+		session, granted, err := p.try(context.WithoutCancel(ctx), ask)
 		if err != nil {
-			// If this fails too, the place in line lapses by itself.
-			_ = p.update(context.WithoutCancel(ctx), func(s *plan.Step) error { s.GiveUp(ask.ID); return nil })
-			if ctx.Err() != nil {
-				err = fmt.Errorf("%w: %w", p.full(ctx), ctx.Err())
-			}
-			return Session{}, err
+			p.leaveLine(ctx, ask.ID)
+		}
+		if err != nil || granted {
+			return session, err
 		}
 	}
+}
+
+func (p *Pool) leaveLine(ctx context.Context, id string) {
+	// If this fails, the place in line lapses by itself.
+	_ = p.update(context.WithoutCancel(ctx), func(s *plan.Step) error { s.GiveUp(id); return nil })
 }
 
 // Release ends a session. If that generation has already ended it does nothing,

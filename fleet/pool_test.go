@@ -67,13 +67,10 @@ func TestWaitersAreServedInOrderAndNobodyJumpsTheLine(t *testing.T) {
 		p := h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{})
 		holder := must(p.Acquire(h.ctx, "holder"))
 		var served []string
-		impatient, giveUp := context.WithCancel(h.ctx)
+		giveUp := map[string]context.CancelFunc{}
 		for _, id := range []string{"z", "impatient", "m", "a"} {
-			ctx := h.ctx
-			if id == "impatient" {
-				ctx = impatient
-			}
-			h.Go(ctx, func(ctx context.Context) {
+			h.Go(h.ctx, func(ctx context.Context) {
+				ctx, giveUp[id] = context.WithCancel(ctx)
 				s, err := p.AcquireWith(ctx, id, fleet.AcquireOptions{Wait: true})
 				if err != nil {
 					assert.ErrorIs(t, err, context.Canceled)
@@ -85,7 +82,7 @@ func TestWaitersAreServedInOrderAndNobodyJumpsTheLine(t *testing.T) {
 			h.advance(time.Minute)
 		}
 		assert.Equal(t, &fleet.PoolStatus{InUse: 1, Utilization: 100, Demand: 5, Waiting: 4, Refusals: 4}, h.status().Pool)
-		giveUp()
+		giveUp["impatient"]()
 		h.settle()
 		for range 3 {
 			h.ok(p.Release(h.ctx, holder))
