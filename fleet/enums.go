@@ -50,8 +50,8 @@ type Process string
 // The processes. Each value is the rest of the name in lower case with hyphens,
 // such as "health-check".
 const (
-	// ProcessLaunch adds instances. Without it [Group.Launch] is refused and
-	// only unhealthy instances are removed for replacement.
+	// ProcessLaunch adds instances. Without it [Group.Launch] is refused, and
+	// no replacement begins but that of an unhealthy instance.
 	ProcessLaunch Process = plan.ProcessLaunch
 	// ProcessTerminate removes instances, to scale in or to replace them.
 	// Without it, rebalancing can leave a surplus of a tenth.
@@ -63,7 +63,7 @@ const (
 	ProcessHealthCheck Process = plan.ProcessHealthCheck
 	// ProcessReplaceUnhealthy replaces the instances so marked.
 	ProcessReplaceUnhealthy Process = plan.ProcessReplaceUnhealthy
-	// ProcessRefresh advances a refresh.
+	// ProcessRefresh advances a refresh. Replacements that have begun go on.
 	ProcessRefresh Process = plan.ProcessRefresh
 	// ProcessPolicies lets a scaler act on its policies.
 	ProcessPolicies Process = "policies"

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -57,6 +58,25 @@ func TestAWarmInstanceThatCannotStartGivesWayToAColdOne(t *testing.T) {
 		h.boot()
 		assert.Equal(t, map[string]int{"b": 1}, h.status().Zones)
 		assert.Equal(t, 1, h.status().Ready)
+	})
+}
+
+// shortStarter starts only the first instance of a request, and then runs out.
+type shortStarter struct{ *memory.Compute }
+
+func (c shortStarter) Start(ctx context.Context, ids []string) error {
+	return errors.Join(c.Compute.Start(ctx, ids[:1]), backend.ErrNoCapacity)
+}
+
+func TestAWarmInstanceThatStartedInAFailedRequestIsStoppedAgain(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = shortStarter{h.Compute} })
+		g := h.running(fleet.Spec{Max: 2, WarmPool: &fleet.WarmPool{}})
+		h.ok(g.SetDesired(h.ctx, 2))
+		h.settle()
+		h.ok(g.SetDesired(h.ctx, 0))
+		h.advance(10 * time.Minute)
+		assert.Equal(t, map[string]int{"stopped": 2}, h.count(byState))
 	})
 }
 

@@ -35,7 +35,7 @@ func (s *Step) admit(req Request) ([]Target, error) {
 	}
 	switch {
 	case r.WarmPool != nil:
-		return nil, fmt.Errorf("%w: a group with a warm pool cannot launch synchronously", errors.ErrUnsupported)
+		return nil, plainError{"a group with a warm pool cannot launch synchronously", errors.ErrUnsupported}
 	case s.Head.Deletion != "":
 		return nil, fleetkit.Invalid("Name", "%w: the group is being deleted", fleetkit.ErrConflict)
 	case r.Legacy:

@@ -18,8 +18,8 @@ const (
 
 // The refusals of a synchronous launch that concern its token.
 var (
-	ErrTokenMismatch = fmt.Errorf("%w: the token was first used with other parameters", fleetkit.ErrConflict)
-	ErrInProgress    = fmt.Errorf("%w: the first call with this token is still running", fleetkit.ErrConflict)
+	ErrTokenMismatch error = plainError{"the token was first used with other parameters", fleetkit.ErrConflict}
+	ErrInProgress    error = plainError{"the first call with this token is still running", fleetkit.ErrConflict}
 )
 
 // Call is a synchronous launch: a series of launches, one at a time, and then

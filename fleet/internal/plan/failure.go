@@ -49,17 +49,18 @@ func kindOf(err error) string {
 }
 
 // Err returns an error with the failure's message that wraps its sentinel.
-func (f Failure) Err() error { return storedError{f.Message, sentinels[f.Kind]} }
+func (f Failure) Err() error { return plainError{f.Message, sentinels[f.Kind]} }
 
 func (f Failure) transient() bool { return f.Kind == throttled || f.Kind == unreachable }
 
-type storedError struct {
+// plainError wraps a sentinel without repeating its text.
+type plainError struct {
 	message string
 	kind    error
 }
 
-func (e storedError) Error() string { return e.message }
-func (e storedError) Unwrap() error { return e.kind }
+func (e plainError) Error() string { return e.message }
+func (e plainError) Unwrap() error { return e.kind }
 
 // failuresOf converts what a provider reported. A shortfall always has one.
 func failuresOf(l *Launch, reported []backend.LaunchFailure) []Failure {

@@ -24,7 +24,7 @@ func (s *Step) arrive(m Member) {
 	s.finish(m.activity(launching), Succeeded, "")
 	s.countSuccess(&m)
 	if m.Warm {
-		s.park(&m)
+		s.park(&m, "")
 	} else {
 		s.enter(&m, InService, "", false)
 		s.editHead(func(h *Head) { h.Booted += int64(m.Weight) })

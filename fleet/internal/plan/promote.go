@@ -50,10 +50,11 @@ func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 	return best
 }
 
-// unpromote returns a member that could not be started to the warm pool.
+// unpromote returns a member that could not be started to the warm pool. It is
+// stopped again, since a request that fails may have started some of its instances.
 func (s *Step) unpromote(m *Member, problem string) {
 	s.finish(m.activity(launching), Failed, problem)
 	s.backOff(s.offeringOf(m), problem)
-	s.enter(m, Warmed, problem, false)
 	m.Warm = true
+	s.park(m, problem)
 }

@@ -91,8 +91,8 @@ func (s *Step) refreshWarmPool(size int) {
 }
 
 // park puts a member in the warm pool. The caller saves it.
-func (s *Step) park(m *Member) {
-	s.enter(m, Warmed, "", false)
+func (s *Step) park(m *Member, why string) {
+	s.enter(m, Warmed, why, false)
 	if s.Rules.WarmPool != nil && s.Rules.WarmPool.Stopped {
 		m.Parked, m.Order.Action, m.Timer = true, Stop, s.after(s.Rules.BootTimeout)
 	}
