@@ -178,3 +178,21 @@ func TestAWarmInstanceThatCannotBeStoppedDelaysNoScaleOut(t *testing.T) {
 		assert.Equal(t, 1, h.status().Ready)
 	})
 }
+
+func TestAMoveIsNotRefilledFromTheWarmPoolOfTheZoneThatItLeaves(t *testing.T) {
+	for _, maintenance := range []*fleet.HealthyRange{nil, {MinPercent: 50}} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			spec := fleet.Spec{Min: 4, Max: 8, Zones: abc[:1], WarmPool: &fleet.WarmPool{}, Maintenance: maintenance}
+			h.running(spec)
+			spec.Zones = abc[:2]
+			h.put(spec)
+			h.advance(30 * time.Minute)
+			assert.Equal(t, map[string]int{"a": 2, "b": 2}, h.status().Zones)
+			assert.Equal(t, 10, h.Compute.Launched(), "%v", maintenance)
+
+			h.ok(h.group().SetDesired(h.ctx, 8))
+			h.settle()
+			assert.Equal(t, map[string]int{"a": 6, "b": 2}, h.status().Zones, "growth still uses the warm pool first")
+		})
+	}
+}

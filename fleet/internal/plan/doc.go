@@ -5,7 +5,8 @@
 //
 // An [Index] follows the records and keeps every total and queue that a
 // decision needs, so that a step costs what it changes, whatever the size of
-// the group.
+// the group. A refresh judges members by cohort, so it too starts and ends without
+// visiting them.
 //
 // Each member that is on its way in or in service is either kept or retiring.
 // Three rules then produce every behaviour:

@@ -42,7 +42,7 @@ func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 		}
 	}
 	// A move must land in the emptiest zone, even if that takes a cold start.
-	if best != nil && (s.Rules.StrictZone || s.first(retiringIdle, string(forZone)) != nil) {
+	if best != nil && (s.Rules.StrictZone || s.Head.Moving) {
 		if to, ok := s.emptiest(l, backend.OnDemand); ok && l.zones[to.Zone] < l.zones[best.Zone] {
 			return nil
 		}

@@ -10,13 +10,19 @@ import (
 // move retires idle members whose replacements would land in a market or zone
 // that is short of its share.
 func (s *Step) move() {
-	if s.shortfall() > 0 || len(s.openCalls) > 0 || s.probing() || len(s.classes) == 0 {
+	if s.shortfall() > 0 {
 		return
 	}
-	l := s.layout()
-	for _, why := range moveReasons {
-		for s.moveOne(l, why) {
+	if len(s.openCalls) == 0 && !s.probing() && len(s.classes) > 0 {
+		l := s.layout()
+		for _, why := range moveReasons {
+			for s.moveOne(l, why) {
+			}
 		}
+	}
+	// This outlasts a member that goes before its replacement is launched.
+	if moving := s.first(retiringIdle, string(forZone)) != nil; moving != s.Head.Moving {
+		s.editHead(func(h *Head) { h.Moving = moving })
 	}
 }
 

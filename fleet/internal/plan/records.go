@@ -24,6 +24,9 @@ type Head struct {
 	Probes    int   `json:",omitzero"`
 	NextProbe Timer `json:",omitzero"`
 
+	// Moving means that a move between zones is under way.
+	Moving bool `json:",omitzero"`
+
 	// Scaled means that a scaler was the last to set Desired.
 	Scaled bool `json:",omitzero"`
 	// Arrived is when a session last asked for a slot.
