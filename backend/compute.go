@@ -151,6 +151,16 @@ type Instance struct {
 	Tags    map[string]string
 }
 
+// HasTags reports whether the instance has every one of the tags.
+func (in Instance) HasTags(tags map[string]string) bool {
+	for key, want := range tags {
+		if got, ok := in.Tags[key]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
 // InstanceState is a provider's view of an instance's life.
 type InstanceState string
 

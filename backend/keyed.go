@@ -100,16 +100,6 @@ func (k *keyed) List(ctx context.Context, filter Filter) ([]Instance, error) {
 	return found, nil
 }
 
-// HasTags reports whether the instance has every one of the tags.
-func (in Instance) HasTags(tags map[string]string) bool {
-	for key, want := range tags {
-		if got, ok := in.Tags[key]; !ok || got != want {
-			return false
-		}
-	}
-	return true
-}
-
 func (k *keyed) Terminate(ctx context.Context, ids []string) error {
 	errs := k.each(ctx, len(ids), func(i int) error {
 		if err := k.provider.Delete(ctx, ids[i]); err != nil && !errors.Is(err, ErrNotFound) {

@@ -11,7 +11,8 @@ import (
 const patience = 2 * time.Minute
 
 // eventually fails the test unless done comes true within the limit. It pauses
-// with sleep or, if that is nil, in real time.
+// with sleep or, if that is nil, in real time. The end of the limit always passes
+// in real time, for a backend's goroutines may lag behind a mock clock.
 func eventually(t *testing.T, limit time.Duration, sleep func(time.Duration), what string, done func() bool) {
 	t.Helper()
 	if sleep == nil {
@@ -23,7 +24,9 @@ func eventually(t *testing.T, limit time.Duration, sleep func(time.Duration), wh
 			t.Fatalf("waited %v for %s", limit, what)
 		}
 		sleep(pause)
-		waited += pause
+		if waited += pause; waited > limit-limit/10 {
+			time.Sleep(min(pause, limit/10))
+		}
 	}
 }
 

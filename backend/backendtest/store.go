@@ -242,10 +242,7 @@ func storeHistory(t *testing.T, s backend.Store) {
 }
 
 func storeWatch(t *testing.T, s backend.Store) {
-	watcher, ok := s.(backend.StoreWatcher)
-	if !ok {
-		t.Skip("the store is not a StoreWatcher")
-	}
+	watcher := extra[backend.StoreWatcher](t, s)
 	ctx, stop := context.WithCancel(t.Context())
 	var (
 		wg        sync.WaitGroup

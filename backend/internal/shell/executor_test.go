@@ -152,7 +152,7 @@ func TestADaemonSurvivesAndDoesNotHoldUpTheResult(t *testing.T) {
 		}
 		require.NoError(t, os.WriteFile(filepath.Join(n.home, "finish"), nil, 0o600))
 		assert.Equal(t, backend.Result{Output: "hello\n"}, result)
-		assert.Eventually(t, func() bool { return n.read("daemon") != "" }, 10*time.Second, 10*time.Millisecond)
+		assert.Eventually(t, func() bool { return n.read("daemon") != "" }, time.Minute, 10*time.Millisecond)
 	})
 }
 

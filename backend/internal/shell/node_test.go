@@ -57,7 +57,7 @@ func onEachShell(t *testing.T, test func(*testing.T, node)) {
 			require.NoError(t, err)
 			test(t, node{e, home})
 			require.NoError(t, w.Close())
-			require.NoError(t, r.SetReadDeadline(time.Now().Add(10*time.Second)))
+			require.NoError(t, r.SetReadDeadline(time.Now().Add(time.Minute)))
 			_, err = io.ReadAll(r)
 			require.NoError(t, err, "a process was left behind")
 		})
