@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -20,12 +21,28 @@ func FreeAddress(t testing.TB) string {
 	return address
 }
 
+// freeAddress leaves the port in TIME_WAIT. For a minute the system then offers
+// it to no other test, while a server that asks for it by number still gets it.
 func freeAddress(ctx context.Context) (string, error) {
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
-	return l.Addr().String(), l.Close()
+	defer func() { _ = l.Close() }()
+	client, err := new(net.Dialer).DialContext(ctx, "tcp", l.Addr().String())
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = client.Close() }()
+	accepted, err := l.Accept()
+	if err != nil {
+		return "", err
+	}
+	if err := accepted.Close(); err != nil {
+		return "", err
+	}
+	_, err = io.ReadAll(client) // The side that closes first is the one that waits.
+	return l.Addr().String(), err
 }
 
 // Serve starts cmd, waits until it accepts connections at address, and kills
