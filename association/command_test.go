@@ -3,10 +3,12 @@ package association_test
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
@@ -157,6 +159,26 @@ func TestARefusalFailsACommandOnlyIfItNeverStarted(t *testing.T) {
 		require.Equal(r, association.NodeSucceeded, r.last(id(0)).State)
 		require.Equal(r, association.NodeFailed, r.last(id(1)).State)
 	})
+}
+
+func TestADeleteJustAfterARolloutLeavesNothingOnTheNodes(t *testing.T) {
+	for _, staysUp := range []time.Duration{0, time.Minute} {
+		simulate(t, 2, func(r *rig) {
+			r.Inject(memory.Delay(memory.OpForget, time.Second))
+			require.NoError(r, r.manager.Put(r.ctx, spec()))
+			ctx, stop := context.WithCancel(r.ctx)
+			var running errgroup.Group
+			running.Go(func() error { return r.manager.Run(ctx) })
+			_, err := r.manager.Wait(ctx, name, association.Latest)
+			require.NoError(r, err)
+			require.NoError(r, r.manager.Delete(ctx, name))
+			synctest.Wait()
+			time.Sleep(staysUp)
+			stop()
+			require.NoError(r, running.Wait())
+			require.Zero(r, r.Resumer.Unforgotten())
+		})
+	}
 }
 
 func TestShutdownForgetsWhatIsStored(t *testing.T) {

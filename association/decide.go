@@ -30,8 +30,6 @@ type facts struct {
 	replicated bool
 	// since is the last takeover, outage or clock jump.
 	since time.Time
-	// tidy means that the executor has been told to forget every result.
-	tidy bool
 
 	grace, forgetAfter time.Duration
 }
@@ -60,10 +58,8 @@ func (d *decision) decide() {
 	d.enforceDeadlines()
 	d.advance(false)
 	if d.def.Deleting {
-		if d.Live.ID == 0 && !d.m.holdsSlot(anyNode) && d.tidy && len(d.ended) == 0 {
+		if d.Live.ID == 0 && !d.m.holdsSlot(anyNode) {
 			d.tx.Drop()
-		} else if len(d.ended) > 0 {
-			d.wakeAt(d.tx.Now)
 		}
 		return
 	}

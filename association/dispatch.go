@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -15,12 +14,6 @@ import (
 
 // callTimeout bounds a call to interrupt or forget a command.
 const callTimeout = 30 * time.Second
-
-// forgetTries is how often the executor is asked to forget a result.
-const forgetTries = 4
-
-// forgetters is how many results a departing worker has forgotten at a time.
-const forgetters = 50
 
 // order is a stored command that the worker must start, follow or stop.
 type order struct {
@@ -143,53 +136,9 @@ func (w *worker) retire(ctx context.Context, stored []outcome) {
 		if o.State == "" {
 			w.owner.Wake() // to resume it, if the manager carries on
 		}
-		if !o.kept {
-			continue
-		}
-		w.untidy[o.run] = true
-		w.owner.Go(ctx, "forget "+o.command.Key, func(ctx context.Context) {
-			for tries := 1; w.tell(ctx, w.resumer.Forget, o.run) != nil && tries < forgetTries; tries++ {
-				if !w.backOff(ctx, tries, time.Time{}) {
-					return
-				}
-			}
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			delete(w.untidy, o.run)
-		})
-	}
-}
-
-// forgetAll makes a last try at what a shutdown or a takeover kept from being
-// forgotten.
-func (w *worker) forgetAll(ctx context.Context, stored []outcome) {
-	var runs []*run
-	for r := range w.untidy {
-		runs = append(runs, r)
-	}
-	for _, o := range stored {
 		if o.kept {
-			runs = append(runs, o.run)
+			w.forget(ctx, o.run)
 		}
-	}
-	if len(runs) == 0 {
-		return
-	}
-	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(a.command.Key, b.command.Key) })
-	ctx, cancel := idle.WithTimeout(ctx, w.runner.Clock, callTimeout)
-	defer cancel()
-	var failed atomic.Int64
-	shares := slices.Collect(slices.Chunk(runs, (len(runs)+forgetters-1)/forgetters))
-	idle.Each(ctx, shares, func(ctx context.Context, share []*run) error {
-		for _, r := range share {
-			if ctx.Err() != nil || w.tell(ctx, w.resumer.Forget, r) != nil {
-				failed.Add(1)
-			}
-		}
-		return nil
-	})
-	if n := failed.Load(); n > 0 {
-		w.runner.Log.Warn("some results are left on their nodes", "name", w.owner.Name, "results", n)
 	}
 }
 

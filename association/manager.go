@@ -77,6 +77,7 @@ type Manager struct {
 	resumer   backend.Resumer // nil unless the executor is one
 	runner    *control.Runner[model]
 	inventory *inventory
+	untidy    untidy
 }
 
 // New returns a manager. It starts nothing: see [Manager.Run].
@@ -84,7 +85,7 @@ func New(c Config) (*Manager, error) {
 	if err := c.complete(); err != nil {
 		return nil, err
 	}
-	m := &Manager{config: c, inventory: newInventory(c.TargetLimits, c.MaxPerNode)}
+	m := &Manager{config: c, inventory: newInventory(c.TargetLimits, c.MaxPerNode), untidy: untidy{runs: map[*run]struct{}{}}}
 	m.resumer, _ = c.Executor.(backend.Resumer)
 	runner, err := control.New(control.Config[model]{
 		Options:   control.Options{Store: c.Store, Clock: c.Clock, Logger: c.Logger, OnEvent: c.OnEvent, OnTiming: c.OnTiming, Seed: c.Seed},
@@ -93,6 +94,7 @@ func New(c Config) (*Manager, error) {
 		Check:     m.canRun,
 		NewWorker: m.newWorker,
 		Shared:    (&follower{Manager: m}).step,
+		Finish:    m.forgetAll,
 	})
 	if err != nil {
 		return nil, err

@@ -39,13 +39,12 @@ type worker struct {
 	ended   []outcome
 	active  int
 	drained idle.Signal
-	untidy  map[*run]bool // stored results that the executor still keeps
 }
 
 func (m *Manager) newWorker(owner *control.Owner[model]) control.Worker {
 	return &worker{
 		Manager: m, owner: owner, sent: commandID{Worker: m.runner.NewID()}, all: true,
-		running: map[commandID]*run{}, changed: map[string]bool{}, postponed: map[string]bool{}, untidy: map[*run]bool{},
+		running: map[commandID]*run{}, changed: map[string]bool{}, postponed: map[string]bool{},
 	}
 }
 
@@ -141,7 +140,7 @@ func (w *worker) learn(ctx context.Context) (f facts, tried bool, err error) {
 	// Last, so that no failure that has happened by now is left uncounted.
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	f.ended, f.tidy = slices.Clip(w.ended), len(w.untidy) == 0
+	f.ended = slices.Clip(w.ended)
 	return f, news.tried, nil
 }
 
@@ -214,6 +213,6 @@ func (w *worker) Flush(ctx context.Context) error {
 			return err
 		}
 	}
-	w.forgetAll(ctx, f.ended)
+	w.retire(ctx, f.ended)
 	return nil
 }

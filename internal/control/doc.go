@@ -14,6 +14,6 @@
 // starts with nothing but the model.
 //
 // Backends and host code are called through [Call], with a deadline and panic
-// recovery. Goroutines start only through [Tasks.Go], and block only in
-// package idle, so that tests can tell when all is quiet.
+// recovery. Goroutines start only through [Tasks.Go] and [Runner.Go], and block
+// only in package idle, so that tests can tell when all is quiet.
 package control

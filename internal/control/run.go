@@ -164,6 +164,8 @@ func (r *Runner[M]) watch(ctx context.Context) {
 func (r *Runner[M]) shutDown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
+	r.closing.Store(true)
+	defer r.closing.Store(false)
 	var errs []error
 	for _, e := range r.each() {
 		if e.owner == nil {
@@ -176,6 +178,9 @@ func (r *Runner[M]) shutDown(ctx context.Context) {
 	}
 	if err := errors.Join(append(errs, r.roster.leave(ctx))...); err != nil {
 		r.Log.Warn("shutdown could not store everything", "error", err)
+	}
+	if r.config.Finish != nil {
+		r.config.Finish(ctx)
 	}
 	r.polled.Store(nil)
 	r.flush()

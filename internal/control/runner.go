@@ -31,6 +31,8 @@ type Config[M any] struct {
 	// Shared, if not nil, is a step for the whole manager, such as one listing
 	// for all partitions. It runs on every replica, before the partitions' steps.
 	Shared func(ctx context.Context, tasks *Tasks) (next time.Time, err error)
+	// Finish, if not nil, is the last work of a shutdown, after the hand-over.
+	Finish func(context.Context)
 }
 
 // Runner serves calls on a manager's partitions and runs their background work.
@@ -41,6 +43,7 @@ type Runner[M any] struct {
 	roster  *roster
 	jumps   jumpDetector
 	running atomic.Bool
+	closing atomic.Bool // during the shutdown
 
 	housekeeping, shared job
 	watches, sharedTasks *Tasks
@@ -167,6 +170,14 @@ func (r *Runner[M]) Wake(name string) {
 
 // WakeShared makes the shared step run soon. It never blocks.
 func (r *Runner[M]) WakeShared() { r.loop.wake(&r.shared) }
+
+// Go runs fn in the background, for work that must outlive a claim. ctx is a
+// step's. During a shutdown it does nothing, and leaves the work to [Config.Finish].
+func (r *Runner[M]) Go(ctx context.Context, fn func(context.Context)) {
+	if !r.closing.Load() {
+		r.loop.spawn(ctx, fn)
+	}
+}
 
 // StoreID returns the random name of the store, for tagging what we launch. It
 // is known inside any update and in any step of a partition, and may be empty

@@ -32,13 +32,12 @@ func (s *sim) shutDown(p *process, where string) {
 	s.world.Go(s.ctx, func(ctx context.Context) {
 		for s.sleep(within(p.life, ctx), time.Second) && p.executing > 0 {
 		}
-		began := time.Now()
 		for _, run := range []func(context.Context) error{p.scaler.Run, p.rollouts.Run, p.setup.Run, p.fleet.Run} {
 			if p.dead() {
 				return
 			}
-			if err := run(within(p.work, ctx)); err != nil || time.Since(began) > 0 {
-				s.fail(6, "%s took %v to shut down: %v", p.name, time.Since(began), err)
+			if err := run(within(p.work, ctx)); err != nil {
+				s.fail(6, "%s could not shut down: %v", p.name, err)
 			}
 		}
 		if !p.dead() {

@@ -142,8 +142,9 @@ func (s *sim) step(d time.Duration) {
 	if s.stormy { // After the calm's long steps, one that went out of turn would find the others dead.
 		s.Shuffle(len(running), func(i, j int) { running[i], running[j] = running[j], running[i] })
 	}
-	if err := s.world.Settle(s.ctx, running...); errors.Is(err, idle.ErrUnsettled) {
-		s.fail(6, "%v", err)
+	began := time.Now()
+	if err := s.world.Settle(s.ctx, running...); errors.Is(err, idle.ErrUnsettled) || time.Since(began) > 0 {
+		s.fail(6, "something went on without end, or blocked out of sight for %v: %v", time.Since(began), err)
 	}
 	synctest.Wait()
 	s.readEvents()
