@@ -59,7 +59,7 @@ var bugs = []struct {
 		"return seen.Add(t.Period)", "return t.At",
 	},
 	{
-		4, "an absent metric reads as zero", "scaling/worker.go",
+		4, "an absent metric reads as zero", "scaling/fetch.go",
 		"for _, sample := range samples {", "if len(samples) == 0 {\nsamples = []backend.Sample{{Time: now}}\n}\nfor _, sample := range samples {",
 	},
 	{
@@ -91,9 +91,6 @@ func plant(t *testing.T, path, source string) string {
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
-	if !*planted {
-		t.Skip("it builds the product once for each bug; run with -sim.planted")
-	}
 	for _, bug := range bugs {
 		t.Run(fmt.Sprintf("promise %d: %s", bug.promise, bug.name), func(t *testing.T) {
 			path, err := filepath.Abs(filepath.Join("../../..", bug.file))
@@ -101,6 +98,9 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			source, err := os.ReadFile(path)
 			require.NoError(t, err)
 			require.Equal(t, 1, strings.Count(string(source), bug.old), "the text to replace must occur once in %s", bug.file)
+			if !*planted {
+				t.Skip("it builds the product once for each bug; run with -sim.planted")
+			}
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", plant(t, path, strings.Replace(string(source), bug.old, bug.new, 1)),
 				"-vet=off", "-failfast", "-run=TestSeedsKeepThePromises", "-sim.seeds=500", fmt.Sprint("-sim.promise=", bug.promise)).CombinedOutput()

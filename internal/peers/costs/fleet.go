@@ -197,11 +197,10 @@ func (f *pools) lifecycle() {
 	expectError(err, fleetkit.ErrNotFound)
 }
 
-// refresh starts and cancels a refresh, which concerns every instance.
 func (f *pools) refresh() {
 	ctx, p := f.ctx, f.pool
-	f.whole("StartRefresh", func() { check(p.StartRefresh(ctx, fleet.Refresh{})) })
-	f.whole("CancelRefresh", func() { check(p.CancelRefresh(ctx)) })
+	f.flat("StartRefresh", func() { check(p.StartRefresh(ctx, fleet.Refresh{})) })
+	f.flat("CancelRefresh", func() { check(p.CancelRefresh(ctx)) })
 }
 
 func (f *pools) afterRefresh() {
