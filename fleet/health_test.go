@@ -118,6 +118,7 @@ func TestOldInstancesGoOneAtATimeOrATenthWhenBehind(t *testing.T) {
 }
 
 func TestSuspendedProcessesStopTheirOwnWork(t *testing.T) {
+	t.Parallel()
 	powerOff := func(h *host) { h.Compute.PowerOff(h.alive()[0]) }
 	resize := func(n int) func(*host) { return func(h *host) { h.ok(h.group().SetDesired(h.ctx, n)) } }
 	addZone := func(h *host) { h.put(fleet.Spec{Desired: 20, Max: 30, Zones: abc[:2]}) }

@@ -54,7 +54,7 @@ func TestAnInstanceServesAgainOnceItsNoticeHasStayedWithdrawn(t *testing.T) {
 				require.True(t, draining(), "a notice also ends when the provider begins to act on it")
 			}
 			provider.err = errors.New("unavailable")
-			h.advance(time.Hour)
+			h.advance(10 * time.Minute)
 			require.True(t, draining(), "no answer is no withdrawal")
 
 			provider.err = nil

@@ -113,6 +113,7 @@ func (c *chaos) check() {
 }
 
 func TestRandomCallsAndFaultsSpareSessionsAndThenConverge(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(*seeds) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			simulate(t, memory.Config{Staleness: time.Duration(seed%3) * 20 * time.Second}, func(t *testing.T, h *host) {

@@ -269,6 +269,7 @@ func TestAReplacedOwnerCannotResizeTheGroup(t *testing.T) {
 }
 
 func TestThrottlingBacksOffAllGroupsTogether(t *testing.T) {
+	t.Parallel()
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		h.Inject(memory.Throttle(memory.OpLaunch).For(10 * time.Minute))
 		for i := range 60 {

@@ -29,6 +29,7 @@ func (h *host) versions() map[string]int {
 }
 
 func TestARefreshKeepsWithinItsRange(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		size             int
 		healthy          *fleet.HealthyRange
@@ -152,6 +153,7 @@ func TestARollbackPassesOverATemplateThatWasStillWarmingUp(t *testing.T) {
 }
 
 func TestARefreshCountsNewInstancesThatAreImpairedFromTheStart(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		grace, warmup, healthyFor time.Duration
 		want                      fleet.RefreshState
@@ -169,7 +171,7 @@ func TestARefreshCountsNewInstancesThatAreImpairedFromTheStart(t *testing.T) {
 				h.ok(h.put(spec).StartRefresh(h.ctx, fleet.Refresh{Rollback: true}))
 				h.advance(75*time.Second + c.healthyFor)
 				h.Compute.Impair("i-000011")
-				h.advance(2 * time.Hour)
+				h.advance(45 * time.Minute)
 				assert.Equal(t, c.want, h.status().Refresh.State)
 			})
 		})

@@ -93,6 +93,7 @@ func TestAHeavySpotInstanceLeavesADroppedZoneForTheMarketThatIsShort(t *testing.
 }
 
 func TestRandomWeightsZonesAndMarketsSettleWithoutADip(t *testing.T) {
+	t.Parallel()
 	world := memory.Config{BootTime: time.Second, Types: []memory.Type{{Name: "x", Price: 1}, {Name: "y", Price: 1.5}, {Name: "z", Price: 3}}}
 	// With the first two, part of a move's replacement would land where it began.
 	// With the third, the on-demand base is in a dropped zone.

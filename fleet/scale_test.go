@@ -105,6 +105,7 @@ func TestFailedLaunchesBackOffFromTenSecondsToFiveMinutesAndSayWhy(t *testing.T)
 }
 
 func TestInstancesThatNeverBootAreReplacedOneProbeAtATime(t *testing.T) {
+	t.Parallel()
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		lift := h.Inject(memory.NeverBoot())
 		h.put(fleet.Spec{Min: 8, Max: 8, BootTimeout: 2 * time.Minute})

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAWarmPoolHasItsSize(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		desired, most int
 		pool          fleet.WarmPool
