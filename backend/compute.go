@@ -89,7 +89,7 @@ type TypeChoice struct {
 type Template struct {
 	ID      string            `json:",omitzero"`
 	Version string            `json:",omitzero"`
-	Data    map[string]string `json:",omitzero"`
+	Data    map[string]string `json:",omitempty"`
 }
 
 // Market is a way of paying for an instance.

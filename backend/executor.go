@@ -65,7 +65,7 @@ type Document struct {
 	Version string `json:",omitzero"`
 	// Kind defaults to [KindCommand].
 	Kind       DocumentKind        `json:",omitzero"`
-	Parameters map[string][]string `json:",omitzero"`
+	Parameters map[string][]string `json:",omitempty"`
 }
 
 // DocumentKind is a class of [Document].
@@ -104,7 +104,7 @@ type Result struct {
 	Output string `json:",omitzero"`
 	// Steps optionally details a document of several steps. A step with an
 	// error fails the command, whatever its exit code.
-	Steps []Step `json:",omitzero"`
+	Steps []Step `json:",omitempty"`
 }
 
 // Step is the outcome of one step of a document.

@@ -26,7 +26,7 @@ func (f MetricsFunc) Samples(ctx context.Context, metric Metric, from, to time.T
 type Metric struct {
 	Namespace string `json:",omitzero"`
 	Name      string
-	Labels    map[string]string `json:",omitzero"`
+	Labels    map[string]string `json:",omitempty"`
 }
 
 // Sample is one measurement.

@@ -15,7 +15,7 @@ type declaration struct {
 	Spec Spec
 	Pool *Sessions `json:",omitzero"`
 	// SubnetZones is what the backend said when the spec was put.
-	SubnetZones map[string]string `json:",omitzero"`
+	SubnetZones map[string]string `json:",omitempty"`
 	// FirstActivity hides the history of an earlier group of the same name.
 	FirstActivity int64
 }

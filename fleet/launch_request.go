@@ -21,7 +21,7 @@ type LaunchRequest struct {
 	// Subnet is one of the group's, in Zone. The default is any in Zone.
 	Subnet string `json:",omitzero"`
 	// FallbackZones are tried in order for what Zone could not supply.
-	FallbackZones []string `json:",omitzero"`
+	FallbackZones []string `json:",omitempty"`
 	// RetryInBackground adds the whole request to the desired capacity even if
 	// the provider lacks capacity, so that the group goes on trying.
 	RetryInBackground bool `json:",omitzero"`

@@ -33,24 +33,24 @@ type Spec struct {
 	LegacyTemplate bool `json:",omitzero"`
 	// Types lists up to 40 acceptable instance types, most preferred first.
 	// The default leaves the type to Template.
-	Types []InstanceType `json:",omitzero"`
+	Types []InstanceType `json:",omitempty"`
 	// Markets divides capacity between on-demand and spot. The default is all
 	// on-demand.
 	Markets Markets `json:",omitzero"`
 	// Tags go on every instance. Keys may not start with "fleetkit-".
-	Tags map[string]string `json:",omitzero"`
+	Tags map[string]string `json:",omitempty"`
 
 	// Zones lists where instances may go. The default is one unnamed zone.
-	Zones []string `json:",omitzero"`
+	Zones []string `json:",omitempty"`
 	// Subnets narrows the zones. Unless the backend is a
 	// [backend.SubnetMapper], background launches use Zones alone if there are
 	// any, and otherwise treat each subnet as a zone.
-	Subnets []string `json:",omitzero"`
+	Subnets []string `json:",omitempty"`
 	// Balance defaults to [BalanceBestEffort].
 	Balance Balance `json:",omitzero"`
 
 	// Hooks hold instances on their way in and out of service. At most 50.
-	Hooks []Hook `json:",omitzero"`
+	Hooks []Hook `json:",omitempty"`
 	// BootTimeout is how long an instance has to reach [backend.Running]
 	// before it is replaced. The default is 15 minutes.
 	BootTimeout time.Duration `json:",omitzero"`
@@ -64,7 +64,7 @@ type Spec struct {
 	// TerminationPolicies choose among the instances of the fullest zone when
 	// scaling in, each breaking the ties of the one before. The default is
 	// [TerminateDefault].
-	TerminationPolicies []TerminationPolicy `json:",omitzero"`
+	TerminationPolicies []TerminationPolicy `json:",omitempty"`
 	// TerminationFunc names an entry of [Config.TerminationFuncs], which is
 	// asked first. TerminationPolicies then order the instances that it names.
 	TerminationFunc string `json:",omitzero"`
@@ -90,7 +90,7 @@ type Spec struct {
 
 	// Suspended lists the processes that are switched off. Like Desired, it is
 	// applied only when it differs from the last one declared.
-	Suspended []Process `json:",omitzero"`
+	Suspended []Process `json:",omitempty"`
 }
 
 // PoolSpec declares a pool: a group whose instances serve sessions. Min, Max,
@@ -187,7 +187,7 @@ type Hook struct {
 	// [Group.CompleteHook].
 	Func string `json:",omitzero"`
 	// Args is for the function to read, such as the associations to apply.
-	Args []string `json:",omitzero"`
+	Args []string `json:",omitempty"`
 	// Timeout is the longest wait without a [Group.Heartbeat], from 30 seconds
 	// to 2 hours. The default is 1 hour. Heartbeats extend the wait to at most
 	// 100 times this, or 48 hours.

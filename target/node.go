@@ -4,7 +4,7 @@ package target
 type Node struct {
 	// ID is unique within an inventory.
 	ID   string
-	Tags map[string]string `json:",omitzero"`
+	Tags map[string]string `json:",omitempty"`
 	// Type is the kind of machine, to which a [Group] can be limited.
 	Type string `json:",omitzero"`
 	// Address tells an executor how to reach the node.
@@ -19,9 +19,9 @@ type Group struct {
 	Name string
 	// Tags selects the nodes that have every key, each with one of its values.
 	// A key without values accepts any.
-	Tags map[string][]string `json:",omitzero"`
+	Tags map[string][]string `json:",omitempty"`
 	// Members lists node IDs. It excludes Tags.
-	Members []string `json:",omitzero"`
+	Members []string `json:",omitempty"`
 	// Types, if not empty, limits the group to nodes of these types.
-	Types []string `json:",omitzero"`
+	Types []string `json:",omitempty"`
 }

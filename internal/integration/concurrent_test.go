@@ -163,7 +163,8 @@ func (v *vandal) deleteSeldom() {
 // got checks what a call returned, and defaces it. Most calls may be refused.
 func (v *vandal) got(result any, err error) {
 	text := fmt.Sprint(result, err)
-	for _, bad := range []string{graffiti, "panic", "store: "} {
+	assert.NotErrorIs(v.t, err, fleetkit.ErrUnreadable)
+	for _, bad := range []string{graffiti, "panic"} {
 		assert.NotContains(v.t, text, bad)
 	}
 	deface(reflect.ValueOf(result))

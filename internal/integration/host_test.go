@@ -34,6 +34,7 @@ type hostConfig struct {
 	compute   backend.Compute
 	inventory backend.Inventory // the default is the groups' instances
 	executor  backend.Executor
+	metrics   backend.Metrics
 	policies  []scaling.Policy
 	retention association.Retention
 	poll      time.Duration
@@ -44,7 +45,7 @@ type hostConfig struct {
 
 // inWorld configures a host whose machines are simulated.
 func inWorld(w *memory.World, store backend.Store) hostConfig {
-	return hostConfig{store: store, compute: w.Compute, inventory: w.Inventory, executor: w.Resumer, clock: w.Clock}
+	return hostConfig{store: store, compute: w.Compute, inventory: w.Inventory, executor: w.Resumer, metrics: w.Metrics, clock: w.Clock}
 }
 
 // newHost offers one hook, "configure", which applies the associations in its Args.
@@ -66,7 +67,7 @@ func newHost(c hostConfig) (*host, error) {
 		Clock: c.clock, Logger: c.logger, OnEvent: c.onEvent,
 	})
 	h.scaler, errs[2] = scaling.New(scaling.Config{
-		Store: c.store, Resources: h.groups, Policies: c.policies,
+		Store: c.store, Resources: h.groups, Metrics: c.metrics, Policies: c.policies,
 		Clock: c.clock, Logger: c.logger, OnEvent: c.onEvent,
 	})
 	return h, errors.Join(errs[:]...)
