@@ -144,6 +144,7 @@ func (l *leveler) Decide(o *Observation) Advice {
 func (l *leveler) learn(elapsed int64, demand, lead int) {
 	outlook := l.model.Observe(elapsed, demand)
 	l.budget.observe(demand, outlook.At(lead).Spread)
+	l.plan.peak.observe(int64(demand))
 	l.plan.update(outlook, lead, l.budget.price())
 }
 

@@ -12,6 +12,7 @@ import (
 type capacityPlan struct {
 	// launchCost is what a launch costs beyond its boot, in minutes.
 	launchCost int
+	peak       peakDemand
 
 	price float64
 	lead  int
@@ -41,6 +42,17 @@ func (p *capacityPlan) update(outlook *forecast.Outlook, lead int, price float64
 
 // capacity returns what to hold, given what is held and what is busy.
 func (p *capacityPlan) capacity(held, busy int) int {
+	want := p.forecastCapacity(held, busy)
+	// Demand may have a ceiling, such as the size of a team. The chance that it
+	// passes its peak within a lead is at most about one in the number of leads
+	// that it has spent there.
+	if float64(p.peak.Minutes) > launchWorth*p.price*float64(p.lead) {
+		return min(want, max(busy, int(p.peak.Demand)))
+	}
+	return want
+}
+
+func (p *capacityPlan) forecastCapacity(held, busy int) int {
 	// Launching now, and not a minute later, costs a minute. It pays if the slot
 	// is needed in the minute that it arrives.
 	least := max(busy, min(p.arrival.Reach(1/(launchWorth*p.price)), maxCapacity))
@@ -62,4 +74,16 @@ func (p *capacityPlan) keeps(n int) bool {
 		}
 	}
 	return true
+}
+
+// peakDemand is the highest demand so far, and how long demand has been at it.
+type peakDemand struct{ Demand, Minutes int64 }
+
+func (p *peakDemand) observe(demand int64) {
+	if demand > p.Demand {
+		*p = peakDemand{Demand: demand}
+	}
+	if demand == p.Demand {
+		p.Minutes++
+	}
 }

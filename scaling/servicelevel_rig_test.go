@@ -39,6 +39,22 @@ func officeDemand(days int, peak float64, shape func(minute int) float64) []int 
 	return demand
 }
 
+// wholeSessions returns the demand of users who arrive at random, often enough
+// to sustain peak sessions in office hours, and stay for an hour on average.
+func wholeSessions(days int, peak float64, seed uint64) []int {
+	const stay = 60
+	random, demand := rand.New(rand.NewPCG(seed, 2)), make([]int, days*dayMinutes)
+	for minute := range demand {
+		for wait := random.ExpFloat64(); wait < peak*officeHours(minute)/stay; wait += random.ExpFloat64() {
+			leaves := min(minute+1+int(random.ExpFloat64()*stay), len(demand))
+			for m := minute; m < leaves; m++ {
+				demand[m]++
+			}
+		}
+	}
+	return demand
+}
+
 // levelPool is a pool that obeys one decider, with mishaps that a replay lacks.
 type levelPool struct {
 	decider scaling.Decider

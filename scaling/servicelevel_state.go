@@ -12,7 +12,7 @@ const levelFormat = 1
 
 // saved lists what is stored. Each part has a fixed size.
 func (l *leveler) saved() []any {
-	return []any{&l.last, &l.budget, &l.boots.leads, &l.model.Learned}
+	return []any{&l.last, &l.budget, &l.plan.peak, &l.boots.leads, &l.model.Learned}
 }
 
 // MarshalBinary writes the format, the parts and a checksum.

@@ -31,6 +31,28 @@ func TestServiceLevelHoldsItsGoalAtAnySizeAndBootTime(t *testing.T) {
 	}
 }
 
+// A miss is rare in so small a pool, so several are averaged.
+func TestServiceLevelStaysNearItsGoalOnAFewWholeSessions(t *testing.T) {
+	const pools = 4
+	var unserved float64
+	for seed := range uint64(pools) {
+		unserved += replayLevel(t, specOf(threeNines), wholeSessions(18, 5, seed), replay.Options{Boot: 10 * time.Minute}).Unserved
+	}
+	assert.Less(t, unserved/pools, 0.2)
+}
+
+func TestServiceLevelHoldsNoSpareAboveACeilingUntilItIsPassed(t *testing.T) {
+	demand := officeDemand(12, 20, officeHours)
+	for minute, d := range demand {
+		demand[minute] = min(d, 8)
+	}
+	pool := newLevelPool(t, scaling.ServiceLevel{Served: 99.5}, 5, 2)
+	pool.play(daysOf(demand, 0, 10))
+	pool = pool.restarted(t, scaling.ServiceLevel{Served: 99.5})
+	assert.Equal(t, 8, pool.play(daysOf(demand, 10, 11)).peak)
+	assert.Greater(t, pool.play([]int{9, 9, 9}).peak, 9)
+}
+
 func TestServiceLevelWastesLessThanABufferThatServesLess(t *testing.T) {
 	demand, opts := officeDemand(18, 500, officeHours), replay.Options{Boot: 15 * time.Minute}
 	ours := replayLevel(t, specOf(threeNines), demand, opts)

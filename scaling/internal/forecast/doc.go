@@ -5,12 +5,12 @@
 // A [Model] has a pair of online ridge regressions for each of a few horizons:
 //
 //   - The first predicts the change in demand. It reads the last few changes,
-//     the gaps to six moving averages, the pattern within the hour, and what
-//     happened next on similar days.
+//     the gaps to six moving averages, the pattern within the hour, its own
+//     recent errors, and what happened next on similar days.
 //   - The second predicts the logarithm of the first one's error, from recent
-//     errors, the level, the fall from recent peaks, and the errors on similar
-//     days. It counts demand above the forecast double, because that is the
-//     side on which sessions are refused.
+//     errors, the level, the fall from recent peaks, and the errors and rises
+//     on similar days. It counts demand above the forecast double, because that
+//     is the side on which sessions are refused.
 //
 // Similar days are a weighted mean of the last fourteen. A day weighs more if
 // its last few hours were like today's, and if its next few were like those of
@@ -18,6 +18,7 @@
 // Each day may also be shifted by an hour, which follows a clock change.
 //
 // An [Outlook] interpolates between the horizons, and takes errors to be
-// logistic. A tail learned from the errors themselves does worse: it rests on a
-// few rare events, so the margin lurches after each.
+// logistic, with a longer tail where they are rare single sessions. A tail
+// learned from the errors themselves does worse: it rests on a few rare events,
+// so the margin lurches after each.
 package forecast

@@ -15,8 +15,10 @@ type learner struct {
 	// Missed averages the size of the error over an hour and over half a day,
 	// scaled to one minute.
 	Missed [2]float64
-	// Usual averages the predicted spread.
-	Usual float64
+	// Bias averages the error with its sign, over five minutes and two hours.
+	Bias [2]float64
+	// Lately and Usual average the predicted spread, over minutes and over days.
+	Lately, Usual float64
 }
 
 // prediction is a forecast, kept with its inputs until the outcome is known.
@@ -32,20 +34,29 @@ type prediction struct {
 // predict fills in p, and returns the estimate to act on.
 func (l *learner) predict(p *prediction, in *inputs, ahead int, seen int64) Estimate {
 	p.due, p.from, p.walk = in.minute+int64(ahead), in.Demand, in.noise*math.Sqrt(float64(ahead))
-	p.change = in.forChange(ahead)
+	p.change = in.forChange(ahead, l.Bias)
 	p.Mean = max(0, p.from+l.Change.predict(p.change[:]))
 	p.spread = in.forSpread(ahead, p.Mean, l.Missed)
 	p.Spread = max(minSpread/2, p.walk*math.Exp(clip(l.Spread.predict(p.spread[:]), 4)))
 
-	// Bursts also come out of calm, so part of the spread is always the usual
-	// one. That part is large where errors are rare single sessions, because
-	// the last one says little about the next.
+	// The spread to act on is steadier. Part is that of the last minutes, because
+	// each flicker launches instances and cancels them. Part is the usual one,
+	// because bursts also come out of calm.
+	smooth(&l.Lately, p.Spread, 10, seen)
 	smooth(&l.Usual, p.Spread, 3*day, seen)
-	steady := 0.15 + 0.6/(1+16*l.Usual*l.Usual)
-	// However calm a small pool has been, a whole session may arrive. That is
-	// ruled out only when the pool has long been empty.
-	grain := 0.22 * min(1, math.Sqrt(in.Levels[4]))
-	return Estimate{p.Mean, max(grain, p.Spread+steady*(l.Usual-p.Spread))}
+	spread := 0.51*p.Spread + 0.34*l.Lately + 0.15*l.Usual
+	return Estimate{p.Mean, whole(spread, in.Levels[4])}
+}
+
+// whole widens a spread for errors that come in whole sessions. Where they are
+// rare, a tenth of the mean error makes one more session about a tenth as likely,
+// which is a far longer tail than a continuous error of that size has. The
+// formula is that of the two-sided geometric distribution, and leaves a spread of
+// several sessions as it is. So does a level near zero, so that a pool which has
+// long been empty can be let go.
+func whole(spread, level float64) float64 {
+	grain := 0.6 * min(1, math.Sqrt(10*level)+1e-6)
+	return grain / math.Asinh(grain/spread)
 }
 
 // learn takes the outcome of a prediction.
@@ -67,6 +78,8 @@ func (l *learner) learn(p *prediction, demand float64, ahead int, seen int64) {
 
 	smooth(&l.Missed[0], miss/root, hour, seen)
 	smooth(&l.Missed[1], miss/root, day/2, seen)
+	smooth(&l.Bias[0], demand-p.Mean, 5, seen)
+	smooth(&l.Bias[1], demand-p.Mean, 2*hour, seen)
 }
 
 // refit solves the regressions, which was last done the given minutes ago.

@@ -4,8 +4,8 @@ import "math"
 
 // The number of inputs to each regression.
 const (
-	changeInputs = 27
-	spreadInputs = 18
+	changeInputs = 29
+	spreadInputs = 20
 )
 
 // The weights before there is evidence: demand stays where it is, and the error
@@ -56,13 +56,15 @@ func (in *inputs) read(r *recent, like *similar, minute int64) {
 }
 
 // forChange returns the inputs that predict the change over the minutes ahead.
-func (in *inputs) forChange(ahead int) [changeInputs]float64 {
+// bias averages the signed errors at this horizon.
+func (in *inputs) forChange(ahead int, bias [2]float64) [changeInputs]float64 {
 	x := in.change
 	own := x[sharedChange:]
 	own[0], own[1], _ = in.hourly(in.minute, ahead)
+	own[2], own[3] = bias[0], bias[1]
 	if p := &in.like.demand; in.like.known {
 		now, smoothed := p.around(0, 0), p.around(0, 15)
-		copy(own[2:], []float64{
+		copy(own[4:], []float64{
 			p.around(ahead, 0) - now, p.around(ahead, 15) - smoothed,
 			now - in.Demand, smoothed - in.Demand, p.around(ahead, 30) - in.Demand,
 			p.mean(-15, 0) - now, p.mean(1-hour, 0) - now,
@@ -84,6 +86,7 @@ func (in *inputs) forSpread(ahead int, mean float64, missed [2]float64) [spreadI
 	if in.like.known {
 		own[5] = in.size(in.like.errors.mean(-20, ahead+20))
 		own[6] = in.growth(in.Levels[5], in.like.demand.around(ahead, 15))
+		own[7], own[8] = in.size(in.like.rises.mean(0, ahead)), in.size(in.like.rises.mean(-10, ahead+10))
 	}
 	return x
 }

@@ -22,11 +22,12 @@ func (p *profile) mean(first, last int) float64 {
 // around averages the minutes within radius of the one that is ahead of the present.
 func (p *profile) around(ahead, radius int) float64 { return p.mean(ahead-radius, ahead+radius) }
 
-// similar is what demand and errors were at this time on days like today.
+// similar is what happened at this time on days like today.
 type similar struct {
-	known          bool
-	chosen         int64
-	demand, errors profile
+	known  bool
+	chosen int64
+	// rises are the steps up in demand, with those down as zero.
+	demand, errors, rises profile
 }
 
 // advance moves to a minute, and chooses the days afresh once a block. noise is
@@ -35,17 +36,20 @@ func (s *similar) advance(h *history, minute int64, noise float64) {
 	if minute-s.chosen >= block {
 		*s = similar{chosen: minute, known: h.days(minute) > 0}
 		for i, weight := range h.weights(minute, noise) {
-			var demand, errors float64
+			var demand, errors, rises float64
 			from := minute - h.lag(i) - before
+			last := h.demand(from - 1)
 			for j := range int64(before + after) {
-				demand, errors = demand+h.demand(from+j), errors+h.miss(from+j)
+				x := h.demand(from + j)
+				demand, errors, rises, last = demand+x, errors+h.miss(from+j), rises+max(0, x-last), x
 				s.demand.sums[j+1] += weight * demand
 				s.errors.sums[j+1] += weight * errors
+				s.rises.sums[j+1] += weight * rises
 			}
 		}
 	}
 	s.demand.now = before + int(minute-s.chosen)
-	s.errors.now = s.demand.now
+	s.errors.now, s.rises.now = s.demand.now, s.demand.now
 }
 
 // weights says how much each recorded day counts. They sum to one.
