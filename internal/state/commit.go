@@ -83,7 +83,7 @@ func (p *Partition[M]) refresh(ctx context.Context, calls []*call[M]) error {
 }
 
 func (p *Partition[M]) read(ctx context.Context, calls []*call[M], since backend.Revision) (changes backend.Changes, err error) {
-	err = callStoreFor(ctx, calls, func(ctx context.Context) error {
+	err = callStore(ctx, abandonedBy(calls), func(ctx context.Context) error {
 		changes, err = p.schema.store.Read(ctx, p.schema.partition, since)
 		return err
 	})
@@ -124,7 +124,7 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 		started = time.Now()
 		cold    = p.revision.Load() == nil
 	)
-	err := callStoreFor(ctx, calls, func(ctx context.Context) error {
+	err := callStore(ctx, abandonedBy(calls), func(ctx context.Context) error {
 		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {
 			p.schema.rollback(mark{})
 			commit = nil

@@ -100,7 +100,7 @@ func (r Reader[V]) Scan(ctx context.Context, visit func(number int64, value *V) 
 	keys := backend.KeyRange{From: chunkKey(r.log, r.first-chunkSize), To: chunkKey(r.log, r.last+1)}
 	for limit := 4; r.first <= r.last; limit = min(4*limit, 256) {
 		var records []backend.Record
-		if err := callStore(ctx, func(ctx context.Context) (err error) {
+		if err := callStore(ctx, nil, func(ctx context.Context) (err error) {
 			records, err = r.store.History(ctx, r.partition, keys, limit)
 			return err
 		}); err != nil {

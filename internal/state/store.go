@@ -18,9 +18,14 @@ const (
 )
 
 // callStore calls the store with a time limit, and turns a panic into an error.
-func callStore(ctx context.Context, fn func(context.Context) error) (err error) {
+// If the call is for several callers, abandoned waits until they have all given
+// up, or its own context has ended.
+func callStore(ctx context.Context, abandoned func(context.Context), fn func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	if abandoned != nil {
+		defer time.AfterFunc(storeGrace, func() { abandoned(ctx); cancel() }).Stop()
+	}
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("%w: panic: %v", fleetkit.ErrUnreadable, r)
@@ -29,25 +34,20 @@ func callStore(ctx context.Context, fn func(context.Context) error) (err error) 
 	return fn(ctx)
 }
 
-// callStoreFor is callStore on behalf of several callers.
-func callStoreFor[M any](ctx context.Context, calls []*call[M], fn func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(storeGrace, func() {
+func abandonedBy[M any](calls []*call[M]) func(context.Context) {
+	return func(ctx context.Context) {
 		for _, c := range calls {
 			select {
 			case <-c.ctx.Done():
 			case <-ctx.Done():
 			}
 		}
-		cancel()
-	}).Stop()
-	return callStore(ctx, fn)
+	}
 }
 
 // List returns the revision of each partition whose name has the given prefix.
 func List(ctx context.Context, store backend.Store, prefix string) (found map[string]backend.Revision, err error) {
-	err = callStore(ctx, func(ctx context.Context) error {
+	err = callStore(ctx, nil, func(ctx context.Context) error {
 		found, err = store.Partitions(ctx, prefix)
 		return err
 	})
