@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +54,9 @@ type sending struct {
 	deadline time.Time
 	// orphaned means that it is a plain command whose process crashed.
 	orphaned bool
+	// node and caller are set for a plain command of the patch.
+	node   string
+	caller *process
 }
 
 func node(id string, offline bool) target.Node {
@@ -157,6 +162,21 @@ func (s *sim) succeeded(nameOrVersion, nodeID string) bool {
 	return false
 }
 
+// clearStuck does what a host is asked to: a plain command that was overdue when
+// its process died can never return, so its node waits until it is cleared.
+func (s *sim) clearStuck() {
+	status, _ := s.auditor.rollouts.Get(s.ctx, patch) // If it is missing, a goal says so.
+	if status.Running != nil {
+		return // A command that still holds a slot must give it up unasked.
+	}
+	for _, id := range status.Stuck {
+		if slices.ContainsFunc(slices.Collect(maps.Values(s.keys)), func(k *sending) bool { return k.node == id && k.caller.dead() }) {
+			s.note("the operator clears %s: %v", id, s.auditor.rollouts.Clear(s.ctx, patch, id))
+			s.stirs("clearing of", id)
+		}
+	}
+}
+
 // executor is one process's way to run commands that it cannot resume.
 type executor struct{ p *process }
 
@@ -199,6 +219,9 @@ func (e executor) Execute(ctx context.Context, cmd backend.Command) (backend.Res
 	return e.send(ctx, "execute", cmd, func(ctx context.Context, cmd backend.Command) (backend.Result, error) {
 		if err := ctx.Err(); err != nil {
 			return backend.Result{}, err
+		}
+		if cmd.Document.Name == patch {
+			s.keys[cmd.Key].node, s.keys[cmd.Key].caller = cmd.Node.ID, e.p
 		}
 		var (
 			result     backend.Result

@@ -115,6 +115,9 @@ func (s *sim) runCalm() {
 			continue
 		}
 		promise, problem := s.unconverged()
+		if problem != "" {
+			s.clearStuck()
+		}
 		switch {
 		case problem == "" && quiet >= quietSpan:
 			s.checkAtRest()
