@@ -49,6 +49,47 @@ func TestAClockThatJumpsForwardFreesNoSlot(t *testing.T) {
 	})
 }
 
+// bracketed is a store that calls a function before and after each update.
+type bracketed struct {
+	backend.Store
+	at func(moment string)
+}
+
+func (s bracketed) Update(ctx context.Context, name string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
+	s.at("before " + name)
+	defer s.at("after " + name)
+	return s.Store.Update(ctx, name, since, decide)
+}
+
+func TestAClockThatJumpsInTheMiddleOfAStepFreesNoSlot(t *testing.T) {
+	for _, moment := range []string{"before association/" + name, "after association/" + name} {
+		c, armed := &skewedClock{Clock: clock.New()}, false
+		simulate(t, 4, func(r *rig) {
+			r.Executor.Script(func(cmd backend.Command) memory.Outcome {
+				if cmd.Node.ID == id(0) {
+					return memory.Outcome{Duration: 5 * time.Minute}
+				}
+				return memory.Outcome{Duration: time.Minute}
+			})
+			r.put(concurrency(2))
+			r.advance(59 * time.Second)
+			armed = true
+			for range 60 { // Advance cannot tell when a manager with another clock is due.
+				r.advance(6 * time.Second)
+			}
+			require.Equal(r, association.Counts{Succeeded: 4}, r.status().Nodes, moment)
+			require.Equal(r, 2, r.Executor.Peak(), moment)
+		}, func(r *rig) {
+			r.config.Clock = c
+			r.config.Store = bracketed{r.config.Store, func(now string) {
+				if armed && now == moment {
+					c.set(day)
+				}
+			}}
+		})
+	}
+}
+
 func TestAReplicaWhoseClockIsAheadFreesNoSlotOfAnOrphan(t *testing.T) {
 	c := &skewedClock{Clock: clock.New()}
 	simulate(t, 2, func(r *rig) {

@@ -58,11 +58,9 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 	var (
 		d      *decision
 		orders []order
-		quiet  = !w.runner.Observed()
 	)
 	if err := w.owner.Update(ctx, func(m *model, tx *state.Tx) error {
-		scratch := f
-		if d = (&decision{change: newChange(m, tx, quiet), facts: &scratch}); d.def == nil {
+		if d = w.newDecision(m, tx, f); d.def == nil {
 			return control.ErrLost
 		}
 		d.decide()
@@ -78,6 +76,13 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 		w.changed, w.all = map[string]bool{}, false
 	}
 	return idle.Earliest(d.next, w.postpone(d), w.await(d.awaited)), nil
+}
+
+// newDecision looks for a disturbance only now, so that none comes between that
+// look and the decision's own reading of the clock.
+func (w *worker) newDecision(m *model, tx *state.Tx, f facts) *decision {
+	f.since = w.owner.Since()
+	return &decision{change: newChange(m, tx, !w.runner.Observed()), facts: &f}
 }
 
 func (w *worker) gather(ctx context.Context) {
@@ -147,7 +152,7 @@ func (w *worker) learn(ctx context.Context) (f facts, tried bool, err error) {
 func (w *worker) knownFacts() facts {
 	return facts{
 		inventory: w.inventory, sent: w.sent, running: w.running, resumable: w.resumer != nil, replicated: !w.config.Store.Exclusive(),
-		since: w.owner.Since(), grace: w.config.Grace, forgetAfter: w.config.Retention.Nodes,
+		grace: w.config.Grace, forgetAfter: w.config.Retention.Nodes,
 	}
 }
 
@@ -204,7 +209,7 @@ func (w *worker) Flush(ctx context.Context) error {
 	f := w.knownFacts()
 	if f.ended = w.ended; len(f.ended) > 0 {
 		if err := w.owner.Update(ctx, func(m *model, tx *state.Tx) error {
-			d := &decision{change: newChange(m, tx, !w.runner.Observed()), facts: &f}
+			d := w.newDecision(m, tx, f)
 			d.collect()
 			d.advance(false)
 			d.save()

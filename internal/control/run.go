@@ -57,6 +57,7 @@ func (r *Runner[M]) Reconcile(ctx context.Context) (next time.Time, err error) {
 	}
 	poll := r.tick()
 	err = r.loop.once(ctx)
+	r.undisturbed() // A jump during the steps would be lost in the new expectation.
 	if next = r.loop.next(); !r.roster.exclusive {
 		next = idle.Earliest(next, poll)
 	}

@@ -49,11 +49,11 @@ func (s signer) Step(ctx context.Context) (time.Time, error) {
 	})
 }
 
-func start(t *testing.T, name string, options control.Options) *replica {
+func newReplica(t *testing.T, name string, options control.Options, shared func(context.Context, *control.Tasks) (time.Time, error)) *replica {
 	r := new(replica)
 	var err error
 	r.Runner, err = control.New(control.Config[model]{
-		Options: options, Kind: "toy",
+		Options: options, Kind: "toy", Shared: shared,
 		NewModel: func(_ string, s *state.Schema) *model {
 			return &model{state.NewCell[string](s, "needs", nil), state.NewCell[string](s, "signed", nil)}
 		},
@@ -69,6 +69,11 @@ func start(t *testing.T, name string, options control.Options) *replica {
 		},
 	})
 	require.NoError(t, err)
+	return r
+}
+
+func start(t *testing.T, name string, options control.Options) *replica {
+	r := newReplica(t, name, options, nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() { assert.NoError(t, r.Run(ctx)) })
@@ -219,6 +224,23 @@ func TestOutagesAndClockJumpsStartAFreshPeriod(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 			assert.WithinDuration(t, disturbed, a.owner("p").Since(), 15*time.Second, name)
 		}
+	})
+}
+
+func TestAClockJumpDuringAReconcileIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clk, jump := &skewed{Clock: clock.New()}, time.Duration(0)
+		r := newReplica(t, "a", control.Options{Store: memory.NewStore(), Clock: clk}, func(context.Context, *control.Tasks) (time.Time, error) {
+			clk.by.Store(int64(jump))
+			return clk.Now().Add(time.Minute), nil
+		})
+		r.put(t, "p", "")
+		for _, jump = range []time.Duration{0, 0, time.Hour} {
+			time.Sleep(time.Minute)
+			_, err := r.Reconcile(t.Context())
+			require.NoError(t, err)
+		}
+		assert.WithinDuration(t, clk.Now(), r.owner("p").Since(), 0)
 	})
 }
 
