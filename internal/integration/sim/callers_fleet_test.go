@@ -93,7 +93,11 @@ func (c *caller) runJobs() {
 		// Whatever was harmed, denied or late was replaced, and a launch that fell short may have been undone.
 		sound := 0
 		for _, m := range c.all {
-			if m.group == jobs && !m.harmed && !m.denied && !c.stray(m) && c.unfilled[m.token] <= 0 {
+			switch {
+			case m.group != jobs:
+			case m.harmed && m.denied: // It may have been replaced when it vanished, and again when it failed.
+				sound--
+			case !m.harmed && !m.denied && !c.stray(m) && c.unfilled[m.token] <= 0:
 				sound++
 			}
 		}

@@ -90,6 +90,7 @@ var faults = []fault{
 		op := pick(s.dice, memory.OpList, memory.OpList, memory.OpInventory)
 		s.inject("cut short", op, memory.PartialListing(op, s.IntN(4)+1).For(s.seconds(5, 60)))
 	}},
+	{"hidden instance", (*sim).hideAnInstance},
 	{"absent metrics", func(s *sim) {
 		s.inject("fail", memory.OpSamples, memory.Fail(memory.OpSamples, errProvider).For(s.seconds(120, 280)))
 	}},
@@ -173,6 +174,11 @@ func (s *sim) backUpOrRestore() {
 		}
 		s.note("FAULT the backup is restored")
 		s.restored = time.Now()
+		for _, m := range s.all {
+			if m.group == fixed && m.denied {
+				s.owed++ // The backup may hold it as lost, and then it turns up once more.
+			}
+		}
 		for _, restore := range s.restores {
 			restore()
 		}

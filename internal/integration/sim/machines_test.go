@@ -61,6 +61,8 @@ type machine struct {
 	reported bool
 	// protected is the span of the call that protected it, if none has undone that.
 	protected span
+	// hiddenUntil is when listings show it again.
+	hiddenUntil time.Time
 }
 
 // setUpMachines launches instances that look like ours but are another store's.
@@ -118,6 +120,15 @@ func (s *sim) harmAnInstance() {
 		"dies": c.Kill, "powers off": c.PowerOff, "is impaired": c.Impair,
 		"is reclaimed": func(ids ...string) { c.Reclaim(30*time.Second, ids...) },
 	}[how](id)
+}
+
+// hideAnInstance has every listing leave out one instance, which runs on.
+func (s *sim) hideAnInstance() {
+	if live := s.world.Compute.Instances(); len(live) > 0 {
+		m, d := s.machine(pick(s.dice, live...).ID), s.seconds(20, 180)
+		s.note("FAULT %s is unlisted for %v", m.id, d)
+		m.hiddenUntil = time.Now().Add(d)
+	}
 }
 
 func (s *sim) loseZone(zone string) {
@@ -202,6 +213,7 @@ func (c compute) List(ctx context.Context, filter backend.Filter) ([]backend.Ins
 		if err != nil {
 			return nil, err
 		}
+		found = slices.DeleteFunc(found, func(in backend.Instance) bool { return s.stormy && time.Now().Before(s.machine(in.ID).hiddenUntil) })
 		if token := filter.Tags[tagLaunch]; token != "" {
 			s.note("%s searches for token %.6s, and finds %d", c.p.name, token, len(found))
 			s.searched[token] = true
