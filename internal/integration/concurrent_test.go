@@ -62,9 +62,11 @@ func TestAnyCallsAtOnceShareNoMemoryAndLeaveNothingBehind(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 			assert.Empty(t, w.Compute.Instances())
 			assert.Zero(t, w.Resumer.Unforgotten())
-			partitions, err := c.store.Partitions(ctx, "")
-			require.NoError(t, err)
-			assert.Len(t, partitions, 3, "only the rosters are left: %v", partitions)
+			for _, list := range []func(context.Context) ([]string, error){h.groups.List, h.assocs.List, h.scaler.List} {
+				names, err := list(ctx)
+				require.NoError(t, err)
+				assert.Empty(t, names)
+			}
 		})
 	}
 }
