@@ -40,6 +40,7 @@ type jumpDetector struct {
 	mu     sync.Mutex
 	last   time.Time
 	latest time.Time // the latest plausible next reading, or zero
+	slack  time.Duration
 	jump   time.Time
 }
 
@@ -47,7 +48,7 @@ type jumpDetector struct {
 func (d *jumpDetector) expect(by time.Time, slack time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.latest = by; !by.IsZero() {
+	if d.latest, d.slack = by, slack; !by.IsZero() {
 		d.latest = by.Add(slack)
 	}
 }
@@ -59,7 +60,7 @@ func (d *jumpDetector) read(clock func() time.Time) (jump time.Time, found bool)
 	now := clock()
 	found = now.Before(d.last.Add(-time.Second)) || !d.latest.IsZero() && now.After(d.latest)
 	if d.last = now; found {
-		d.jump, d.latest = now, time.Time{}
+		d.jump, d.latest = now, now.Add(d.slack) // Another may follow before the next expectation.
 	}
 	return d.jump, found
 }

@@ -56,6 +56,7 @@ func (r *Runner[M]) Reconcile(ctx context.Context) (next time.Time, err error) {
 		return next, fleetkit.Invalid("Clock", "the %s manager is on real time; set its Config.Clock to the world's", r.kind)
 	}
 	poll := r.tick()
+	r.jumps.expect(r.Now(), reconcileSlack)
 	err = r.loop.once(ctx)
 	r.undisturbed() // A jump during the steps would be lost in the new expectation.
 	if next = r.loop.next(); !r.roster.exclusive {

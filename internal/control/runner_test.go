@@ -228,20 +228,27 @@ func TestOutagesAndClockJumpsStartAFreshPeriod(t *testing.T) {
 }
 
 func TestAClockJumpDuringAReconcileIsNoticed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		clk, jump := &skewed{Clock: clock.New()}, time.Duration(0)
-		r := newReplica(t, "a", control.Options{Store: memory.NewStore(), Clock: clk}, func(context.Context, *control.Tasks) (time.Time, error) {
-			clk.by.Store(int64(jump))
-			return clk.Now().Add(time.Minute), nil
+	for _, justBefore := range []time.Duration{0, -time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			clk, jump := &skewed{Clock: clock.New()}, time.Duration(0)
+			r := newReplica(t, "a", control.Options{Store: memory.NewStore(), Clock: clk}, func(context.Context, *control.Tasks) (time.Time, error) {
+				clk.by.Add(int64(jump))
+				return clk.Now().Add(time.Minute), nil
+			})
+			reconcile := func() {
+				time.Sleep(time.Minute)
+				_, err := r.Reconcile(t.Context())
+				require.NoError(t, err)
+			}
+			r.put(t, "p", "")
+			reconcile()
+			reconcile()
+			clk.by.Add(int64(justBefore))
+			jump = 3 * time.Hour
+			reconcile()
+			assert.WithinDuration(t, clk.Now(), r.owner("p").Since(), 0)
 		})
-		r.put(t, "p", "")
-		for _, jump = range []time.Duration{0, 0, time.Hour} {
-			time.Sleep(time.Minute)
-			_, err := r.Reconcile(t.Context())
-			require.NoError(t, err)
-		}
-		assert.WithinDuration(t, clk.Now(), r.owner("p").Since(), 0)
-	})
+	}
 }
 
 func TestABadCallbackCannotStallOrCrashTheManager(t *testing.T) {
