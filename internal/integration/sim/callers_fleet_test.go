@@ -97,7 +97,7 @@ func (c *caller) runJobs() {
 			case m.group != jobs:
 			case m.harmed && m.denied: // It may have been replaced when it vanished, and again when it failed.
 				sound--
-			case !m.harmed && !m.denied && !c.stray(m) && c.unfilled[m.token] <= 0:
+			case !m.harmed && !m.denied && !c.fellShort(m.token):
 				sound++
 			}
 		}

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -95,7 +96,8 @@ func (c scalable) SetCapacity(ctx context.Context, from, to int) error {
 		err := counter.SetCapacity(ctx, from, to)
 		s.note("%s sets %s from %d to %d: %v", p.name, c.name, from, to, err)
 		s.stirs("change of", c.name)
-		if c.name == ramp && before == from && counter.Desired() == to {
+		// A call that was held up and failed did nothing, whatever another did meanwhile.
+		if c.name == ramp && before == from && counter.Desired() == to && (err == nil || errors.Is(err, memory.ErrNoReply)) {
 			s.checkCooldown(asked)
 		}
 		return err

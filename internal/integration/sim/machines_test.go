@@ -102,6 +102,11 @@ func (s *sim) takeCensus() {
 // stray reports whether an instance turned up after its launch was given up.
 func (s *sim) stray(m *machine) bool { return s.searched[m.token] && !m.found }
 
+// fellShort reports whether a launch had not produced everything when it was settled.
+func (s *sim) fellShort(token string) bool {
+	return s.unfilled[token] > 0 || slices.ContainsFunc(s.all, func(m *machine) bool { return m.token == token && s.stray(m) })
+}
+
 // unrecorded reports whether an instance's launch was lost with a restore.
 func (s *sim) unrecorded(m *machine) bool {
 	return !s.restored.IsZero() && s.tokenSent[m.token].Before(s.restored) && !s.inBackup.stored("fleet/"+m.group, m.token)
