@@ -61,3 +61,38 @@ type SubnetMapper interface {
 	// that wraps [ErrNotFound].
 	SubnetZones(ctx context.Context, subnets []string) (map[string]string, error)
 }
+
+// Identifier is a [Compute] that can say whose machines it sees. A group stores
+// the answer, and does nothing but alert while it differs, as it does with
+// credentials for the wrong account.
+type Identifier interface {
+	// Identity names the account and region, the engine or the cluster. It is
+	// never empty, and changes only if List would show other machines.
+	Identity(ctx context.Context) (string, error)
+}
+
+// LaunchChecker is a [Compute] that can refuse a spec when it is put, rather
+// than at each launch.
+type LaunchChecker interface {
+	// CheckLaunch returns a *fleetkit.FieldError if the provider would never
+	// accept the request's tags, types or templates. It calls no provider.
+	CheckLaunch(req LaunchRequest) error
+}
+
+// InstanceWatcher is a [Compute] that announces changes, so that a boot or a
+// death is noticed when it happens.
+type InstanceWatcher interface {
+	// WatchInstances calls changed with an instance's ID soon after List would
+	// show it differently, until ctx ends or watching fails. It may repeat or
+	// miss announcements: each only prompts a look-up. changed does not block,
+	// and may be called concurrently.
+	WatchInstances(ctx context.Context, changed func(id string)) error
+}
+
+// Retagger is a [Compute] that can change an instance's tags, so that one which
+// is attached to a group, or detached from it, says so at the provider.
+type Retagger interface {
+	// Retag gives the instances the tags in set, and takes away those named in
+	// remove. Unknown instances are no error, and it is safe to repeat.
+	Retag(ctx context.Context, ids []string, set map[string]string, remove []string) error
+}

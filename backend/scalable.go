@@ -1,6 +1,9 @@
 package backend
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Scalable is anything whose capacity a scaler can set: a group, a pool, or a
 // plain count of workers.
@@ -40,6 +43,15 @@ type Capacity struct {
 	Demand int
 	// Refusals counts every request ever refused for lack of capacity.
 	Refusals int64
+	// Waiting is the part of Demand that is waiting in line.
+	Waiting int
+	// Arrivals counts every session that ever asked for a slot, once each, and
+	// Late those that waited longer than [DemandRule.Within] for it.
+	Arrivals, Late int64
+	// SingleUse says that an instance is destroyed when its session ends.
+	SingleUse bool
+	// Rule is the one in force on a [DemandFollower], or the zero value.
+	Rule DemandRule
 
 	// Bounded says that the resource refuses any Desired outside Min and Max.
 	Bounded  bool
@@ -48,6 +60,41 @@ type Capacity struct {
 	// PoliciesSuspended and SchedulesSuspended ask the scaler not to act on
 	// its policies, or on its scheduled actions.
 	PoliciesSuspended, SchedulesSuspended bool
+}
+
+// DemandFollower is a [Scalable] that can size itself as sessions come and go,
+// so that nobody waits for a scaler's next decision.
+type DemandFollower interface {
+	Scalable
+	// FollowDemand stores the rule and applies it, now and at each change of
+	// demand, until the next FollowDemand or SetCapacity. The zero rule stops
+	// it, and leaves the desired capacity as it is. An unchanged rule does
+	// nothing.
+	FollowDemand(ctx context.Context, rule DemandRule) error
+}
+
+// DemandRule sets a desired capacity of demand plus spare, within bounds.
+type DemandRule struct {
+	Min int `json:",omitzero"`
+	Max int `json:",omitzero"`
+	// The spare capacity is the larger of Spare, and Percent of demand rounded up.
+	Spare   int     `json:",omitzero"`
+	Percent float64 `json:",omitzero"`
+	// IdleTime is how long capacity that is ready outlasts the demand for it.
+	// It keeps instances, and never launches one.
+	IdleTime time.Duration `json:",omitzero"`
+	// Within is the longest wait that does not count in [Capacity.Late].
+	Within time.Duration `json:",omitzero"`
+}
+
+// CapacityWatcher is a [Scalable] that announces changes, so that a policy can
+// follow them closely without polling.
+type CapacityWatcher interface {
+	Scalable
+	// WatchCapacity calls changed soon after the [Capacity] changes, until ctx
+	// ends or watching fails. It may merge or repeat announcements. changed
+	// must not block.
+	WatchCapacity(ctx context.Context, changed func()) error
 }
 
 // Resources finds a [Scalable] by the name that a scaling spec gives.
