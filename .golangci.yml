@@ -5,6 +5,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - exhaustive
     - gocritic
     - intrange
     - misspell
@@ -21,6 +22,10 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
         - (*github.com/fleetkit/fleetkit/backend/bolt.Store).Close # every commit is already synced
+    exhaustive:
+      check: [switch, map]
+      explicit-exhaustive-switch: true
+      explicit-exhaustive-map: true
     misspell:
       ignore-rules:
         - cancelled
