@@ -19,6 +19,24 @@ type Inventory interface {
 type Listing struct {
 	Nodes  []target.Node
 	Groups []target.Group
+	// Terminated optionally lists nodes that are known to have ended for good.
+	// A command on such a node gives up its slot at once, whereas one on a node
+	// that is merely missing keeps it until its deadline. Keep each entry in
+	// whole listings for an hour if possible, for callers that poll or restart.
+	// An entry counts even while its node is still among Nodes, as offline; one
+	// whose node is listed as online is ignored.
+	Terminated []Termination
+}
+
+// Termination confirms that a node runs nothing, and never will again.
+type Termination struct {
+	ID string
+	// Planned means that its owner chose to remove it, as in a scale-in.
+	// Otherwise it died, and a command that was running on it counts as an
+	// error, because the command may be the reason.
+	Planned bool
+	// Reason optionally says why, in words.
+	Reason string
 }
 
 // Inventory returns l, so a fixed listing is an [Inventory].
@@ -42,7 +60,8 @@ type InventoryWatcher interface {
 
 // InventoryChange is what an [InventoryWatcher] saw change.
 type InventoryChange struct {
-	// Listing holds the nodes and groups that are new or different, whole.
+	// Listing holds the nodes and groups that are new or different, whole, and
+	// the terminations that are new.
 	Listing
 	// Reset means that Listing holds everything that exists.
 	Reset bool

@@ -19,6 +19,7 @@ type Inventory struct {
 	w       *World
 	nodes   map[string]target.Node
 	groups  map[string]target.Group
+	ended   map[string]backend.Termination
 	listing *backend.Listing // nil after a change
 
 	// delivering is held from a change until its watchers have seen it. It is
@@ -35,7 +36,7 @@ type watcher struct {
 }
 
 func newInventory(w *World) *Inventory {
-	return &Inventory{w: w, nodes: map[string]target.Node{}, groups: map[string]target.Group{}}
+	return &Inventory{w: w, nodes: map[string]target.Node{}, groups: map[string]target.Group{}, ended: map[string]backend.Termination{}}
 }
 
 // Put adds nodes, or replaces those with the same IDs.
@@ -50,6 +51,12 @@ func (v *Inventory) Put(nodes ...target.Node) {
 // Remove removes nodes.
 func (v *Inventory) Remove(ids ...string) {
 	v.apply(backend.InventoryChange{RemovedNodes: slices.Clone(ids)})
+}
+
+// Terminate removes a node and confirms that it has ended. Listings report that
+// until a node with the same ID is put.
+func (v *Inventory) Terminate(t backend.Termination) {
+	v.apply(backend.InventoryChange{Listing: backend.Listing{Terminated: []backend.Termination{t}}, RemovedNodes: []string{t.ID}})
 }
 
 // PutGroup adds a resource group, or replaces the one with the same name.
@@ -73,6 +80,10 @@ func (v *Inventory) apply(change backend.InventoryChange) {
 	unlock := v.w.lock()
 	for _, n := range change.Nodes {
 		v.nodes[n.ID] = n
+		delete(v.ended, n.ID)
+	}
+	for _, t := range change.Terminated {
+		v.ended[t.ID] = t
 	}
 	for _, g := range change.Groups {
 		v.groups[g.Name] = g
@@ -100,8 +111,11 @@ func (v *Inventory) Inventory(ctx context.Context) (backend.Listing, error) {
 func (v *Inventory) snapshot(call *Call) backend.Listing {
 	if v.listing == nil {
 		v.listing = &backend.Listing{Nodes: sortedValues(v.nodes), Groups: sortedValues(v.groups)}
+		if len(v.ended) > 0 {
+			v.listing.Terminated = sortedValues(v.ended)
+		}
 	}
-	return backend.Listing{Nodes: truncate(v.w, call, v.listing.Nodes), Groups: v.listing.Groups}
+	return backend.Listing{Nodes: truncate(v.w, call, v.listing.Nodes), Groups: v.listing.Groups, Terminated: v.listing.Terminated}
 }
 
 // WatchInventory implements [backend.InventoryWatcher]. Faults on [OpWatch]
