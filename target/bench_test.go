@@ -43,6 +43,24 @@ func BenchmarkJoinSelectLeave(b *testing.B) {
 	})
 }
 
+// Excluding two values should cost about as much as asking for the other two.
+func BenchmarkExclude(b *testing.B) {
+	x := indexOf()
+	for i := range 200_000 {
+		x.Put(target.Node{ID: fmt.Sprint(i), Tags: map[string]string{"env": fmt.Sprint(i % 4), "role": fmt.Sprint(i % 25)}})
+	}
+	for name, s := range map[string]target.Selector{
+		"and":    target.Tag("role", "0").And(target.Tag("env", "0", "1")),
+		"except": target.Tag("role", "0").Except(target.Tag("env", "2", "3")),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				require.Len(b, selected(b, x, s), 4000)
+			}
+		})
+	}
+}
+
 func BenchmarkMatch(b *testing.B) {
 	bySize(b, func(b *testing.B, size int) {
 		m, n := target.NewMatcher(target.Limits{}), numbered(0)

@@ -20,9 +20,13 @@ func ExampleIndex() {
 	}
 	fmt.Println(selector)
 	fmt.Println(found.IDs)
+
+	found, err = index.Select(target.Tag("role", "web").Except(target.Tag("env", "dev")))
+	fmt.Println(found.IDs, err)
 	// Output:
 	// tag "env" in ("prod") and tag "role" in ("api", "web")
 	// [api-1 web-1]
+	// [web-1] <nil>
 }
 
 func ExampleMatcher() {

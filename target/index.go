@@ -7,7 +7,7 @@ import (
 )
 
 // Index holds nodes and resource groups, and finds the nodes that a selector
-// picks. Changing a node costs the same however many there are. The index
+// picks. Changing a node costs about the same at any size. The index
 // keeps no map or slice that it is given, and shares none that it returns.
 //
 // Like a map, it may be read from many goroutines at once, but not while it is
@@ -76,7 +76,8 @@ func (x *Index) retag(slot uint32, tags map[string]string) (changed bool) {
 		c := p.column
 		switch value, ok := tags[c.key]; {
 		case !ok:
-			if x.values.drop(id, slot); c.slots.size == 0 {
+			x.values.drop(id, slot)
+			if c.slots.size == 0 {
 				delete(x.tags, c.key)
 			}
 			changed = true

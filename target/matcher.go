@@ -9,13 +9,13 @@ package target
 // being changed.
 type Matcher struct {
 	limits    Limits
-	selectors catalog
-	groups    catalog
+	selectors selectorIndex
+	groups    selectorIndex
 }
 
 // NewMatcher returns an empty matcher that enforces limits.
 func NewMatcher(limits Limits) *Matcher {
-	return &Matcher{limits: limits, selectors: newCatalog(), groups: newCatalog()}
+	return &Matcher{limits: limits, selectors: newSelectorIndex(), groups: newSelectorIndex()}
 }
 
 // Put adds a selector, or replaces the one with its name. If s fails
@@ -44,11 +44,11 @@ func (m *Matcher) PutGroup(g Group) {
 	m.groups.put(g.Name, g.selector())
 }
 
-// RemoveGroup deletes a resource group. Selectors that name it match nothing
-// until it is put again.
+// RemoveGroup deletes a resource group. Selectors that name it, even to exclude
+// it, match nothing until it is put again.
 func (m *Matcher) RemoveGroup(name string) { m.groups.remove(name) }
 
 // Match returns the names of the selectors that pick n, sorted.
 func (m *Matcher) Match(n Node) []string {
-	return m.selectors.match(n, m.groups.match(n, nil))
+	return m.selectors.match(n, m.groups.match(n, nil, nil), m.groups.byName)
 }

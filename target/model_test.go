@@ -42,6 +42,8 @@ func (m model) satisfies(n target.Node, t target.Term) bool {
 		return hasTag(n, t.Key, t.Values)
 	case target.KindTagKey:
 		return slices.ContainsFunc(t.Values, func(key string) bool { return hasTag(n, key, nil) })
+	case target.KindExcept:
+		return !m.matches(n, t.Except) && !slices.ContainsFunc(t.Except.Groups(), func(name string) bool { return !m.usable(name) })
 	case target.KindGroup:
 		g := m.groups[t.Values[0]]
 		in := len(g.Tags) > 0 || slices.Contains(g.Members, n.ID)
@@ -66,6 +68,11 @@ func (m model) selection(s target.Selector) (want target.Selection) {
 	}
 	byID := slices.DeleteFunc(slices.Clone(s), func(t target.Term) bool { return t.Kind != target.KindID })
 	if len(byID) > 0 {
+		for _, t := range s {
+			if t.Kind == target.KindExcept && !slices.ContainsFunc(t.Except, func(t target.Term) bool { return t.Kind != target.KindID }) {
+				byID = append(byID, t)
+			}
+		}
 		for _, id := range byID[0].Values {
 			if _, ok := m.nodes[id]; !ok && m.matches(target.Node{ID: id}, byID) {
 				want.Missing = append(want.Missing, id)
@@ -112,7 +119,13 @@ var (
 			{Kind: target.KindAll},
 		}).Draw(t, "term")
 	})
-	anySelector = rapid.SliceOfN(anyTerm, 1, 3)
+	anySelector = rapid.Custom(func(t *rapid.T) target.Selector {
+		s := target.Selector(rapid.SliceOfN(anyTerm, 1, 3).Draw(t, "terms"))
+		for _, excluded := range rapid.SliceOfN(rapid.SliceOfN(anyTerm, 1, 2), 0, 2).Draw(t, "exclusions") {
+			s = s.Except(excluded)
+		}
+		return s
+	})
 )
 
 func TestIndexAgreesWithAScan(t *testing.T) {
@@ -148,7 +161,7 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 				require.Equal(t, m.nodes[id], n)
 				require.Equal(t, n.ID != "", ok)
 
-				s := target.Selector(anySelector.Draw(t, "selector"))
+				s := anySelector.Draw(t, "selector")
 				got, err := x.Select(s)
 				if slices.ContainsFunc(s.Groups(), func(name string) bool { return !m.usable(name) }) {
 					require.Error(t, err)
@@ -205,13 +218,13 @@ func TestMatcherAgreesWithAScan(t *testing.T) {
 	})
 }
 
-// A large index has dense and sparse bitmaps of several chunks, and selections
+// A large index has sets of both forms, small and large queries, and selections
 // that mix old nodes with new ones in reused slots.
 func TestALargeIndexAgreesWithAScanUnderChurn(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	pick := func(n int) string { return fmt.Sprint(r.IntN(n)) }
 	x, m := indexOf(), newModel()
-	for _, changes := range []int{150_000, 10, 1000, 1000, 20_000} {
+	for _, changes := range []int{80_000, 10, 1000, 10_000} {
 		for range changes {
 			id := pick(200_000)
 			if r.IntN(4) == 0 {
@@ -226,8 +239,44 @@ func TestALargeIndexAgreesWithAScanUnderChurn(t *testing.T) {
 			target.Tag("many", pick(30_000), pick(30_000), pick(30_000)).And(target.Tag("few", "0", "1")),
 			target.Tag("some", pick(40), pick(40), pick(40)).And(target.Tag("few", "0", "2")),
 			target.Tag("few", "1").And(target.All()),
+			target.Tag("many", pick(30_000), pick(30_000), pick(30_000)).Except(target.Tag("few", "0"), target.IDs(pick(200_000))),
+			target.Tag("few", "1").Except(target.Tag("some", pick(40)).And(target.TagKey("many"))),
 		} {
 			require.Equal(t, m.selection(s).IDs, selected(t, x, s), "%v", s)
 		}
 	}
+}
+
+func TestAValueThatBecomesRareOrCommonKeepsItsNodes(t *testing.T) {
+	x, m := indexOf(), newModel()
+	for _, tagged := range []func(int) bool{
+		func(i int) bool { return i < 70 },
+		func(i int) bool { return i < 70 || i == 39_999 },
+		func(i int) bool { return i%50 == 0 },
+		func(i int) bool { return i%5000 == 0 },
+	} {
+		for i := range 40_000 {
+			n := target.Node{ID: fmt.Sprint(i)}
+			if tagged(i) {
+				n.Tags = map[string]string{"k": "v"}
+			}
+			m.nodes[n.ID] = n
+			x.Put(n)
+		}
+		require.Equal(t, m.selection(target.Tag("k", "v")).IDs, selected(t, x, target.Tag("k", "v")))
+	}
+}
+
+func TestMalformedExclusionsAreRefused(t *testing.T) {
+	for problem, s := range map[string]target.Selector{
+		"only excludes":                target.Selector{}.Except(target.IDs("a")),
+		"Target[1].Except[0].Values":   target.All().Except(target.IDs()),
+		"the selector is empty":        target.All().Except(nil),
+		"an exclusion of its own":      target.All().Except(target.All().Except(target.IDs("a"))),
+		`kind "all" excludes nothing`:  {{Kind: target.KindAll, Except: target.IDs("a")}},
+		"2 resource groups, and the m": target.All().Except(target.InGroup("a").And(target.InGroup("b"))),
+	} {
+		require.ErrorContains(t, target.Limits{}.Check(s), problem)
+	}
+	require.NoError(t, target.Limits{}.Check(target.InGroup("a").Except(target.InGroup("b"))))
 }

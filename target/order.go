@@ -16,7 +16,8 @@ type order struct {
 	mu     sync.Mutex // readers of the index share the order, and update it
 	sorted []string   // every ID, as of the last ranking
 	ranks  []uint32   // by slot: 1 + its position in sorted, or 0 for none
-	debt   int        // unranked nodes selected since then
+
+	unrankedSelected int // since the last ranking
 }
 
 // sortCost is roughly the cost of sorting an unranked node, in units of the
@@ -59,7 +60,8 @@ func (o *order) ids(slots []uint32, entries []entry, w *workspace) []string {
 	for i, slot := range unranked {
 		extra[i] = entries[slot].id
 	}
-	if o.debt += len(unranked); o.debt*sortCost > len(entries) {
+	o.unrankedSelected += len(unranked)
+	if o.unrankedSelected*sortCost > len(entries) {
 		o.rerank(entries)
 	}
 	return merge(ids, extra, strings.Compare)
@@ -83,7 +85,7 @@ func (o *order) rerank(entries []entry) {
 	ranked = slices.DeleteFunc(ranked, func(n node) bool { return !n.live })
 	ranked = merge(ranked, unranked, func(a, b node) int { return strings.Compare(a.id, b.id) })
 
-	o.sorted, o.ranks, o.debt = make([]string, len(ranked)), make([]uint32, len(entries)), 0
+	o.sorted, o.ranks, o.unrankedSelected = make([]string, len(ranked)), make([]uint32, len(entries)), 0
 	var rank uint32
 	for i, n := range ranked {
 		rank++

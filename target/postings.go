@@ -1,40 +1,5 @@
 package target
 
-import (
-	"github.com/RoaringBitmap/roaring/v2"
-)
-
-// slotSet is a set of node slots. Many tag values, such as host names, belong
-// to one node, so a single member is held without a bitmap.
-type slotSet struct {
-	size uint32
-	one  uint32          // the member, when size is 1
-	many *roaring.Bitmap // the members, when size is more
-}
-
-// add inserts a slot that is not in the set.
-func (s *slotSet) add(slot uint32) {
-	switch s.size++; s.size {
-	case 1:
-		s.one = slot
-	case 2:
-		s.many = roaring.BitmapOf(s.one, slot)
-	default:
-		s.many.Add(slot)
-	}
-}
-
-// remove deletes a slot that is in the set.
-func (s *slotSet) remove(slot uint32) {
-	if s.size--; s.size == 0 {
-		return
-	}
-	s.many.Remove(slot)
-	if s.size == 1 {
-		s.one, s.many = s.many.Minimum(), nil
-	}
-}
-
 // column indexes one attribute of nodes: a tag key, or the type.
 type column struct {
 	key     string
@@ -86,7 +51,8 @@ func (ps *postings) post(c *column, slot uint32, value string) postingID {
 func (ps *postings) unpost(id postingID, slot uint32) *column {
 	p := ps.at(id)
 	c := p.column
-	if p.slots.remove(slot); p.slots.size == 0 {
+	p.slots.remove(slot)
+	if p.slots.size == 0 {
 		delete(c.byValue, p.value)
 		ps.remove(id)
 	}

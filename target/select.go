@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"github.com/fleetkit/fleetkit"
 )
 
@@ -15,7 +13,8 @@ type Selection struct {
 	// IDs lists the selected nodes, offline ones included, sorted.
 	IDs []string
 	// Missing lists the IDs that the selector asks for and the index lacks,
-	// sorted. A resource group's absent members are not among them.
+	// sorted. A resource group's absent members are not among them, and nor
+	// are IDs that the selector excludes by ID.
 	Missing []string
 }
 
@@ -26,84 +25,98 @@ type Selection struct {
 // exist, the error matches [fleetkit.ErrNotFound] too: a failed lookup is
 // never an empty selection.
 func (x *Index) Select(s Selector) (Selection, error) {
-	unions, err := x.find(s)
+	q, err := x.query(s)
 	if err != nil {
 		return Selection{}, err
 	}
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	slots := w.intersect(unions, len(x.entries.items))
-	return Selection{IDs: x.order.ids(slots, x.entries.items, w), Missing: x.missing(s)}, nil
+	w.slots = q.run(w).appendTo(w.slots[:0])
+	return Selection{IDs: x.order.ids(w.slots, x.entries.items, w), Missing: x.missing(s)}, nil
 }
 
 // Count returns how many IDs [Index.Select] would return, the missing ones
 // included, without listing them. Its errors are those of Select.
 func (x *Index) Count(s Selector) (int, error) {
-	unions, err := x.find(s)
+	q, err := x.query(s)
 	if err != nil {
 		return 0, err
 	}
-	return int(intersect(unions).GetCardinality()) + len(x.missing(s)), nil // No more than Len.
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	return q.run(w).size + len(x.missing(s)), nil
 }
 
-// find returns the nodes that satisfy each term of s, the fewest first.
-func (x *Index) find(s Selector) ([]union, error) {
+// query checks s, and finds the nodes that satisfy each of its terms.
+func (x *Index) query(s Selector) (query, error) {
 	if err := x.limits.Check(s); err != nil {
-		return nil, err
+		return query{}, err
 	}
-	var unions []union
+	q := query{slots: len(x.entries.items)}
 	for i, t := range s {
-		if t.Kind != KindGroup {
-			unions = append(unions, x.resolve(t))
-			continue
+		for _, name := range s[i : i+1].Groups() {
+			if err := x.checkGroup(i, name); err != nil {
+				return query{}, err
+			}
 		}
-		g, ok := x.groups[t.Values[0]]
-		if !ok {
-			return nil, invalid(fmt.Sprintf("Target[%d]", i), fmt.Errorf("resource group %q %w", t.Values[0], fleetkit.ErrNotFound))
-		}
-		if g.err != nil {
-			return nil, g.err
-		}
-		for _, t := range g.selector {
-			unions = append(unions, x.resolve(t))
+		if t.Kind == KindExcept {
+			q.exclude = append(q.exclude, x.intersection(t.Except))
 		}
 	}
-	slices.SortFunc(unions, func(a, b union) int { return cmp.Compare(a.size, b.size) })
-	return unions, nil
+	q.include = x.intersection(s)
+	return q, nil
 }
 
-// resolve finds the nodes that satisfy a term of any kind but KindGroup.
-func (x *Index) resolve(t Term) union {
-	var u union
-	var singles []uint32
-	include := func(s slotSet) {
-		u.size += int(s.size)
-		if s.size == 1 {
-			singles = append(singles, s.one)
-		} else if s.size > 1 {
-			u.parts = append(u.parts, s.many)
+// checkGroup returns the reason why a term cannot use the named group, or nil.
+func (x *Index) checkGroup(term int, name string) error {
+	g, ok := x.groups[name]
+	if !ok {
+		return invalid(fmt.Sprintf("Target[%d]", term), fmt.Errorf("resource group %q %w", name, fleetkit.ErrNotFound))
+	}
+	return g.err
+}
+
+// intersection resolves the terms of s, apart from its exclusions.
+func (x *Index) intersection(s Selector) intersection {
+	var in intersection
+	for _, t := range s {
+		if t.Kind == KindGroup {
+			in = append(in, x.intersection(x.groups[t.Values[0]].selector)...)
+		} else if t.Kind != KindExcept {
+			in = append(in, x.union(t))
 		}
 	}
+	slices.SortFunc(in, func(a, b union) int { return cmp.Compare(a.size, b.size) })
+	return in
+}
+
+// union resolves a term of any kind but KindGroup and KindExcept.
+func (x *Index) union(t Term) union {
+	var u union
+	include := func(s *slotSet) { u.parts, u.size = append(u.parts, s), u.size+s.size }
 	includeValues := func(c *column, values []string) {
 		if c == nil {
 			return
 		}
 		if len(values) == 0 {
-			include(c.slots)
+			include(&c.slots)
 		}
 		for _, v := range values {
 			if id, ok := c.byValue[v]; ok {
-				include(x.values.at(id).slots)
+				include(&x.values.at(id).slots)
 			}
 		}
 	}
 	switch t.Kind {
 	case KindID:
+		var slots []uint32
 		for _, id := range t.Values {
 			if slot, ok := x.slots[id]; ok {
-				include(slotSet{size: 1, one: slot})
+				slots = append(slots, slot)
 			}
 		}
+		slices.Sort(slots)
+		include(&slotSet{size: len(slots), list: slots})
 	case KindTag:
 		includeValues(x.tags[t.Key], t.Values)
 	case KindTagKey:
@@ -113,15 +126,28 @@ func (x *Index) resolve(t Term) union {
 	default: // KindType, or KindAll, which is any type
 		includeValues(x.types, t.Values)
 	}
-	if len(singles) > 0 {
-		slices.Sort(singles)
-		u.parts = append(u.parts, roaring.BitmapOf(singles...))
-	}
 	return u
 }
 
-// missing returns the IDs that are in every ID term of s, and not in the index.
+// missing returns the IDs that s asks for and the index lacks. An absent node
+// has no tags or type, so only an exclusion that goes by ID alone applies to it.
 func (x *Index) missing(s Selector) []string {
+	missing := x.absentIDs(s)
+	for _, t := range s {
+		if t.Kind != KindExcept || slices.ContainsFunc(t.Except, func(t Term) bool { return t.Kind != KindID }) {
+			continue
+		}
+		excluded := x.absentIDs(t.Except)
+		missing = sortedSet(slices.DeleteFunc(missing, func(id string) bool {
+			_, found := slices.BinarySearch(excluded, id)
+			return found
+		}))
+	}
+	return missing
+}
+
+// absentIDs returns the IDs that are in every ID term of s and not in the index, sorted.
+func (x *Index) absentIDs(s Selector) []string {
 	var missing []string
 	first := true
 	for _, t := range s {

@@ -8,7 +8,8 @@ import (
 
 // Selector picks the nodes that satisfy all of its terms. It is plain data and
 // marshals to JSON. Build one with [All], [IDs], [Tag], [TagKey], [InGroup] or
-// [OfType], and narrow it with [Selector.And]. An empty selector is invalid.
+// [OfType], and narrow it with [Selector.And] and [Selector.Except]. An empty
+// selector is invalid.
 type Selector []Term
 
 // Term is one condition on a node. Any one of its values satisfies it.
@@ -17,6 +18,8 @@ type Term struct {
 	// Key is the tag's key, for [KindTag] only.
 	Key    string   `json:",omitzero"`
 	Values []string `json:",omitempty"`
+	// Except picks the nodes to leave out, for [KindExcept] only.
+	Except Selector `json:",omitempty"`
 }
 
 // Kind says what the values of a [Term] are compared with.
@@ -30,6 +33,7 @@ const (
 	KindTagKey Kind = "tag-key" // tag keys
 	KindGroup  Kind = "group"   // the name of one resource group
 	KindType   Kind = "type"    // node types
+	KindExcept Kind = "except"  // no values; see Term.Except
 )
 
 // All selects every node.
@@ -59,13 +63,26 @@ func (s Selector) And(others ...Selector) Selector {
 	return slices.Concat(s, slices.Concat(others...))
 }
 
+// Except returns a selector for the nodes that s selects and none of the
+// others does. A node that lacks a tag is not excluded by it. The others may
+// not have exclusions of their own. It leaves s unchanged.
+func (s Selector) Except(others ...Selector) Selector {
+	s = slices.Clone(s)
+	for _, other := range others {
+		s = append(s, Term{Kind: KindExcept, Except: slices.Clone(other)})
+	}
+	return s
+}
+
 // Groups returns the names of the resource groups on which s depends, sorted.
+// That includes those that it excludes.
 func (s Selector) Groups() []string {
 	var names []string
 	for _, t := range s {
 		if t.Kind == KindGroup {
 			names = append(names, t.Values...)
 		}
+		names = append(names, t.Except.Groups()...)
 	}
 	return sortedSet(names)
 }
@@ -86,6 +103,9 @@ func (s Selector) String() string {
 // String describes the term as [Selector.String] does.
 func (t Term) String() string {
 	const shown = 10
+	if t.Kind == KindExcept {
+		return "not (" + t.Except.String() + ")"
+	}
 	subject := string(t.Kind)
 	if t.Kind == KindTag {
 		subject += " " + strconv.Quote(t.Key)

@@ -13,7 +13,7 @@ import (
 
 // Limits bounds the size of selectors and resource groups. A zero field takes
 // its default; raise any of them freely. Lists of IDs, and a selector's lists
-// of values, have no limit.
+// of values, have no limit. Each exclusion counts as a selector of its own.
 type Limits struct {
 	// TagKeys is the most tag and tag-key terms in a selector. The default is 5.
 	TagKeys int `json:",omitzero"`
@@ -29,13 +29,24 @@ type Limits struct {
 // Validate checks that s is well formed, whatever its size; [Limits.Check]
 // checks its size too. The error is a [fleetkit.FieldError] for the field
 // "Target", and matches [fleetkit.ErrInvalidTarget].
-func (s Selector) Validate() error {
+func (s Selector) Validate() error { return s.validate("Target") }
+
+func (s Selector) validate(field string) error {
 	if len(s) == 0 {
-		return invalid("Target", errors.New("the selector is empty; use target.All to select every node"))
+		return invalid(field, errors.New("the selector is empty; use target.All to select every node"))
+	}
+	if !slices.ContainsFunc(s, func(t Term) bool { return t.Kind != KindExcept }) {
+		return invalid(field, errors.New("the selector only excludes; start it with target.All to select every other node"))
 	}
 	for i, t := range s {
-		if field, problem := t.problem(); problem != "" {
-			return invalid(fmt.Sprintf("Target[%d].%s", i, field), errors.New(problem))
+		if name, problem := t.problem(); problem != "" {
+			return invalid(fmt.Sprintf("%s[%d].%s", field, i, name), errors.New(problem))
+		}
+		if t.Kind != KindExcept {
+			continue
+		}
+		if err := t.Except.validate(fmt.Sprintf("%s[%d].Except", field, i)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -44,9 +55,9 @@ func (s Selector) Validate() error {
 // problem returns the field of t that is wrong and why, or empty strings.
 func (t Term) problem() (field, problem string) {
 	switch t.Kind {
-	case KindAll:
+	case KindAll, KindExcept:
 		if len(t.Values) > 0 {
-			return "Values", `the kind "all" takes no values`
+			return "Values", fmt.Sprintf("the kind %q takes no values", t.Kind)
 		}
 	case KindTag:
 		if t.Key == "" {
@@ -64,6 +75,10 @@ func (t Term) problem() (field, problem string) {
 	switch {
 	case t.Kind != KindTag && t.Key != "":
 		return "Key", fmt.Sprintf("the kind %q takes no key", t.Kind)
+	case t.Kind != KindExcept && len(t.Except) > 0:
+		return "Except", fmt.Sprintf("the kind %q excludes nothing", t.Kind)
+	case slices.ContainsFunc(t.Except, func(t Term) bool { return t.Kind == KindExcept }):
+		return "Except", "an exclusion cannot have an exclusion of its own"
 	case t.Kind == KindGroup && len(t.Values) > 1:
 		return "Values", "a term names one resource group"
 	case notText(t.Key):
@@ -80,15 +95,26 @@ func (l Limits) Check(s Selector) error {
 	if err := s.Validate(); err != nil {
 		return err
 	}
-	tags := 0
-	for _, t := range s {
-		if t.Kind == KindTag || t.Kind == KindTagKey {
+	return l.checkSize("Target", s)
+}
+
+func (l Limits) checkSize(field string, s Selector) error {
+	tags, groups := 0, []string(nil)
+	for i, t := range s {
+		switch t.Kind {
+		case KindTag, KindTagKey:
 			tags++
+		case KindGroup:
+			groups = append(groups, t.Values...)
+		case KindExcept:
+			if err := l.checkSize(fmt.Sprintf("%s[%d].Except", field, i), t.Except); err != nil {
+				return err
+			}
 		}
 	}
 	return cmp.Or(
-		atMost("Target", "tag keys", tags, cmp.Or(l.TagKeys, 5)),
-		atMost("Target", "resource groups", len(s.Groups()), cmp.Or(l.Groups, 1)),
+		atMost(field, "tag keys", tags, cmp.Or(l.TagKeys, 5)),
+		atMost(field, "resource groups", len(sortedSet(groups)), cmp.Or(l.Groups, 1)),
 	)
 }
 
