@@ -41,7 +41,7 @@ func (g *Group) SetCapacity(ctx context.Context, from, to int) error {
 		if s.Head.Desired != from {
 			return fmt.Errorf("%w: the desired capacity of %q is %d, not %d", fleetkit.ErrConflict, g.name, s.Head.Desired, from)
 		}
-		return s.Scale(to)
+		return s.SetDesired(to)
 	})
 }
 

@@ -18,11 +18,11 @@ type model struct {
 
 	declaration state.Cell[declaration]
 	records     plan.Records
-	sessions    *state.Table[plan.Session]
 	activities  *state.Log[plan.Activity]
 
-	index  *plan.Index
-	offers offers
+	index *plan.Index
+	launchModel
+	poolModel
 	// version counts changes, so that a step can tell that there were none.
 	version uint64
 	// stirred holds the members to look up, and hooked those whose waits changed.
@@ -32,16 +32,12 @@ type model struct {
 func (m *Manager) newModel(name string, s *state.Schema) *model {
 	g := &model{manager: m, name: name, index: plan.NewIndex(m.runner.Now)}
 	g.declaration = state.NewCell(s, "spec", g.onDeclaration)
-	g.sessions = table(g, s, "session", g.index.OnSession)
 	g.records = plan.Records{
-		Heads:    table(g, s, "head", g.index.OnHead),
-		Previous: table(g, s, "previous", g.index.OnPrevious),
-		Members:  table(g, s, "member", g.onMember),
-		Launches: table(g, s, "launch", g.index.OnLaunch),
-		Calls:    table(g, s, "call", g.index.OnCall),
-		Backoffs: table(g, s, "backoff", g.index.OnBackoff),
-		Sessions: g.sessions,
-		Wants:    table(g, s, "want", g.index.OnWant),
+		Heads:          table(g, s, "head", g.index.OnHead),
+		Previous:       table(g, s, "previous", g.index.OnPrevious),
+		Members:        table(g, s, "member", g.onMember),
+		LaunchRecords:  g.launchRecords(s),
+		SessionRecords: g.sessionRecords(s),
 	}
 	g.activities = state.NewLog[plan.Activity](s, "activity", activityRetention)
 	return g
@@ -99,46 +95,6 @@ func (g *model) checkPool() error {
 	}
 	return nil
 }
-
-// step returns a planner step at a time. One without a journal may only read.
-func (g *model) step(now time.Time, j plan.Journal) *plan.Step {
-	m := g.manager
-	return &plan.Step{
-		Env: plan.Env{
-			Now: now, Random: m.runner.Env, Traits: m.provider.traits, Offers: g.freshOffers(now),
-			Store: m.runner.StoreID(), Exclusive: m.config.Store.Exclusive(),
-		},
-		Records: g.records, Journal: j, Index: g.index,
-	}
-}
-
-// apply runs a planner step within an update, and announces any new capacity.
-func (g *model) apply(tx *state.Tx, fn func(*plan.Step)) {
-	before := g.levels()
-	s := g.step(tx.Now, journal{tx, g.activities})
-	s.Process = g.manager.process()
-	s.Replica, s.Replicas = g.manager.runner.Replicas()
-	fn(s)
-	if now := g.levels(); now != before && g.manager.runner.Observed() {
-		tx.Emit(fmt.Sprintf("%d desired, %d ready, %d pending, %d in use", now.Desired, now.Ready, now.Pending, now.InUse), now)
-	}
-}
-
-// change is apply for a caller's request, which needs the group to exist.
-func (g *model) change(tx *state.Tx, fn func(*plan.Step) error) error {
-	err := g.checkExists()
-	if err == nil {
-		g.apply(tx, func(s *plan.Step) { err = fn(s) })
-	}
-	return err
-}
-
-type journal struct {
-	*state.Tx
-	activities *state.Log[plan.Activity]
-}
-
-func (j journal) Record(a plan.Activity) { j.activities.Append(j.Now, a) }
 
 // changeSet collects the IDs that have changed since it was last taken. If
 // nobody takes it, it stops growing and stands for every ID.

@@ -135,7 +135,7 @@ func (s *Step) newMember(l *Launch, in backend.Instance) Member {
 	req := l.Request
 	m := Member{
 		ID: in.ID, Zone: l.Zone, Subnet: cmp.Or(in.Subnet, req.Subnet), Type: in.Type, Market: req.Market, Weight: 1,
-		Address: in.Address, Launched: s.Now, Acted: s.Now, Era: l.Era, Call: l.Call, Warm: l.Warm, Quota: s.Rules.ReplaceAfter,
+		Address: in.Address, Launched: s.Now, Acted: s.Now, Era: l.Era, Call: l.Call, Warm: l.Warm, Use: Use{Quota: s.Rules.ReplaceAfter},
 	}
 	if in.Zone != l.Zone {
 		m.ProviderZone = in.Zone

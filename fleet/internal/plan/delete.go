@@ -65,25 +65,19 @@ func (s *Step) dismantle() {
 	if s.Head.Deletion == Gone || len(s.members) > 0 || len(s.open) > 0 {
 		return
 	}
-	var calls, wants []string
+	var calls []string
 	for a := range s.alarms.all() {
-		switch a.kind {
-		case callTimer:
+		if a.kind == callTimer {
 			calls = append(calls, a.id)
-		case wantTimer:
-			wants = append(wants, a.id)
-		default:
 		}
 	}
 	for _, token := range calls {
 		s.Calls.Delete(token)
 	}
-	for _, id := range wants {
-		s.Wants.Delete(id)
-	}
+	s.forgetDemand()
 	s.forgetFailures()
 	s.Previous.Delete("")
-	s.Heads.Put("", Head{Deletion: Gone, Serial: s.Head.Serial})
+	s.Heads.Put("", Head{Deletion: Gone, SessionHistory: SessionHistory{Serial: s.Head.Serial}})
 	s.Emit("the group is gone", fleetkit.GroupDeleted{})
 }
 

@@ -56,7 +56,7 @@ func (s *Step) fill() {
 	if s.RetiringIdle+s.RetiringBusy+s.Departing > 0 {
 		cause = "an instance is being replaced"
 	}
-	want := func() int { return min(s.shortfall()-s.onHold(), s.ceilingRoom()) }
+	want := func() int { return min(s.shortfall(), s.ceilingRoom()) }
 	for want() > 0 && s.promote(cause) {
 	}
 	// Warm members that are being stopped, or have no IDs yet, are promoted next.

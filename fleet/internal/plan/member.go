@@ -63,13 +63,7 @@ type Member struct {
 	Parked bool `json:",omitzero"`
 
 	Protected bool `json:",omitzero"`
-	Cordoned  bool `json:",omitzero"`
-	Sessions  int  `json:",omitzero"`
-	// Served counts the sessions that it was ever given, against Quota.
-	Served int `json:",omitzero"`
-	Quota  int `json:",omitzero"`
-	// Discarded means that a session asked for it not to be used again.
-	Discarded bool `json:",omitzero"`
+	Use
 
 	// Doubted and Impaired are when it was first seen so, if it still is.
 	Doubted  time.Time `json:",omitzero"`

@@ -40,9 +40,7 @@ type Rules struct {
 	ReplaceOnNotice bool
 	WarmPool        *WarmPool
 
-	Slots        int // sessions per instance, or zero for a plain group
-	ReplaceAfter int
-	Overshoot    bool
+	PoolRules
 }
 
 // Zone is one of the places that a group balances across.

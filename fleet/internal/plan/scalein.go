@@ -11,7 +11,7 @@ import (
 // someone wants a slot, so that scale-in can still take it.
 func (x *Index) target() int {
 	stranded := x.StrandedBusy
-	if x.wants > 0 {
+	if x.Wanted() {
 		stranded += x.StrandedIdle
 	}
 	if stranded == 0 {

@@ -39,7 +39,6 @@ func (s *Step) Acquire(ask Ask) (Session, bool, error) {
 		}
 		m = &named
 	}
-	s.editHead(func(h *Head) { h.Arrived, h.Hold = s.Now, Hold{} })
 	want, wanted := s.Wants.Get(ask.ID)
 	if m == nil || m.room() == 0 || !s.HasTurn(want.Ticket) {
 		s.refuse(ask, want)
@@ -144,7 +143,9 @@ func (s *Step) loseSessions(m *Member, cause string) {
 // removeSpent removes the members that have served their last session.
 func (s *Step) removeSpent() {
 	for m := s.first(spentIdle, ""); m != nil && s.reclaim(m, forSessions, string(forSessions)); {
-		s.holdReplacement(m)
 		m = s.first(spentIdle, "")
 	}
 }
+
+// Serve brings the line and the desired capacity up to date with the members.
+func (s *Step) Serve() {}

@@ -2,12 +2,10 @@ package plan
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/backend"
 )
 
 // Table holds one kind of record. Each change reaches the [Index] at once.
@@ -29,32 +27,8 @@ type Records struct {
 	Heads    Table[Head]
 	Previous Table[Recipe]
 	Members  Table[Member]
-	Launches Table[Launch]
-	Calls    Table[Call]
-	Backoffs Table[Backoff]
-	Sessions Table[Session]
-	Wants    Table[Want]
-}
-
-// Env is what a step knows of the world outside its group.
-type Env struct {
-	Now    time.Time
-	Random rand.Source
-	backend.Traits
-	// Replicas lists those that are alive, and Replica is this one. Both are
-	// empty in a process that writes no heartbeat.
-	Replica  string
-	Replicas []string
-	// Process names this run of the host. Exclusive means that no other lives.
-	Process   string
-	Exclusive bool
-	// Store names the store, for tagging instances.
-	Store string
-	// Throttled and OrdersThrottled mean that the provider must not be sent
-	// launches, or orders, now.
-	Throttled, OrdersThrottled bool
-	// Offers ranks types. It is nil if they have to be fetched first.
-	Offers map[Offering]backend.Offer
+	LaunchRecords
+	SessionRecords
 }
 
 // Step is one atomic change to a group.
@@ -67,16 +41,6 @@ type Step struct {
 	work Work
 }
 
-// Work is what to do once a step's changes are stored.
-type Work struct {
-	// Send holds launches to send, and Search those to look for by their tags.
-	Send, Search []Launch
-	// Orders holds the IDs to terminate, stop and start.
-	Orders map[Action][]string
-	// NeedOffers asks for [Env.Offers], and NeedVictims for [Step.ScaleInNamed].
-	NeedOffers, NeedVictims bool
-}
-
 // Reconcile moves the group towards what it should be. Sending reports whether
 // this process is still busy with a launch.
 func (s *Step) Reconcile(sending func(*Launch) bool) Work {
@@ -86,6 +50,7 @@ func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 	} else {
 		s.removeFailed()
 		s.removeSpent()
+		s.Serve()
 		s.checkRefreshBudget()
 		s.markExpired()
 		s.scaleIn()

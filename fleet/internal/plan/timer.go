@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // Timer is a stored deadline. It may have been set by another replica's clock,
@@ -21,25 +22,33 @@ func (t Timer) IsZero() bool { return t.At.IsZero() }
 func (t Timer) equal(o Timer) bool { return t.At.Equal(o.At) && t.Period == o.Period }
 
 // timerKind says what a timer is for.
-type timerKind uint8
+type timerKind struct {
+	// order ranks the kinds whose timers are due at the same time.
+	order int
+	// due returns when a timer first seen at the given time should fire.
+	due func(t Timer, seen time.Time) time.Time
+	// fire acts on a timer that is due, and must clear or move it.
+	fire func(s *Step, key timerKey)
+}
 
-const (
-	memberTimer timerKind = iota
-	hookTimer
-	sessionTimer
-	lostTimer
-	settledTimer
-	callTimer
-	orderTimer
-	launchTimer
-	wantTimer
-	backoffTimer
-	probeTimer
-	holdTimer
+var (
+	memberTimer = &timerKind{0, dueAfterWholePeriod, func(s *Step, k timerKey) {
+		s.edit(k.id, func(m *Member) {
+			m.Timer, m.Overdue = Timer{}, m.State != InService
+			if m.Overdue && !m.Leaving() {
+				m.Acted = s.Now // Only a look-up from after the deadline shows that it was missed.
+			}
+		})
+	}}
+	hookTimer  = &timerKind{1, dueAfterWholePeriod, func(s *Step, k timerKey) { s.hookTimedOut(k.id, k.hook) }}
+	lostTimer  = &timerKind{3, dueToForget, func(s *Step, k timerKey) { s.Members.Delete(k.id) }}
+	orderTimer = &timerKind{6, dueAfterPause, func(s *Step, k timerKey) {
+		s.edit(k.id, func(m *Member) { m.Order.Retry = Timer{} })
+	}}
 )
 
 type timerKey struct {
-	kind     timerKind
+	kind     *timerKind
 	id, hook string
 }
 
@@ -50,22 +59,20 @@ type alarm struct {
 }
 
 func earliest(a, b alarm) int {
-	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.kind, b.kind), cmp.Compare(a.id, b.id), cmp.Compare(a.hook, b.hook))
+	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.kind.order, b.kind.order), cmp.Compare(a.id, b.id), cmp.Compare(a.hook, b.hook))
 }
 
-// due returns when a timer first seen at the given time should fire.
-func (k timerKind) due(t Timer, seen time.Time) time.Time {
-	switch k {
-	case memberTimer, hookTimer, sessionTimer, wantTimer:
-		// These end something, or a place in line, so they get a whole period by our own clock.
-		return seen.Add(t.Period)
-	case lostTimer, settledTimer, callTimer:
-		// These drop a record, which restarts must not put off for ever.
-		return slices.MaxFunc([]time.Time{t.At, seen.Add(time.Hour)}, time.Time.Compare)
-	default:
-		// These end a pause, which no clock may stretch.
-		return minTime(t.At, seen.Add(t.Period))
-	}
+// dueAfterWholePeriod is for a timer that ends something, or a place in line. It
+// gets a whole period by our own clock.
+func dueAfterWholePeriod(t Timer, seen time.Time) time.Time { return seen.Add(t.Period) }
+
+// dueToForget is for a timer that drops a record, which restarts must not put
+// off for ever.
+func dueToForget(t Timer, seen time.Time) time.Time { return times.Latest(t.At, seen.Add(time.Hour)) }
+
+// dueAfterPause is for a timer that ends a pause, which no clock may stretch.
+func dueAfterPause(t Timer, seen time.Time) time.Time {
+	return times.Earliest(t.At, seen.Add(t.Period))
 }
 
 // arm follows a stored timer. One that has not changed keeps its due time.
@@ -116,37 +123,6 @@ func (s *Step) fireTimers() {
 			return
 		}
 		s.fired[a.timerKey] = a
-		switch a.kind {
-		case memberTimer:
-			s.edit(a.id, func(m *Member) {
-				if m.Timer, m.Overdue = (Timer{}), m.State != InService; m.Overdue && !m.Leaving() {
-					m.Acted = s.Now // Only a look-up from after the deadline shows that it was missed.
-				}
-			})
-		case hookTimer:
-			s.hookTimedOut(a.id, a.hook)
-		case sessionTimer:
-			s.expireSession(a.id)
-		case lostTimer:
-			s.Members.Delete(a.id)
-		case settledTimer:
-			s.Launches.Delete(a.id)
-		case callTimer:
-			s.Calls.Delete(a.id)
-		case orderTimer:
-			s.edit(a.id, func(m *Member) { m.Order.Retry = Timer{} })
-		case launchTimer:
-			l, _ := s.Launches.Get(a.id)
-			l.Timer, l.Sender = Timer{}, Sender{}
-			s.Launches.Put(a.id, l)
-		case wantTimer:
-			s.Wants.Delete(a.id)
-		case backoffTimer:
-			s.endBackoff(a.id)
-		case holdTimer:
-			s.editHead(func(h *Head) { h.Hold = Hold{} })
-		case probeTimer:
-			s.editHead(func(h *Head) { h.NextProbe = Timer{} })
-		}
+		a.kind.fire(s, a.timerKey)
 	}
 }

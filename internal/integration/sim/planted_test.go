@@ -17,11 +17,13 @@ import (
 var planted = flag.Bool("sim.planted", false, "plant each bug in a build of the product, and expect the simulation to catch it")
 
 // A bug is an edit to one file of the product, which breaks a promise.
-var bugs = []struct {
+type bug struct {
 	promise        int
 	name           string
 	file, old, new string
-}{
+}
+
+var bugs = []bug{
 	{
 		1, "a launch is sent again under a new token", "fleet/provider.go",
 		"{ return p.compute.Launch(ctx, req) }", "{ req.Token = p.env.NewID(); return p.compute.Launch(ctx, req) }",
