@@ -27,6 +27,12 @@ var (
 	// newer release. It concerns one group, association or scaler; the others
 	// carry on.
 	ErrUnreadable = errors.New("stored state is unreadable")
+	// ErrUnconfirmed means that the store is a copy or was restored, so it may
+	// not know what the machines are doing. Nothing is launched, removed or run
+	// until the host calls the store's Confirm.
+	ErrUnconfirmed = errors.New("the store is a copy or was restored, and has not been confirmed")
+	// ErrPruned means that the history asked for is past its retention.
+	ErrPruned = errors.New("history was pruned")
 )
 
 // FieldError reports bad input. Nothing was changed.

@@ -21,14 +21,34 @@ type Event struct {
 // only implementations.
 type Detail interface{ detail() }
 
-// Stalled reports that background work on Event.Name failed, or that this
-// replica cannot do it. The manager keeps trying; the event is repeated only
-// when the error changes.
+// Stalled reports that background work on Event.Name keeps failing, or that
+// this replica cannot do it. Event.Name is empty if the whole manager is
+// affected. The manager keeps trying. The event is repeated only when the error
+// changes, and then at most once a minute.
 type Stalled struct {
-	Err error
+	// Source is that of the [Problem].
+	Source string
+	Err    error
 }
 
-func (Stalled) detail() {}
+// Recovered reports that this replica no longer has a problem that it reported
+// as [Stalled]: the work succeeded, is no longer needed, or has another owner.
+type Recovered struct {
+	Source string
+}
+
+func (Stalled) detail()   {}
+func (Recovered) detail() {}
+
+// Problem is a reason for which work is [Stalled] at present.
+type Problem struct {
+	// Source says what fails, such as "store", "reconcile" or "terminate".
+	Source string
+	// Message is the first line of the error.
+	Message string
+	// Since is the time of the first failure.
+	Since time.Time
+}
 
 // Timing measures one piece of a manager's own work, for metrics.
 type Timing struct {

@@ -12,6 +12,9 @@ type Page[T any] struct {
 	Items []T
 	// Next asks for the following page. It is empty on the last one.
 	Next Cursor
+	// Pruned reports, on the last page of a history, that it had older entries
+	// which are past their retention.
+	Pruned bool `json:",omitzero"`
 }
 
 // All yields every item of a paged listing, fetching each page when it is

@@ -46,6 +46,19 @@ type StoreWatcher interface {
 	WatchStore(ctx context.Context, prefix string, changed func(partition string)) error
 }
 
+// StoreConfirmer is a [Store] that can tell when it is a copy, or was restored
+// from a backup. Such a store may take busy machines for idle ones, so the
+// managers hold all background work, and report [fleetkit.Stalled], until the
+// host confirms it.
+type StoreConfirmer interface {
+	Store
+	// Unconfirmed returns why this may not be the live store, or "" if it is.
+	// A running manager calls it at every poll.
+	Unconfirmed(ctx context.Context) (reason string, err error)
+	// Confirm records durably that this is the live store. Only a host calls it.
+	Confirm(ctx context.Context) error
+}
+
 // Revision identifies a partition's state. The zero value is that of a
 // partition which does not exist.
 type Revision struct {

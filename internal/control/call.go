@@ -2,7 +2,10 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/fleetkit/fleetkit/internal/idle"
@@ -26,15 +29,41 @@ func Do(ctx context.Context, env *Env, timeout time.Duration, fn func(context.Co
 		defer cancel()
 	}
 	defer idle.Foreign(ctx)()
-	return Recover(func() error { return fn(ctx) })
+	err := Recover(func() error { return fn(ctx) })
+	if _, panicked := errors.AsType[*panicError](err); panicked {
+		env.Log.Error("a backend or a callback panicked", "error", withStack(err))
+	}
+	return err
 }
 
-// Recover calls fn, and turns a panic into an error that wraps no other.
+// Recover calls fn, and turns a panic into an error that wraps no other. Its text
+// leaves out the stack, which is added when it is reported as [fleetkit.Stalled].
 func Recover(fn func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = fmt.Errorf("panic: %v", r)
+			err = &panicError{fmt.Sprint(r), debug.Stack()}
 		}
 	}()
 	return fn()
+}
+
+type panicError struct {
+	value string
+	stack []byte
+}
+
+func (e *panicError) Error() string { return "panic: " + e.value }
+
+// withStack adds the stack, on further lines, to an error that a panic caused.
+func withStack(err error) error {
+	if p, ok := errors.AsType[*panicError](err); ok {
+		return fmt.Errorf("%w\n%s", err, p.stack)
+	}
+	return err
+}
+
+// Summary returns the first line of an error, which leaves out a panic's stack.
+func Summary(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -30,6 +31,11 @@ type entry[M any] struct {
 	refresh   job
 	behind    atomic.Bool // the store may hold commits that the cache lacks
 	users     int         // guarded by the runner's mutex
+
+	problems       problems // those of this replica
+	storedProblems state.Cell[[]fleetkit.Problem]
+	ownersProblems atomic.Pointer[[]fleetkit.Problem] // the value of storedProblems
+	owned          atomic.Bool
 
 	// Only the step uses these.
 	owner     *Owner[M]
@@ -79,8 +85,15 @@ func (e *entry[M]) reconcile(ctx context.Context) (next time.Time, err error) {
 		return next, err
 	}
 	started := time.Now()
-	next, err = e.owner.worker.Step(ctx)
+	err = Recover(func() (err error) {
+		next, err = e.owner.worker.Step(ctx)
+		return err
+	})
 	e.runner.timed("reconcile", time.Since(started), err)
+	if ctx.Err() == nil && !errors.Is(err, ErrLost) {
+		e.problems.report(e.runner.Env, e.name, sourceReconcile, err, 0)
+		err = cmp.Or(err, e.owner.storeProblems(ctx))
+	}
 	if errors.Is(err, ErrLost) || e.partition.Revision().Seq == 0 && err == nil {
 		e.runner.loop.wake(&e.job)
 		return time.Time{}, nil
@@ -106,10 +119,10 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 	}); err != nil {
 		return retry, err
 	}
-	if e.owner != nil && e.owner.claim != held {
+	if e.owner != nil && (e.owner.claim != held || !r.confirmed()) {
 		e.disown()
 	}
-	if !exists {
+	if !exists || !r.confirmed() {
 		return retry, nil
 	}
 
@@ -152,6 +165,7 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 		return now, err
 	}
 	e.owner = &Owner[M]{Tasks: newTasks(r.loop, &e.job), Name: e.name, entry: e, claim: mine, began: r.Now()}
+	e.owned.Store(true)
 	e.owner.worker, e.freeSince, e.offeredTo = r.config.NewWorker(e.owner), time.Time{}, preferred
 	return time.Time{}, nil
 }
@@ -162,6 +176,7 @@ func (e *entry[M]) replace(ctx context.Context, from, to claim) (ok bool, err er
 		held, _ := e.claim.Get()
 		if ok = held == from && e.partition.Revision().Seq > 0; ok {
 			e.claim.Put(to)
+			e.storedProblems.Delete()
 		}
 		return nil
 	})
@@ -171,4 +186,6 @@ func (e *entry[M]) replace(ctx context.Context, from, to claim) (ok bool, err er
 func (e *entry[M]) disown() {
 	e.owner.stop()
 	e.owner = nil
+	e.owned.Store(false)
+	e.problems.clear(e.runner.Env, e.name)
 }

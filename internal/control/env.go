@@ -27,7 +27,7 @@ type Options struct {
 // Env is a manager's clock, log, randomness and way out to the host.
 type Env struct {
 	Clock clock.Clock
-	// Log discards everything unless the host gave a logger.
+	// Log is the host's logger, or else slog's default for warnings and errors only.
 	Log *slog.Logger
 
 	kind    string
@@ -45,7 +45,7 @@ func newEnv(kind string, o Options) *Env {
 		e.Clock = clock.New()
 	}
 	if e.Log == nil {
-		e.Log = slog.New(slog.DiscardHandler)
+		e.Log = slog.New(warningsOnly{slog.Default().Handler()})
 	}
 	e.Log = e.Log.With("manager", kind)
 	e.events, e.timings = newOutbox(o.OnEvent, e.Log), newOutbox(o.OnTiming, e.Log)
@@ -91,8 +91,12 @@ func (e *Env) Emit(name, message string, detail fleetkit.Detail) {
 
 func (e *Env) emit(event fleetkit.Event) {
 	level := slog.LevelInfo
-	if _, stalled := event.Detail.(fleetkit.Stalled); stalled {
-		level = slog.LevelError
+	switch detail := event.Detail.(type) {
+	case fleetkit.Stalled:
+		detail.Err = withStack(detail.Err)
+		level, event.Detail = slog.LevelError, detail
+	case fleetkit.UnknownInstances:
+		level = slog.LevelWarn
 	}
 	e.Log.LogAttrs(context.Background(), level, event.Message, slog.String("name", event.Name), slog.Any("detail", event.Detail))
 	e.events.post(event)
@@ -105,4 +109,19 @@ func (e *Env) timed(operation string, took time.Duration, err error) {
 func (e *Env) flush() {
 	e.events.flush()
 	e.timings.flush()
+}
+
+// warningsOnly drops records below [slog.LevelWarn].
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return warningsOnly{h.Handler.WithAttrs(attrs)}
+}
+
+func (h warningsOnly) WithGroup(name string) slog.Handler {
+	return warningsOnly{h.Handler.WithGroup(name)}
 }

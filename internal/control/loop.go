@@ -6,11 +6,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/idle"
 )
 
@@ -33,12 +31,14 @@ type job struct {
 	phase phase
 	// step returns when it is next due, or zero.
 	step func(context.Context) (time.Time, error)
+	// problems is where a failed step is reported, under source.
+	problems *problems
+	source   string
 
 	// Guarded by the loop's mutex.
 	due      time.Time
 	running  bool
 	failures int
-	lastErr  string
 }
 
 // loop schedules jobs. Its cost follows the jobs that are woken or due.
@@ -148,19 +148,19 @@ func (l *loop) run(ctx context.Context, j *job) error {
 		due, err = j.step(ctx)
 		return err
 	})
+	if ctx.Err() == nil {
+		j.problems.report(l.env, j.name, j.source, err, 0)
+	}
 
 	l.mu.Lock()
-	stalled, cause := false, ""
 	switch {
 	case ctx.Err() != nil:
 		l.ready[j], err = struct{}{}, nil
 	case err != nil:
 		j.failures++
 		due = l.env.Now().Add(stepBackoff.Delay(j.failures, l.env))
-		cause, _, _ = strings.Cut(err.Error(), "\n") // what follows, such as a stack, may differ each time
-		stalled, j.lastErr = cause != j.lastErr, cause
 	default:
-		j.failures, j.lastErr = 0, ""
+		j.failures = 0
 	}
 	j.running, j.due = false, due
 	if due.IsZero() {
@@ -171,8 +171,5 @@ func (l *loop) run(ctx context.Context, j *job) error {
 	l.mu.Unlock()
 
 	l.woken.Fire()
-	if stalled {
-		l.env.Emit(j.name, "background work is stalled: "+cause, fleetkit.Stalled{Err: err})
-	}
 	return err
 }

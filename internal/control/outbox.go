@@ -67,7 +67,7 @@ func (o *outbox[T]) drain() {
 		}
 		for _, value := range values {
 			if err := Recover(func() error { o.deliver(value); return nil }); err != nil {
-				o.log.Error("a callback panicked", "error", err)
+				o.log.Error("a callback panicked", "error", withStack(err))
 			}
 		}
 	}

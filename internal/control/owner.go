@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -37,6 +38,8 @@ type Owner[M any] struct {
 	claim  claim
 	began  time.Time
 	worker Worker
+
+	storedProblems []fleetkit.Problem
 }
 
 // Update is [state.Partition.Update], but fails with [ErrLost] unless the claim

@@ -31,7 +31,12 @@ func (r *Runner[M]) Run(ctx context.Context) error {
 	if r.running.Swap(true) {
 		return errors.New("the manager is already running")
 	}
-	defer r.running.Store(false)
+	defer func() {
+		r.running.Store(false)
+		for _, e := range r.each() {
+			e.partition.WakeAll() // Waiters must poll from now on.
+		}
+	}()
 	r.WakeShared()
 	for ctx.Err() == nil {
 		woken := r.loop.woken.Next()
@@ -109,6 +114,10 @@ func (r *Runner[M]) wakeAll() {
 // keepHouse writes the heartbeat, and finds the partitions that have changed.
 func (r *Runner[M]) keepHouse(ctx context.Context) (time.Time, error) {
 	r.watch(ctx)
+	if err := r.checkConfirmed(ctx); err != nil {
+		r.beatFailed = true
+		return time.Time{}, err
+	}
 	changed, err := r.roster.beat(ctx, r.undisturbed())
 	recovered := r.beatFailed
 	if r.beatFailed = err != nil; r.beatFailed {

@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -21,7 +20,7 @@ type Config[M any] struct {
 	Options
 	// Kind is "association", "fleet" or "scaling". It is part of the store format.
 	Kind string
-	// NewModel builds an empty model. The table names "claim" and "log" are taken.
+	// NewModel builds an empty model. The table names "claim", "problems" and "log" are taken.
 	NewModel func(name string, s *state.Schema) *M
 	// Check, if not nil, says why this replica cannot work on a partition, such
 	// as a hook that it does not have. It runs before each step, so it is cheap.
@@ -45,6 +44,9 @@ type Runner[M any] struct {
 	running atomic.Bool
 	closing atomic.Bool // during the shutdown
 
+	problems    problems
+	unconfirmed atomic.Pointer[string] // nil until the store has been asked
+
 	housekeeping, shared job
 	watches, sharedTasks *Tasks
 	polled               atomic.Pointer[time.Time]
@@ -62,9 +64,9 @@ func New[M any](c Config[M]) (*Runner[M], error) {
 	}
 	r := &Runner[M]{Env: newEnv(c.Kind, c.Options), config: c, entries: map[string]*entry[M]{}}
 	r.loop, r.roster = newLoop(r.Env), newRoster(r.Env, c.Store)
-	r.housekeeping = job{phase: housekeeping, step: r.keepHouse}
-	r.shared = job{phase: shared, step: func(ctx context.Context) (time.Time, error) {
-		if c.Shared == nil {
+	r.housekeeping = job{phase: housekeeping, step: r.keepHouse, problems: &r.problems, source: sourceStore}
+	r.shared = job{phase: shared, problems: &r.problems, source: sourceReconcile, step: func(ctx context.Context) (time.Time, error) {
+		if c.Shared == nil || !r.confirmed() {
 			return time.Time{}, nil
 		}
 		return c.Shared(ctx, r.sharedTasks)
@@ -91,6 +93,11 @@ func CheckName(field, name string) error {
 // the first write until it is dropped. A change wakes its step.
 func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.Tx) error) error {
 	return r.with(name, func(e *entry[M]) error {
+		if !r.confirmed() {
+			if err := r.checkConfirmed(ctx); err != nil {
+				return err
+			}
+		}
 		if err := r.roster.open(ctx); err != nil {
 			return err
 		}
@@ -113,39 +120,6 @@ func (r *Runner[M]) View(ctx context.Context, name string, fn func(*M) error) er
 // its caches follow every partition, owned or not, within about a second.
 func (r *Runner[M]) Peek(ctx context.Context, name string, fn func(*M) error) error {
 	return r.with(name, func(e *entry[M]) error { return e.partition.Peek(ctx, fn) })
-}
-
-// Wait calls check on the named partition, as View would, now and after each
-// change, until it is done or fails, or ctx ends. Only the first look at the
-// store can fail it: a wait outlasts an outage.
-func (r *Runner[M]) Wait(ctx context.Context, name string, check func(*M) (done bool, err error)) error {
-	return r.with(name, func(e *entry[M]) error {
-		if err := e.partition.View(ctx, func(*M) error { return nil }); err != nil {
-			return err
-		}
-		for {
-			var (
-				changed = e.partition.Changed()
-				done    bool
-				poll    time.Time
-			)
-			if err := e.partition.Peek(ctx, func(m *M) (err error) {
-				done, err = check(m)
-				return err
-			}); done || err != nil {
-				return err
-			}
-			if !idle.Scheduled(ctx) {
-				poll = r.Now().Add(pollShared)
-			}
-			if err := idle.Wait(ctx, r.Clock, changed, poll); err != nil {
-				return err
-			}
-			if !poll.IsZero() && !r.running.Load() { // nothing else keeps the cache fresh
-				_ = e.partition.View(ctx, func(*M) error { return nil })
-			}
-		}
-	})
 }
 
 // List returns the names of the stored partitions, sorted.
@@ -219,10 +193,11 @@ func (r *Runner[M]) entry(name string) *entry[M] {
 		return e
 	}
 	e := &entry[M]{runner: r}
-	e.job = job{name: name, phase: partitions, step: e.reconcile}
-	e.refresh = job{name: name, phase: refreshes, step: e.catchUp}
+	e.job = job{name: name, phase: partitions, step: e.reconcile, problems: &e.problems, source: sourceReconcile}
+	e.refresh = job{name: name, phase: refreshes, step: e.catchUp, problems: &e.problems, source: sourceStore}
 	e.partition = state.Open(r.config.Store, r.prefix()+name, r.Clock, e, func(s *state.Schema) *M {
 		e.claim = state.NewCell[claim](s, "claim", nil)
+		e.storedProblems = state.NewCell(s, "problems", func(_, list *[]fleetkit.Problem) { e.ownersProblems.Store(list) })
 		return r.config.NewModel(name, s)
 	})
 	r.entries[name] = e

@@ -32,7 +32,7 @@ func (t *Tasks) Go(ctx context.Context, key string, fn func(context.Context)) bo
 	t.running[key] = cancel
 	t.loop.spawn(ctx, func(ctx context.Context) {
 		if err := Recover(func() error { fn(ctx); return nil }); err != nil {
-			t.loop.env.Log.Error("a task failed", "name", t.job.name, "task", key, "error", err)
+			t.loop.env.Log.Error("a task failed", "name", t.job.name, "task", key, "error", withStack(err))
 		}
 		cancel()
 		t.mu.Lock()
@@ -76,4 +76,10 @@ func (t *Tasks) stop() {
 	for _, cancel := range t.running {
 		cancel()
 	}
+}
+
+func (t *Tasks) isStopped() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.stopped
 }

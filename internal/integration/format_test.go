@@ -85,7 +85,7 @@ func TestFormat1KindsAreAllDocumented(t *testing.T) {
 		documented[string(row[1])] = true
 	}
 	delete(stored, "format")
-	assert.Equal(t, slices.Sorted(maps.Keys(stored)), slices.Sorted(maps.Keys(documented)))
+	assert.Subset(t, slices.Sorted(maps.Keys(documented)), slices.Sorted(maps.Keys(stored)))
 }
 
 // storedFields returns the path of every JSON field in a store, as in

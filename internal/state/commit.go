@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -53,7 +52,7 @@ func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
 	start := p.schema.mark()
 	defer func() {
 		if r := recover(); r != nil {
-			c.err = fmt.Errorf("%s: panic: %v\n%s", p.schema.partition, r, debug.Stack())
+			c.err = fmt.Errorf("%s: %w", p.schema.partition, panicError(r))
 		}
 		if c.err != nil {
 			p.schema.rollback(start)
@@ -146,6 +145,7 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 		p.observer.Committed(time.Since(started), err)
 		if err == nil {
 			p.schema.accept()
+			p.schema.format = format
 			p.advance(next)
 		}
 	}
@@ -183,7 +183,7 @@ func (p *Partition[M]) decide(calls []*call[M]) (*backend.Commit, []*call[M]) {
 	if writers > 1 {
 		records = lastOfEachKey(records)
 	}
-	if p.Revision().Seq == 0 {
+	if p.Revision().Seq == 0 || p.schema.format != format {
 		records = append(records, backend.Record{Key: formatKey, Value: []byte(strconv.Itoa(format))})
 	}
 	return &backend.Commit{ID: rand.Int64(), Records: records, History: chunks(p.schema.history), Prune: p.schema.prune}, calls

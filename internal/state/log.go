@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,10 +15,16 @@ import (
 // commit added to one log, and its key has the number of its first entry.
 const chunkSize = 128
 
-// Retention bounds a [Log]. Zero means no bound.
+// DefaultBytes bounds a [Log] whose retention gives no size.
+const DefaultBytes = 256 << 20
+
+// Retention bounds a [Log].
 type Retention struct {
+	// Count and Age are no bound if they are zero.
 	Count int
 	Age   time.Duration
+	// Bytes bounds the entries' JSON, to within an eighth. Zero is [DefaultBytes].
+	Bytes int64
 }
 
 // Log is append-only history. Entries are written in the same commit as the
@@ -35,7 +42,14 @@ type logHead struct {
 	Pruned int64 `json:",omitzero"`
 	// Marks says how old entries are, coarsely, so that pruning by age reads nothing.
 	Marks []logMark `json:",omitzero"`
+	// Bytes is the size of all entries ever added, and Sizes has its earlier
+	// values, so that pruning by size reads nothing.
+	Bytes int64      `json:",omitzero"`
+	Sizes []sizeMark `json:",omitzero"`
 }
+
+// sizeMark says that the entries up to Last had a size of Bytes.
+type sizeMark struct{ Last, Bytes int64 }
 
 // logMark says that the entries up to Last were written before Unix.
 type logMark struct{ Last, Unix int64 }
@@ -73,6 +87,7 @@ func (l *Log[V]) Append(now time.Time, values ...V) int64 {
 	for i := range values {
 		head.Last++
 		data, err := json.Marshal(&values[i])
+		head.Bytes += int64(len(data))
 		l.schema.history = append(l.schema.history, historyEntry{l.name, head.Last, now.Unix(), data, err})
 	}
 	l.schema.logs.Put(l.name, head)
@@ -92,6 +107,17 @@ func (l *Log[V]) prune(head logHead, now time.Time) logHead {
 		if n := len(head.Marks); n == 0 || now.Unix()-head.Marks[n-1].Unix > age/8 {
 			head.Marks = append(slices.Clip(head.Marks), logMark{head.Last, now.Unix()})
 		}
+	}
+	limit := cmp.Or(l.keep.Bytes, DefaultBytes)
+	for len(head.Sizes) > 0 && head.Bytes-head.Sizes[0].Bytes >= limit {
+		upTo, head.Sizes = max(upTo, head.Sizes[0].Last), head.Sizes[1:]
+	}
+	var marked int64
+	if n := len(head.Sizes); n > 0 {
+		marked = head.Sizes[n-1].Bytes
+	}
+	if head.Bytes-marked > limit/8 {
+		head.Sizes = append(slices.Clip(head.Sizes), sizeMark{head.Last, head.Bytes})
 	}
 	if upTo > head.Pruned {
 		l.schema.prune = append(l.schema.prune, backend.KeyRange{From: chunkKey(l.name, head.Pruned-chunkSize), To: chunkKey(l.name, upTo-chunkSize)})

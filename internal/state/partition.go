@@ -104,6 +104,14 @@ func (p *Partition[M]) Peek(ctx context.Context, fn func(*M) error) error {
 // Changed returns a channel that is closed when the cached state next changes.
 func (p *Partition[M]) Changed() <-chan struct{} { return p.changed.Next() }
 
+// Listen subscribes to [Schema.Wake] for key, until stop is called.
+func (p *Partition[M]) Listen(key string) (signal *idle.Signal, stop func()) {
+	return p.schema.waiters.Listen(key)
+}
+
+// WakeAll is [Schema.WakeAll].
+func (p *Partition[M]) WakeAll() { p.schema.WakeAll() }
+
 // Revision returns that of the cached state: zero if the partition does not
 // exist, or is not loaded.
 func (p *Partition[M]) Revision() backend.Revision {

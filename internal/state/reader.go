@@ -21,7 +21,8 @@ const PageSize = 100
 type Reader[V any] struct {
 	store          backend.Store
 	partition, log string
-	first, last    int64
+	first, last    int64 // the entries to read
+	wanted         int64 // what first would be if nothing had been pruned
 	oldest         time.Time
 	open           []V
 	key            func(*V) string
@@ -30,7 +31,7 @@ type Reader[V any] struct {
 // Reader returns a reader of the entries that are within the retention now.
 func (l *Log[V]) Reader(now time.Time) Reader[V] {
 	head, _ := l.schema.logs.Get(l.name)
-	r := Reader[V]{store: l.schema.store, partition: l.schema.partition, log: l.name, first: head.Pruned + 1, last: head.Last}
+	r := Reader[V]{store: l.schema.store, partition: l.schema.partition, log: l.name, first: head.Pruned + 1, last: head.Last, wanted: 1}
 	if l.keep.Count > 0 {
 		r.first = max(r.first, head.Last-int64(l.keep.Count)+1)
 	}
@@ -42,7 +43,7 @@ func (l *Log[V]) Reader(now time.Time) Reader[V] {
 
 // Between narrows the reader to the entries numbered first to last.
 func (r Reader[V]) Between(first, last int64) Reader[V] {
-	r.first, r.last = max(r.first, first), min(r.last, last)
+	r.first, r.wanted, r.last = max(r.first, first), max(r.wanted, first), min(r.last, last)
 	return r
 }
 
@@ -58,7 +59,7 @@ func (r Reader[V]) WithOpen(open []V, key func(*V) string) Reader[V] {
 const openCursor = "open:"
 
 // Page returns a page of the entries that keep accepts, newest first. A nil
-// keep accepts all.
+// keep accepts all. The last page says whether entries of the range were pruned.
 func (r Reader[V]) Page(ctx context.Context, cursor fleetkit.Cursor, keep func(*V) bool) (fleetkit.Page[V], error) {
 	var page fleetkit.Page[V]
 	from, resumesOpen := strings.CutPrefix(string(cursor), openCursor)
@@ -88,7 +89,12 @@ func (r Reader[V]) Page(ctx context.Context, cursor fleetkit.Cursor, keep func(*
 			return page, nil
 		}
 	}
-	err := r.Scan(ctx, func(number int64, value *V) bool { return add(value, strconv.FormatInt(number, 10)) })
+	reached := r.last + 1
+	err := r.Scan(ctx, func(number int64, value *V) bool {
+		reached = number
+		return add(value, strconv.FormatInt(number, 10))
+	})
+	page.Pruned = err == nil && page.Next == "" && reached > r.wanted
 	return page, err
 }
 

@@ -8,12 +8,16 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/idle"
 )
 
-// Every partition says which format its records are in.
+// Every partition says which format its records are in. One in an older format
+// is read as it is, and its next commit raises the mark, so that an older release
+// refuses it from then on.
 const (
-	formatKey = "format"
-	format    = 1
+	formatKey    = "format"
+	format       = 2
+	oldestFormat = 1
 )
 
 // Schema is the set of tables in one partition, and the journal of changes to
@@ -23,6 +27,8 @@ type Schema struct {
 	partition string
 	tables    []table
 	logs      *Table[logHead]
+	format    int // as stored, or 0
+	waiters   idle.Signals
 
 	journal []change
 	history []historyEntry
@@ -56,6 +62,14 @@ func newSchema(store backend.Store, partition string) *Schema {
 	s.logs = NewTable[logHead](s, "log", nil)
 	return s
 }
+
+// Wake makes those who wait on key check again, once the present commit or load
+// has ended. Call it from a table's watcher, which also sees other replicas'
+// commits. It costs a map look-up if nobody waits.
+func (s *Schema) Wake(key string) { s.waiters.Fire(key) }
+
+// WakeAll is [Schema.Wake] for every key.
+func (s *Schema) WakeAll() { s.waiters.FireAll() }
 
 func (s *Schema) mark() mark { return mark{len(s.journal), len(s.history), len(s.prune)} }
 
@@ -108,13 +122,13 @@ func (s *Schema) encode(from mark) ([]backend.Record, error) {
 func (s *Schema) load(changes backend.Changes) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("%v", p)
+			err = panicError(p)
 		}
 		if err != nil {
 			err = fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, err)
 		}
 	}()
-	if err := checkFormat(changes); err != nil {
+	if err := s.loadFormat(changes); err != nil {
 		return err
 	}
 	if changes.Reset {
@@ -137,7 +151,7 @@ func (s *Schema) load(changes backend.Changes) (err error) {
 	return nil
 }
 
-func checkFormat(changes backend.Changes) error {
+func (s *Schema) loadFormat(changes backend.Changes) error {
 	for _, r := range slices.Backward(changes.Records) {
 		if r.Key != formatKey {
 			continue
@@ -146,9 +160,10 @@ func checkFormat(changes backend.Changes) error {
 		if err := json.Unmarshal(r.Value, &stored); err != nil {
 			return fmt.Errorf("record %q: %w", r.Key, err)
 		}
-		if stored != format {
-			return fmt.Errorf("it is in format %d and this release reads format %d: upgrade fleetkit", stored, format)
+		if stored < oldestFormat || stored > format {
+			return fmt.Errorf("it is in format %d and this release reads formats %d to %d: upgrade fleetkit", stored, oldestFormat, format)
 		}
+		s.format = stored
 		return nil
 	}
 	if changes.Reset && changes.Revision.Seq > 0 {

@@ -179,9 +179,9 @@ func TestTheCacheFollowsARestoreAndADrop(t *testing.T) {
 
 func TestUnreadableRecordsAreRefusedUntilMended(t *testing.T) {
 	for want, record := range map[string]backend.Record{
-		"format 2 and this release reads format 1": {Key: "format", Value: []byte("2")},
-		`record "number/a"`:                        {Key: "number/a", Value: []byte("{")},
-		"no known kind":                            {Key: "novel/a", Value: []byte("1")},
+		"format 3 and this release reads formats 1 to 2": {Key: "format", Value: []byte("3")},
+		`record "number/a"`: {Key: "number/a", Value: []byte("{")},
+		"no known kind":     {Key: "novel/a", Value: []byte("1")},
 	} {
 		store := memory.NewStore()
 		r := open(store)

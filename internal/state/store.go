@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -28,11 +29,14 @@ func callStore(ctx context.Context, abandoned func(context.Context), fn func(con
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			err = fmt.Errorf("%w: panic: %v", fleetkit.ErrUnreadable, r)
+			err = fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, panicError(r))
 		}
 	}()
 	return fn(ctx)
 }
+
+// panicError describes a recovered value, with its stack after the first line.
+func panicError(value any) error { return fmt.Errorf("panic: %v\n%s", value, debug.Stack()) }
 
 func abandonedBy[M any](calls []*call[M]) func(context.Context) {
 	return func(ctx context.Context) {
@@ -55,4 +59,20 @@ func List(ctx context.Context, store backend.Store, prefix string) (found map[st
 		return nil, fmt.Errorf("store: list %s: %w", prefix, err)
 	}
 	return found, nil
+}
+
+// Unconfirmed returns why the store may not be the live one, or "".
+func Unconfirmed(ctx context.Context, store backend.Store) (reason string, err error) {
+	confirmer, ok := store.(backend.StoreConfirmer)
+	if !ok {
+		return "", nil
+	}
+	err = callStore(ctx, nil, func(ctx context.Context) error {
+		reason, err = confirmer.Unconfirmed(ctx)
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("store: %w", err)
+	}
+	return reason, nil
 }
