@@ -36,6 +36,9 @@ type ExecutionFinished struct {
 	Progress Progress
 }
 
+// AssociationDeleted reports that the association Event.Name is gone.
+type AssociationDeleted struct{}
+
 // Progress counts the nodes of one execution. The other fields add up to Total.
 type Progress struct {
 	Total, Pending, Running, Succeeded int
@@ -48,6 +51,7 @@ type Progress struct {
 // Done returns how many nodes have reached a final state.
 func (p Progress) Done() int { return p.Succeeded + p.Failed + p.NotRun }
 
-func (ExecutionStarted) detail()  {}
-func (NodeFinished) detail()      {}
-func (ExecutionFinished) detail() {}
+func (ExecutionStarted) detail()   {}
+func (AssociationDeleted) detail() {}
+func (NodeFinished) detail()       {}
+func (ExecutionFinished) detail()  {}

@@ -158,7 +158,7 @@ func TestBadSpecsNameTheField(t *testing.T) {
 			is    error
 			edit  edit
 		}{
-			{"Name", fleetkit.ErrInvalid, func(s *association.Spec) { s.Name = "a/b" }},
+			{"Name", fleetkit.ErrInvalid, func(s *association.Spec) { s.Name = "a\nb" }},
 			{"Document.Name", fleetkit.ErrInvalid, func(s *association.Spec) { s.Document.Name = "" }},
 			{"Document.Kind", fleetkit.ErrInvalid, func(s *association.Spec) { s.Document.Kind = "Command" }},
 			{"Document.Parameters", fleetkit.ErrInvalid, document("echo \xff")},

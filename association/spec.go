@@ -12,15 +12,26 @@ import (
 const DefaultTimeout = time.Hour
 
 // Spec declares an association: a document, the nodes that it applies to, and
-// when and how fast to apply it. Name, Document.Name and Target are required.
+// when and how fast to apply it. Name, Target, and either Document or Steps
+// are required.
 type Spec struct {
-	// Name is 3 to 128 letters, digits, underscores, dots and hyphens.
+	// Name is 1 to 255 bytes of printable text.
 	Name string
 	// Generation lets a rolling deploy ignore an older binary: a spec with a
 	// lower generation than the stored one is not applied. A change to it
 	// alone runs nothing.
 	Generation int64 `json:",omitzero"`
-	Document   backend.Document
+	// Document is the one thing to run. For more than one, use Steps.
+	Document backend.Document `json:",omitzero"`
+	// Steps are done in order on each node.
+	Steps []Step `json:",omitempty"`
+	// User is whom commands run as, such as "root", through non-interactive
+	// sudo. The default is the executor's own user.
+	User string `json:",omitzero"`
+	// Secrets maps the names of environment variables to the names of secrets,
+	// which [Config.Secrets] resolves for each node. Their values are never
+	// stored, and are masked in output.
+	Secrets map[string]string `json:",omitempty"`
 	// Target selects the nodes, and follows the inventory as it changes.
 	Target target.Selector
 
@@ -71,10 +82,12 @@ type Spec struct {
 	// A Window that ran out changes where that order starts.
 	// If no target has the tag, the execution fails and runs nothing.
 	WaveTag string `json:",omitzero"`
-	// WaveOrder lists the values of WaveTag that go first. The others follow
-	// in alphabetical order.
+	// Waves go first, each under its own rules. The other values of WaveTag
+	// follow in alphabetical order.
+	Waves []Wave `json:",omitempty"`
+	// WaveOrder is short for Waves that have only a Value.
 	WaveOrder []string `json:",omitempty"`
-	// Timeout is how long each command may run. The default is [DefaultTimeout].
+	// Timeout is how long each step may take. The default is [DefaultTimeout].
 	Timeout time.Duration `json:",omitzero"`
 
 	// Severity labels non-compliant nodes in reports. A change to it alone
