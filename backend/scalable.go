@@ -80,6 +80,9 @@ type DemandRule struct {
 	// The spare capacity is the larger of Spare, and Percent of demand rounded up.
 	Spare   int     `json:",omitzero"`
 	Percent float64 `json:",omitzero"`
+	// Keep is spare capacity, ready or booting, that is not given up once it is
+	// there. It never launches, and has no effect below the spare capacity.
+	Keep int `json:",omitzero"`
 	// IdleTime is how long capacity that is ready outlasts the demand for it.
 	// It keeps instances, and never launches one.
 	IdleTime time.Duration `json:",omitzero"`
