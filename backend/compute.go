@@ -149,6 +149,9 @@ type Instance struct {
 	// Address is how to reach it. It may be empty until the instance runs.
 	Address string
 	Tags    map[string]string
+	// Reason says why it is stopped or terminated, such as an exit status, if
+	// the provider knows.
+	Reason string `json:",omitzero"`
 }
 
 // HasTags reports whether the instance has every one of the tags.

@@ -67,7 +67,9 @@ type SubnetMapper interface {
 // credentials for the wrong account.
 type Identifier interface {
 	// Identity names the account and region, the engine or the cluster. It is
-	// never empty, and changes only if List would show other machines.
+	// never empty, and changes only if List would show other machines. It is
+	// called beside most other calls, so cache it for as long as the
+	// credentials stay the same.
 	Identity(ctx context.Context) (string, error)
 }
 

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/fleetkit/fleetkit"
 )
@@ -13,6 +14,9 @@ var (
 	// ErrNoCapacity means that there is no room, or no quota, for this zone,
 	// type or market now. The caller tries another, or waits.
 	ErrNoCapacity = errors.New("insufficient capacity")
+	// ErrQuota is an [ErrNoCapacity] that comes from the account's own limit.
+	// Terminating its instances makes room, and trying another zone does not.
+	ErrQuota = fmt.Errorf("%w: quota reached", ErrNoCapacity)
 	// ErrThrottled means that the provider wants fewer calls. All callers back
 	// off together.
 	ErrThrottled = errors.New("throttled")

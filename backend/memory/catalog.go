@@ -34,7 +34,7 @@ func (t Type) price(m backend.Market) float64 {
 
 type typeInZone struct{ name, zone string }
 
-var errQuota = fmt.Errorf("memory: the quota is used up: %w", backend.ErrNoCapacity)
+var errQuota = fmt.Errorf("memory: %w", backend.ErrQuota)
 
 func errNoRoom(place typeInZone) error {
 	return fmt.Errorf("memory: no room for type %q in zone %q: %w", place.name, place.zone, backend.ErrNoCapacity)

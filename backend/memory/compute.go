@@ -16,19 +16,22 @@ import (
 // terminated one is listed for an hour. The instances of one launch share a
 // Tags map, which callers must not modify.
 type Compute struct {
-	w        *World
-	types    map[typeInZone]Type
-	tokens   map[string]*launch
-	all      bucket
-	byID     map[string]*instance
-	byTag    map[tag]*bucket
-	inUse    map[typeInZone]int // booting or running
-	active   int                // the sum of inUse
-	live     int                // not terminated
-	peak     int
-	launched int
-	impaired map[string]bool
-	notices  []backend.Interruption
+	w         *World
+	types     map[typeInZone]Type
+	tokens    map[string]*launch
+	all       bucket
+	byID      map[string]*instance
+	byTag     map[tag]*bucket
+	inUse     map[typeInZone]int // booting or running
+	active    int                // the sum of inUse
+	live      int                // not terminated
+	peak      int
+	launched  int
+	impaired  map[string]bool
+	notices   []backend.Interruption
+	identity  string
+	watches   []*instanceWatch
+	scheduled timeline // when instances will change
 }
 
 var (
@@ -38,11 +41,15 @@ var (
 	_ backend.HealthChecker      = (*Compute)(nil)
 	_ backend.InterruptionSource = (*Compute)(nil)
 	_ backend.SubnetMapper       = (*Compute)(nil)
+	_ backend.Identifier         = (*Compute)(nil)
+	_ backend.InstanceWatcher    = (*Compute)(nil)
+	_ backend.Retagger           = (*Compute)(nil)
 )
 
 func newCompute(w *World) *Compute {
 	c := &Compute{
 		w:        w,
+		identity: DefaultIdentity,
 		types:    map[typeInZone]Type{},
 		tokens:   map[string]*launch{},
 		byID:     map[string]*instance{},
@@ -74,7 +81,7 @@ func (c *Compute) List(ctx context.Context, filter backend.Filter) ([]backend.In
 		candidates := c.candidates(tags, call.Subjects)
 		found := make([]backend.Instance, 0, len(candidates))
 		for _, in := range candidates {
-			if seen, ok := in.asOf(then); ok && in.HasTags(tags) {
+			if seen, ok := in.asOf(then); ok && in.identity == c.identity && in.HasTags(tags) {
 				found = append(found, seen)
 			}
 		}
@@ -121,7 +128,7 @@ func (c *Compute) Start(ctx context.Context, ids []string) error {
 
 func (c *Compute) change(ctx context.Context, op Op, ids []string, apply func([]*instance) error) error {
 	call := &Call{Op: op, Subjects: slices.Clone(ids)}
-	return perform(ctx, c.w, call, func() error { return apply(c.lookup(call.Subjects)) })
+	return perform(ctx, c.w, call, func() error { return apply(c.lookupOwn(call.Subjects)) })
 }
 
 // Instances returns the truth about the instances that are in one of the given
@@ -207,13 +214,8 @@ func (c *Compute) Impaired(ctx context.Context, ids []string) ([]string, error) 
 // period has passed.
 func (c *Compute) Reclaim(notice time.Duration, ids ...string) {
 	defer c.w.lock()()
-	at := c.w.now.Add(notice)
 	for _, in := range c.lookup(ids) {
-		if in.State != backend.Terminated && !in.noticed {
-			in.noticed = true
-			c.notices = append(c.notices, backend.Interruption{ID: in.ID, At: at})
-			c.w.at(at, func() { c.move(in, backend.Terminated) })
-		}
+		c.reclaim(in, notice)
 	}
 }
 

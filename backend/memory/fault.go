@@ -20,6 +20,7 @@ type Fault struct {
 	op     Op
 	err    error
 	span   time.Duration
+	notice time.Duration
 	n      int
 	zone   string
 	market backend.Market
@@ -39,6 +40,8 @@ const (
 	noCapacity
 	partialLaunch
 	neverBoot
+	powerOffEarly
+	reclaimEarly
 	failCommand
 	hangCommand
 	lateListing
@@ -74,6 +77,16 @@ func PartialLaunch(n int) Fault { return Fault{kind: partialLaunch, n: n} }
 // NeverBoot leaves instances booting for ever. [Fault.Times] counts instances.
 func NeverBoot() Fault { return Fault{kind: neverBoot} }
 
+// PowerOffAfter makes instances stop by themselves once they have run for d.
+// [Fault.Times] counts instances.
+func PowerOffAfter(d time.Duration) Fault { return Fault{kind: powerOffEarly, span: d} }
+
+// ReclaimAfter calls [Compute.Reclaim] on instances once they have run for d.
+// [Fault.Times] counts instances.
+func ReclaimAfter(d, notice time.Duration) Fault {
+	return Fault{kind: reclaimEarly, span: d, notice: notice}
+}
+
 // FailCommand makes commands end with the exit code.
 func FailCommand(exitCode int) Fault { return Fault{kind: failCommand, n: exitCode} }
 
@@ -98,7 +111,8 @@ func (f Fault) In(zone string) Fault { f.zone = zone; return f }
 func (f Fault) Market(m backend.Market) Fault { f.market = m; return f }
 
 // On limits the fault to calls whose [Call.Subjects] hold one of the names.
-// For [NoCapacity] and [NeverBoot] the names are those of instance types.
+// For [NoCapacity], [NeverBoot], [PowerOffAfter] and [ReclaimAfter] the names
+// are those of instance types.
 func (f Fault) On(names ...string) Fault { f.names = slices.Clone(names); return f }
 
 // Times ends the fault once it has struck n times. Zero is no limit.

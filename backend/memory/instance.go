@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -15,11 +14,12 @@ const retention = time.Hour
 
 type instance struct {
 	backend.Instance
-	seq     int
-	past    []transition // oldest first; the last is the present state
-	moves   int
-	noticed bool
-	expired bool
+	seq      int
+	identity string
+	past     []transition // oldest first; the last is the present state
+	moves    int
+	noticed  bool
+	expired  bool
 }
 
 type transition struct {
@@ -50,21 +50,14 @@ func (in *instance) asOf(t time.Time) (backend.Instance, bool) {
 func (c *Compute) create(req *backend.LaunchRequest, zone, typeName string) *instance {
 	c.launched++
 	n := c.launched
-	in := &instance{seq: n, Instance: backend.Instance{
+	in := &instance{seq: n, identity: c.identity, Instance: backend.Instance{
 		ID: fmt.Sprintf("i-%06d", n), Zone: zone, Subnet: req.Subnet, Type: typeName, Market: req.Market, Tags: req.Tags,
 		// An address from the range reserved for documentation reaches nothing.
 		Address: netip.AddrFrom16([16]byte{0x20, 0x01, 0x0d, 0xb8, 12: byte(n >> 24), byte(n >> 16), byte(n >> 8), byte(n)}).String(),
 	}}
 	c.byID[in.ID] = in
 	c.all.add(in)
-	for k, v := range in.Tags {
-		b := c.byTag[tag{k, v}]
-		if b == nil {
-			b = new(bucket)
-			c.byTag[tag{k, v}] = b
-		}
-		b.add(in)
-	}
+	c.indexTags(in)
 	c.live++
 	c.peak = max(c.peak, c.live)
 	c.boot(in)
@@ -81,11 +74,40 @@ func (c *Compute) boot(in *instance) {
 		d = f(in.Instance)
 	}
 	moves := in.moves
-	c.w.at(c.w.now.Add(d), func() {
+	c.schedule(c.w.now.Add(d), func() {
 		if in.moves == moves {
-			c.move(in, backend.Running)
+			c.run(in)
 		}
 	})
+}
+
+// run ends a boot, and arranges any early end that a fault calls for.
+func (c *Compute) run(in *instance) {
+	c.move(in, backend.Running)
+	if len(c.w.faults) == 0 {
+		return
+	}
+	moves := in.moves
+	if f := c.w.strike(powerOffEarly, in.subject()); f != nil {
+		c.schedule(c.w.now.Add(f.span), func() {
+			if in.moves == moves {
+				c.move(in, backend.Stopped)
+			}
+		})
+	}
+	if f := c.w.strike(reclaimEarly, in.subject()); f != nil {
+		c.schedule(c.w.now.Add(f.span), func() { c.reclaim(in, f.notice) })
+	}
+}
+
+func (c *Compute) reclaim(in *instance, notice time.Duration) {
+	if in.State == backend.Terminated || in.noticed {
+		return
+	}
+	at := c.w.now.Add(notice)
+	in.noticed = true
+	c.notices = append(c.notices, backend.Interruption{ID: in.ID, At: at})
+	c.schedule(at, func() { c.move(in, backend.Terminated) })
 }
 
 func (c *Compute) moveAll(instances []*instance, to backend.InstanceState) {
@@ -109,6 +131,7 @@ func (c *Compute) move(in *instance, to backend.InstanceState) {
 	}
 	in.State, in.past = to, append(in.past, transition{now, to})
 	in.moves++
+	c.announce(in.ID)
 
 	if to == backend.Terminated {
 		c.live--
@@ -133,10 +156,8 @@ func (c *Compute) expire(in *instance) {
 	delete(c.impaired, in.ID)
 	c.all.noteExpiry()
 	for k, v := range in.Tags {
-		b := c.byTag[tag{k, v}]
-		if b.noteExpiry(); len(b.instances) == 0 {
-			delete(c.byTag, tag{k, v})
-		}
+		c.byTag[tag{k, v}].noteExpiry()
+		c.dropIfEmpty(tag{k, v})
 	}
 }
 
@@ -148,7 +169,7 @@ func (c *Compute) lookup(ids []string) []*instance {
 			found = append(found, in)
 		}
 	}
-	slices.SortFunc(found, func(a, b *instance) int { return cmp.Compare(a.seq, b.seq) })
+	slices.SortFunc(found, bySeq)
 	return slices.Compact(found)
 }
 
@@ -168,22 +189,4 @@ func (c *Compute) candidates(tags map[string]string, ids []string) []*instance {
 		}
 	}
 	return shortest
-}
-
-type tag struct{ key, value string }
-
-// bucket holds instances oldest first. Expired ones stay until they are half
-// of it, which keeps removal cheap.
-type bucket struct {
-	instances []*instance
-	expired   int
-}
-
-func (b *bucket) add(in *instance) { b.instances = append(b.instances, in) }
-
-func (b *bucket) noteExpiry() {
-	if b.expired++; 2*b.expired >= len(b.instances) {
-		b.instances = slices.DeleteFunc(b.instances, func(in *instance) bool { return in.expired })
-		b.expired = 0
-	}
 }
