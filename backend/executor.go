@@ -37,7 +37,8 @@ type Resumer interface {
 	// ends, Resume returns and the command carries on.
 	//
 	// Errors are those of Execute, but describe this call alone, and repeating
-	// it is always safe.
+	// it is always safe. One that keeps its records on the node must honour
+	// [Command.Bind].
 	Resume(ctx context.Context, cmd Command) (Result, error)
 	// Interrupt stops the command if it is running, and keeps it from starting
 	// if it has not. Resume then reports it as interrupted. It is idempotent.
@@ -56,6 +57,37 @@ type Command struct {
 	Document Document
 	// Deadline is when the command must have ended, by the caller's clock.
 	Deadline time.Time
+
+	// Machine is what Bind stored for this key, or empty if it has stored nothing.
+	Machine string `json:",omitzero"`
+	// Bind ties the key to one machine before it can start. A [Resumer] whose
+	// records are on the node needs that, because the machine that answers may
+	// have been re-imaged, or have taken over the address. It gives each set of
+	// records a name, and when it finds no record of the key:
+	//
+	//   - if Machine is empty, it calls Bind, if set, with the name, and starts
+	//     the command only if that returns nil, which means that it is stored;
+	//   - if Machine is the name, the command has not started, so it starts it;
+	//   - otherwise it returns [ErrReplaced].
+	//
+	// Other executors ignore both fields.
+	Bind func(ctx context.Context, machine string) error `json:"-"`
+
+	// The fields below are set only for an executor that has the [Feature].
+
+	// User is the account to run as. Empty means the executor's own. Every call
+	// about a key must give the same one.
+	User string `json:",omitzero"`
+	// Secrets are added to the script's environment, and masked in its output.
+	// They are needed only by the call that starts it.
+	Secrets Secrets `json:"-"`
+	// File, if set, is put on the node, and Document is ignored. That can be
+	// repeated, so it need not outlive the call.
+	File *File `json:",omitzero"`
+	// Reboot restarts the node, and Document is ignored. The command succeeds
+	// once the same machine is back with a new boot ID, and times out if it is
+	// not back by the deadline. Once it has begun it cannot be interrupted.
+	Reboot bool `json:",omitzero"`
 }
 
 // Document says what to do on a node. The executor gives it meaning.
@@ -100,6 +132,10 @@ type Result struct {
 	TimedOut bool `json:",omitzero"`
 	// Interrupted means that [Resumer.Interrupt] stopped it.
 	Interrupted bool `json:",omitzero"`
+	// StillRunning means that part of the script could not be stopped, such as
+	// a process of another user. The result is not final: the caller holds the
+	// slot, and calls Resume now and then until this is false.
+	StillRunning bool `json:",omitzero"`
 	// Output is what it printed. It is stored, so keep it short.
 	Output string `json:",omitzero"`
 	// Steps optionally details a document of several steps. A step with an

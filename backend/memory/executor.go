@@ -27,6 +27,9 @@ type Outcome struct {
 	// Duration is how long it runs. It times out if that passes its deadline.
 	Duration time.Duration
 	Result   backend.Result
+	// Survives is how long part of it goes on after a [Resumer] has stopped it.
+	// Until then it counts as running, and its result says StillRunning.
+	Survives time.Duration
 }
 
 // Run is the truth about a command that started.
@@ -37,6 +40,8 @@ type Run struct {
 	// Result is set once it has ended. A command that stopped because the
 	// caller of Execute went away counts as interrupted.
 	Result backend.Result
+	// Content is what was read from the source of the command's File.
+	Content []byte
 }
 
 type execution struct {
@@ -45,6 +50,11 @@ type execution struct {
 	over      bool
 	ended     signal
 	forgotten bool
+	lost      bool // with its machine
+	survives  time.Duration
+	// printed is what Print has added, and changed fires at each addition and at the end.
+	printed string
+	changed *signal
 }
 
 // Script decides the outcome of each command from now on, as it starts. The
@@ -57,12 +67,18 @@ func (e *Executor) Script(outcome func(backend.Command) Outcome) {
 
 // Execute implements [backend.Executor].
 func (e *Executor) Execute(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+	content, err := readFile(ctx, cmd.File)
+	if err != nil {
+		return backend.Result{}, err
+	}
 	call := commandCall(OpExecute, cmd)
 	x, err := serve(ctx, e.w, call, func() (*execution, error) {
 		if err := e.reach(cmd); err != nil {
 			return nil, err
 		}
-		return e.start(call, cmd), nil
+		x := e.start(call, cmd, content)
+		x.survives = 0
+		return x, nil
 	})
 	if err != nil {
 		return backend.Result{}, err
@@ -110,7 +126,7 @@ func (e *Executor) Peak() int {
 }
 
 func (e *Executor) clearRecord() {
-	e.record = slices.Clone(slices.DeleteFunc(e.record, func(x *execution) bool { return x.over }))
+	e.record = slices.Clone(slices.DeleteFunc(e.record, func(x *execution) bool { return !x.End.IsZero() }))
 	e.peak = e.running
 }
 
@@ -131,7 +147,7 @@ func unstarted(result backend.Result) *execution {
 }
 
 // start starts a command, unless its deadline has passed.
-func (e *Executor) start(call *Call, cmd backend.Command) *execution {
+func (e *Executor) start(call *Call, cmd backend.Command, content []byte) *execution {
 	w := e.w
 	limited := !cmd.Deadline.IsZero()
 	if limited && !w.now.Before(cmd.Deadline) {
@@ -144,7 +160,11 @@ func (e *Executor) start(call *Call, cmd backend.Command) *execution {
 	if f := w.strike(failCommand, call); f != nil {
 		outcome.Result.ExitCode = f.n
 	}
-	x := &execution{Run: Run{Command: cmd, Start: w.now}, due: w.now.Add(outcome.Duration), ended: newSignal()}
+	cmd.Bind = nil // It would keep its caller in memory.
+	x := &execution{
+		Run: Run{Command: cmd, Start: w.now, Content: content},
+		due: w.now.Add(outcome.Duration), survives: outcome.Survives, ended: newSignal(),
+	}
 	e.record = append(e.record, x)
 	e.running++
 	e.peak = max(e.peak, e.running)
@@ -159,11 +179,22 @@ func (e *Executor) start(call *Call, cmd backend.Command) *execution {
 }
 
 func (e *Executor) end(x *execution, result backend.Result) {
-	if !x.over {
-		x.over, x.End, x.Result = true, e.w.now, result
-		e.running--
-		x.ended.fire()
+	if x.over {
+		return
 	}
+	x.over, x.Result = true, result
+	finish := func() {
+		x.End, x.Result.StillRunning = e.w.now, false
+		e.running--
+	}
+	if x.survives > 0 && (result.TimedOut || result.Interrupted) {
+		x.Result.StillRunning = true
+		e.w.at(e.w.now.Add(x.survives), finish)
+	} else {
+		finish()
+	}
+	x.ended.fire()
+	x.wakeFollowers()
 }
 
 // await waits, with the world locked before and after, for a command to end.

@@ -3,6 +3,8 @@ package memory
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/fleetkit/fleetkit/backend"
 )
@@ -12,20 +14,89 @@ import (
 type Resumer struct {
 	*Executor
 	keys map[string]*execution
+	// images counts how often each node was re-imaged. It is nil until
+	// KeepRecordsOnNodes is called.
+	images map[string]int
 }
 
 var _ backend.Resumer = (*Resumer)(nil)
 
+// KeepRecordsOnNodes makes the resumer depend on [backend.Command.Bind], as the
+// SSH executor does. By default it is like a service that keeps the records
+// itself, and so knows which commands [Resumer.Reimage] lost.
+func (r *Resumer) KeepRecordsOnNodes() {
+	defer r.w.lock()()
+	if r.images == nil {
+		r.images = map[string]int{}
+	}
+}
+
+// Reimage replaces a node's machine with a new one. Its commands end, and their
+// results are lost.
+func (r *Resumer) Reimage(node string) {
+	defer r.w.lock()()
+	for _, key := range slices.Sorted(maps.Keys(r.keys)) {
+		x := r.keys[key]
+		if x.Node.ID != node {
+			continue
+		}
+		x.survives, x.lost = 0, true
+		r.end(x, backend.Result{ExitCode: -1})
+		if r.images != nil {
+			delete(r.keys, key)
+		}
+	}
+	if r.images != nil {
+		r.images[node]++
+	}
+}
+
+// machine names the records that the command's node has now.
+func (r *Resumer) machine(cmd backend.Command) string {
+	return fmt.Sprintf("%s/%d", cmd.Node.ID, r.images[cmd.Node.ID])
+}
+
+// replaced reports whether the command is tied to records that its node no longer has.
+func (r *Resumer) replaced(cmd backend.Command) bool {
+	return r.images != nil && r.keys[cmd.Key] == nil && cmd.Machine != "" && cmd.Machine != r.machine(cmd)
+}
+
+// bind ties a command that is about to start to its node's machine.
+func (r *Resumer) bind(ctx context.Context, cmd *backend.Command) error {
+	unlock := r.w.lock()
+	if r.images == nil || cmd.Machine != "" || r.keys[cmd.Key] != nil {
+		unlock()
+		return nil
+	}
+	cmd.Machine = r.machine(*cmd)
+	err := r.reach(*cmd)
+	unlock()
+	if err != nil || cmd.Bind == nil {
+		return err
+	}
+	return cmd.Bind(ctx, cmd.Machine)
+}
+
 // Resume implements [backend.Resumer].
 func (r *Resumer) Resume(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+	content, err := readFile(ctx, cmd.File)
+	if err == nil {
+		err = r.bind(ctx, &cmd)
+	}
+	if err != nil {
+		return backend.Result{}, err
+	}
 	call := commandCall(OpExecute, cmd)
 	x, err := serve(ctx, r.w, call, func() (*execution, error) {
 		if err := r.reach(cmd); err != nil {
 			return nil, err
 		}
+		if r.replaced(cmd) {
+			return nil, backend.ErrReplaced
+		}
 		x := r.keys[cmd.Key]
 		if x == nil {
-			x = r.start(call, cmd)
+			x = r.start(call, cmd, content)
 			r.keys[cmd.Key] = x
 		}
 		if x.forgotten {
@@ -37,7 +108,11 @@ func (r *Resumer) Resume(ctx context.Context, cmd backend.Command) (backend.Resu
 		return backend.Result{}, err
 	}
 	defer r.w.lock()()
-	return r.await(ctx, x)
+	result, err := r.await(ctx, x)
+	if x.lost {
+		return backend.Result{}, backend.ErrReplaced
+	}
+	return result, err
 }
 
 // Interrupt implements [backend.Resumer].
@@ -50,7 +125,7 @@ func (r *Resumer) Interrupt(ctx context.Context, cmd backend.Command) error {
 // Forget implements [backend.Resumer]. It leaves a running command alone.
 func (r *Resumer) Forget(ctx context.Context, cmd backend.Command) error {
 	return r.update(ctx, OpForget, cmd, func(x *execution) {
-		if !x.over || x.forgotten {
+		if !x.over || x.Result.StillRunning || x.forgotten {
 			return
 		}
 		r.keys[cmd.Key] = &execution{over: true, forgotten: true}
@@ -63,7 +138,7 @@ func (r *Resumer) Forget(ctx context.Context, cmd backend.Command) error {
 // update changes a key's command. A key that never started is barred from it.
 func (r *Resumer) update(ctx context.Context, op Op, cmd backend.Command, change func(*execution)) error {
 	return perform(ctx, r.w, commandCall(op, cmd), func() error {
-		if err := r.reach(cmd); err != nil {
+		if err := r.reach(cmd); err != nil || r.replaced(cmd) {
 			return err
 		}
 		if r.keys[cmd.Key] == nil {
