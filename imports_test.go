@@ -88,7 +88,7 @@ func TestTheManagersAreTestedOnMemoryAlone(t *testing.T) {
 func TestTheManagersPullInNothingHeavy(t *testing.T) {
 	used := goCommand(t, ".", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}",
 		"./target", "./ratecontrol", "./association", "./fleet", "./scaling", "./scaling/replay", "./backend/memory")
-	require.Contains(t, used, "roaring")
+	require.Contains(t, used, "bitset")
 	for _, heavy := range []string{"aws", "pgx", "bbolt", "yaml", "plot", "opentelemetry", "prometheus", "testify"} {
 		assert.NotContains(t, used, heavy)
 	}
