@@ -23,6 +23,7 @@ type Store struct {
 	partitions map[string]*partition
 	watchers   []*storeWatcher
 	outage     error
+	restored   bool
 }
 
 type partition struct {
@@ -55,12 +56,40 @@ func (s *Store) Fail(err error) {
 	s.outage = err
 }
 
-// Backup copies the store's content. The returned function puts it back.
+// Backup copies the store's content. The returned function puts it back, as a
+// restore that a store cannot notice; see [Store.MarkRestored].
 func (s *Store) Backup() (restore func()) {
 	backup := s.swap(clonePartitions)
 	return func() {
 		s.swap(func(map[string]*partition) map[string]*partition { return clonePartitions(backup) })
 	}
+}
+
+// MarkRestored makes the store say that it was restored from a backup, until
+// Confirm is called. Managers notice at their next poll, within ten seconds.
+func (s *Store) MarkRestored() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.restored = true
+}
+
+// Unconfirmed implements [backend.StoreConfirmer].
+func (s *Store) Unconfirmed(ctx context.Context) (reason string, err error) {
+	err = s.with(ctx, "", func(*partition) error {
+		if s.restored {
+			reason = "it was restored from a backup"
+		}
+		return nil
+	})
+	return reason, err
+}
+
+// Confirm implements [backend.StoreConfirmer].
+func (s *Store) Confirm(ctx context.Context) error {
+	return s.with(ctx, "", func(*partition) error {
+		s.restored = false
+		return nil
+	})
 }
 
 // swap replaces the content, and returns what was there.

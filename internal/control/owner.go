@@ -53,6 +53,19 @@ func (o *Owner[M]) Update(ctx context.Context, fn func(*M, *state.Tx) error) err
 	})
 }
 
+// UpdateIfNeeded is Update, but costs no call to the store if fn, given the
+// cached state, changes nothing and calls neither Emit nor After. So the caller
+// may act only on what it wrote, or from After. Another replica's change that
+// the cache lacks wakes the step again.
+func (o *Owner[M]) UpdateIfNeeded(ctx context.Context, fn func(*M, *state.Tx) error) error {
+	return o.entry.partition.UpdateIfNeeded(ctx, func(m *M, tx *state.Tx) error {
+		if held, _ := o.entry.claim.Get(); held != o.claim {
+			return ErrLost
+		}
+		return fn(m, tx)
+	})
+}
+
 // Peek is [state.Partition.Peek], but fails with [ErrLost] if the cache shows
 // that the claim is not ours. It costs no call to the store.
 func (o *Owner[M]) Peek(ctx context.Context, fn func(*M) error) error {

@@ -116,6 +116,7 @@ func (r *Runner[M]) keepHouse(ctx context.Context) (time.Time, error) {
 	r.watch(ctx)
 	if err := r.checkConfirmed(ctx); err != nil {
 		r.beatFailed = true
+		r.roster.Reached(false)
 		return time.Time{}, err
 	}
 	changed, err := r.roster.beat(ctx, r.undisturbed())

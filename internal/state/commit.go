@@ -23,8 +23,16 @@ func (p *Partition[M]) serve(ctx context.Context, calls []*call[M]) (n int) {
 		return len(calls)
 	}
 	var err error
-	if slices.ContainsFunc(calls, func(c *call[M]) bool { return c.access == update }) {
-		calls, err = p.commit(ctx, calls)
+	if slices.ContainsFunc(calls, (*call[M]).writes) {
+		var early *decision
+		if p.revision.Load() != nil && !slices.ContainsFunc(calls, func(c *call[M]) bool { return c.access == update || c.access == view }) {
+			early = p.decide(calls)
+			if early.commit == nil && !slices.ContainsFunc(calls, (*call[M]).needsStore) {
+				p.runAll(calls, peek)
+				return len(calls)
+			}
+		}
+		calls, err = p.commit(ctx, calls, early)
 	} else if err = p.refresh(ctx, calls); err == nil {
 		p.runAll(calls, view)
 	}
@@ -65,7 +73,7 @@ func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
 	case c.tx.drop:
 		p.schema.clear()
 	case p.schema.mark() == start:
-	case c.access != update:
+	case !c.writes():
 		c.err = errors.New("state: a view changed the model")
 	default:
 		records, c.err = p.schema.encode(start)
@@ -115,8 +123,9 @@ func (p *Partition[M]) advance(to backend.Revision) {
 }
 
 // commit runs the calls and stores their writes. It returns those that it
-// handled: a call that drops the partition is the last.
-func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M], error) {
+// handled: a call that drops the partition is the last. early, if not nil, is
+// what the calls decided on the cached state.
+func (p *Partition[M]) commit(ctx context.Context, calls []*call[M], early *decision) ([]*call[M], error) {
 	var (
 		commit  *backend.Commit
 		handled = calls
@@ -125,12 +134,16 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 	)
 	err := callStore(ctx, abandonedBy(calls), func(ctx context.Context) error {
 		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {
-			p.schema.rollback(mark{})
-			commit = nil
-			if err := p.load(changes); err != nil {
-				return nil, err
+			d := early
+			commit, early = nil, nil
+			if d == nil || changes.Revision != p.Revision() {
+				p.schema.rollback(mark{})
+				if err := p.load(changes); err != nil {
+					return nil, err
+				}
+				d = p.decide(calls)
 			}
-			commit, handled = p.decide(calls)
+			commit, handled = d.commit, calls[:d.handled]
 			return commit, nil
 		})
 	})
@@ -162,7 +175,13 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M]) ([]*call[M]
 	return handled, nil
 }
 
-func (p *Partition[M]) decide(calls []*call[M]) (*backend.Commit, []*call[M]) {
+// decision is the outcome of running some calls on the model.
+type decision struct {
+	commit  *backend.Commit // nil if they wrote nothing
+	handled int
+}
+
+func (p *Partition[M]) decide(calls []*call[M]) *decision {
 	var records []backend.Record
 	writers := 0
 	for i, c := range calls {
@@ -171,14 +190,14 @@ func (p *Partition[M]) decide(calls []*call[M]) (*backend.Commit, []*call[M]) {
 		}
 		written := p.run(c)
 		if c.tx.drop {
-			return &backend.Commit{Delete: true}, calls[:i+1]
+			return &decision{&backend.Commit{Delete: true}, i + 1}
 		}
 		if len(written) > 0 {
 			records, writers = append(records, written...), writers+1
 		}
 	}
 	if writers == 0 {
-		return nil, calls
+		return &decision{nil, len(calls)}
 	}
 	if writers > 1 {
 		records = lastOfEachKey(records)
@@ -186,7 +205,8 @@ func (p *Partition[M]) decide(calls []*call[M]) (*backend.Commit, []*call[M]) {
 	if p.Revision().Seq == 0 || p.schema.format != format {
 		records = append(records, backend.Record{Key: formatKey, Value: []byte(strconv.Itoa(format))})
 	}
-	return &backend.Commit{ID: rand.Int64(), Records: records, History: chunks(p.schema.history), Prune: p.schema.prune}, calls
+	commit := &backend.Commit{ID: rand.Int64(), Records: records, History: chunks(p.schema.history), Prune: p.schema.prune}
+	return &decision{commit, len(calls)}
 }
 
 func lastOfEachKey(records []backend.Record) []backend.Record {

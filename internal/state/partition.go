@@ -67,6 +67,7 @@ const (
 	peek access = iota
 	view
 	update
+	updateIfNeeded
 )
 
 type call[M any] struct {
@@ -76,6 +77,11 @@ type call[M any] struct {
 	tx     Tx
 	err    error
 }
+
+func (c *call[M]) writes() bool { return c.access == update || c.access == updateIfNeeded }
+
+// needsStore reports whether the call, as it last ran, must be checked against the store.
+func (c *call[M]) needsStore() bool { return c.err != nil || len(c.tx.events)+len(c.tx.after) > 0 }
 
 // Open returns the named partition, which need not exist. It reads nothing.
 func Open[M any](store backend.Store, name string, clk clock.Clock, observer Observer, build func(*Schema) *M) *Partition[M] {
@@ -87,6 +93,13 @@ func Open[M any](store backend.Store, name string, clk clock.Clock, observer Obs
 // Update calls fn on the present state and commits what it changed, if anything.
 func (p *Partition[M]) Update(ctx context.Context, fn func(*M, *Tx) error) error {
 	return p.do(ctx, update, fn)
+}
+
+// UpdateIfNeeded is Update, but first calls fn on the cached state. If it then
+// changes nothing, succeeds, and calls neither Emit nor After, the store is not
+// asked whether that state was current.
+func (p *Partition[M]) UpdateIfNeeded(ctx context.Context, fn func(*M, *Tx) error) error {
+	return p.do(ctx, updateIfNeeded, fn)
 }
 
 // View calls fn on the present state, which it must not change.

@@ -31,25 +31,29 @@ type row struct {
 
 func (r row) String() string { return r.name + "/" + string(r.store) }
 
-func table() (all []row) {
-	add := func(name string, run func(*bench), stores ...storeKind) {
-		for _, store := range stores {
-			all = append(all, row{name, store, run})
-		}
+// table holds the rows. A file may add its own from an init function.
+var table []row
+
+// register adds a row to the table for each kind of store.
+func register(name string, run func(*bench), stores ...storeKind) {
+	for _, store := range stores {
+		table = append(table, row{name, store, run})
 	}
-	add("rollout", rollout, onBolt)
-	add("history", history, onBolt)
-	add("acquire", acquire, onPostgres)
-	add("idle", idle, onBolt, onPostgres)
-	add("association", associationOperations, inMemory, onBolt, onPostgres)
-	add("fleet", fleetOperations, inMemory, onBolt, onPostgres)
-	add("scaling", scalingOperations, inMemory, onBolt, onPostgres)
-	return all
+}
+
+func init() {
+	register("rollout", rollout, onBolt)
+	register("history", history, onBolt)
+	register("acquire", acquire, onPostgres)
+	register("idle", idle, onBolt, onPostgres)
+	register("association", associationOperations, inMemory, onBolt, onPostgres)
+	register("fleet", fleetOperations, inMemory, onBolt, onPostgres)
+	register("scaling", scalingOperations, inMemory, onBolt, onPostgres)
 }
 
 func main() {
 	serveAsChild()
-	os.Exit(rows.Main(table(), 100, func(ctx context.Context, r row, shrink int) error {
+	os.Exit(rows.Main(table, 100, func(ctx context.Context, r row, shrink int) error {
 		missed, err := r.measure(ctx, shrink, os.Stdout)
 		if err == nil && missed > 0 {
 			err = fmt.Errorf("%d figures miss their bounds", missed)

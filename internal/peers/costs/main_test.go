@@ -21,7 +21,7 @@ func TestEveryRowGetsTheRightAnswers(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the figures come from /proc")
 	}
-	for _, r := range table() {
+	for _, r := range table {
 		t.Run(r.String(), func(t *testing.T) {
 			t.Parallel()
 			if r.store == onPostgres {
