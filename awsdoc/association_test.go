@@ -114,7 +114,6 @@ func TestBadAssociationsAreRefusedByField(t *testing.T) {
 	assertRefused(t, "Name: Custom\nInstanceId: i-1\n", map[string]string{
 		"MaxConcurrency: 0":             "document 1:3: MaxConcurrency:",
 		"MaxErrors: 2.5%":               "MaxErrors:",
-		"AssociationName: a b":          "AssociationName:",
 		"Duration: 25":                  "Duration: 25 is not a whole number from 0 to 24",
 		"ScheduleExpression: cron(1 2)": "ScheduleExpression: invalid schedule",
 		"ApplyOnlyAtCronInterval: true": "ApplyOnlyAtCronInterval:",

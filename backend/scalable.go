@@ -56,6 +56,9 @@ type Capacity struct {
 	// Bounded says that the resource refuses any Desired outside Min and Max.
 	Bounded  bool
 	Min, Max int
+	// Overridden says that an operator has set Min and Max for a while. They then
+	// replace a scaler's own bounds, rather than narrowing them.
+	Overridden bool
 
 	// PoliciesSuspended and SchedulesSuspended ask the scaler not to act on
 	// its policies, or on its scheduled actions.

@@ -16,12 +16,14 @@ type Activity struct {
 	Decision
 	// Schedule names the scheduled action behind it, if there is one.
 	Schedule string `json:",omitzero"`
+	// Actor is who put the spec, for [SpecPut].
+	Actor string `json:",omitzero"`
 	// Min and Max are the bounds in force, or those that the action set or
 	// tried to set.
 	Min, Max int `json:",omitzero"`
 	// Reason says why, in words for an operator.
 	Reason string
-	// Problem says what stood in the way of success.
+	// Problem says what prevented success.
 	Problem string `json:",omitzero"`
 	// Repeats counts the identical decisions or firings that were merged into
 	// this one. A decision is merged if it comes within an hour of the last. The
@@ -43,7 +45,8 @@ const (
 	Succeeded ActivityState = "succeeded"
 	// Overridden means that a newer change came first.
 	Overridden ActivityState = "overridden"
-	// Unfulfilled means that the goal was not reached within 30 minutes.
+	// Unfulfilled means that the goal was not reached within 30 minutes. The
+	// wait is longer while all of the new capacity is still booting.
 	Unfulfilled ActivityState = "unfulfilled"
 	// Failed means that nothing was changed.
 	Failed ActivityState = "failed"
@@ -53,4 +56,11 @@ const (
 	Simulated ActivityState = "simulated"
 	// BoundsSet is a scheduled action that changed the bounds.
 	BoundsSet ActivityState = "bounds-set"
+	// RuleSet means that the resource was given a rule by which to follow its
+	// demand, or had it withdrawn. Routine revisions of a rule, and the changes
+	// of capacity that it makes, have no entries.
+	RuleSet ActivityState = "rule-set"
+	// SpecPut is a change to the spec by a caller who was named with
+	// fleetkit.WithActor.
+	SpecPut ActivityState = "spec-put"
 )

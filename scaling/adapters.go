@@ -9,8 +9,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Resources is a fixed set of resources by name, for [Config.Resources]. A
-// replica leaves a spec to others if its set lacks the resource.
+// Resources is a fixed set of resources by name, for [Config.Resources].
 type Resources map[string]backend.Scalable
 
 // Scalable implements backend.Resources.
@@ -54,7 +53,7 @@ func (c Counter) SetCapacity(ctx context.Context, from, to int) error {
 
 // Gauges is a backend.Metrics made of functions that read a present value, such
 // as the depth of a queue. The key is the metric's name. A scaler reads each
-// gauge once a tick, and keeps the history itself.
+// gauge once a decision, and keeps the history itself.
 type Gauges map[string]func(ctx context.Context) (float64, error)
 
 // Samples implements backend.Metrics. It returns one sample, dated to.

@@ -35,5 +35,5 @@ func TestReplicaLeavesAResourceThatItLacks(t *testing.T) {
 	l.put(specOf())
 	l.config.Resources = scaling.Resources{"another": steadyPool{}}
 	l.restart()
-	assert.ErrorContains(t, l.Settle(t.Context(), l.Scaler), `"r" is not in Config.Resources`)
+	assert.ErrorContains(t, l.Settle(t.Context(), l.Scaler), `resource "r": not found`)
 }

@@ -2,16 +2,23 @@ package scaling
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/scaling/internal/alarm"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // Alarm watches a metric and triggers [Stepped] policies. It is evaluated every
 // minute, or every 10 seconds if its period is under a minute. An alarm that is
 // put again under the same name keeps its state.
+//
+// It looks two periods further back than Periods for real datapoints. NaN,
+// infinity, an empty result, an outage and a read that takes over 20 seconds are
+// all absent data. A metric that keeps arriving up to 12 minutes late is judged
+// as of its newest sample, and the delay is added to the policies' cooldowns.
 type Alarm struct {
 	// Name is unique among the spec's alarms.
 	Name string
@@ -68,28 +75,15 @@ const (
 	AtOrBelow Comparison = "at-or-below"
 )
 
-func (c Comparison) breaches(value, threshold float64) bool {
-	switch c {
-	case Above:
-		return exceeds(value, threshold)
-	case AtOrAbove:
-		return !exceeds(threshold, value)
-	case Below:
-		return exceeds(threshold, value)
-	}
-	return !exceeds(value, threshold)
-}
-
-func (c Comparison) high() bool { return c == Above || c == AtOrAbove }
-
 // MissingData says how an alarm counts absent datapoints. Whichever is chosen,
 // absent data never scales in.
 type MissingData string
 
 // The treatments of missing data.
 const (
-	// MissingUnknown judges by the datapoints that exist, and goes to
-	// [AlarmNoData] when there are none.
+	// MissingUnknown judges by the datapoints that exist: OK if any is good,
+	// [AlarmNoData] if there is none, firing if the oldest is Breaches periods
+	// back, and otherwise unchanged.
 	MissingUnknown MissingData = "unknown"
 	// MissingIgnored keeps the state, unless the real datapoints settle it.
 	MissingIgnored MissingData = "ignored"
@@ -110,51 +104,22 @@ const (
 	AlarmFiring AlarmState = "firing"
 )
 
-// trigger is a state of an alarm and the policies that it drives.
-type trigger struct {
-	state    AlarmState
-	field    string
-	policies []string
-}
-
-func (a Alarm) triggers() [3]trigger {
-	return [...]trigger{{AlarmFiring, "OnFiring", a.OnFiring}, {AlarmOK, "OnOK", a.OnOK}, {AlarmNoData, "OnNoData", a.OnNoData}}
-}
-
-func (a Alarm) withDefaults() Alarm {
-	a.Period = cmp.Or(a.Period, time.Minute)
-	a.Periods = cmp.Or(a.Periods, 1)
-	a.Breaches = cmp.Or(a.Breaches, a.Periods)
-	return a
-}
-
-func (a Alarm) validate() (name string, err error) {
-	a = a.withDefaults()
-	span := 24 * time.Hour
-	if a.Period >= time.Hour {
-		span *= 7
+// core returns the alarm with its defaults filled in.
+func (a Alarm) core() engine.Alarm {
+	periods := cmp.Or(a.Periods, 1)
+	return engine.Alarm{
+		Config: alarm.Config{
+			Name: a.Name, Metric: a.Metric, Statistic: series.Statistic(a.Statistic),
+			Period: cmp.Or(a.Period, units.Period), Aligned: a.Aligned,
+			Comparison: alarm.Comparison(a.Comparison), Threshold: a.Threshold,
+			Periods: periods, Breaches: cmp.Or(a.Breaches, periods),
+			Missing: alarm.Missing(a.Missing), IgnoreLowSamples: a.IgnoreLowSamples,
+		},
+		Triggers: []engine.Trigger{
+			{State: alarm.Firing, Policies: a.OnFiring}, {State: alarm.OK, Policies: a.OnOK}, {State: alarm.NoData, Policies: a.OnNoData},
+		},
+		Muted: a.Muted,
 	}
-	_, percentile := a.Statistic.percentile()
-	subMinute := a.Period == 10*time.Second || a.Period == 20*time.Second || a.Period == 30*time.Second
-	switch {
-	case !percentile && !a.Statistic.streams():
-		err = fleetkit.Invalid("Statistic", "%q is not average, minimum, maximum, sum, sample-count or p0 to p100", a.Statistic)
-	case !subMinute && (a.Period < 0 || a.Period%time.Minute != 0):
-		err = fleetkit.Invalid("Period", "%v is not 10s, 20s, 30s or whole minutes", a.Period)
-	case a.Periods < 0:
-		err = fleetkit.Invalid("Periods", "must not be negative")
-	case int64(a.Periods) > int64(span/a.Period):
-		err = fleetkit.Invalid("Periods", "%w: %d periods of %v span more than %v", fleetkit.ErrLimit, a.Periods, a.Period, span)
-	case a.Breaches < 0 || a.Breaches > a.Periods:
-		err = fleetkit.Invalid("Breaches", "%d is not from 1 to Periods, %d", a.Breaches, a.Periods)
-	case !slices.Contains([]Comparison{Above, AtOrAbove, Below, AtOrBelow}, a.Comparison):
-		err = fleetkit.Invalid("Comparison", "%q is not above, at-or-above, below or at-or-below", a.Comparison)
-	case !finite(a.Threshold):
-		err = fleetkit.Invalid("Threshold", "must be finite")
-	case !slices.Contains([]MissingData{"", MissingUnknown, MissingIgnored, MissingBreaching, MissingGood}, a.Missing):
-		err = fleetkit.Invalid("Missing", "%q is not unknown, ignored, breaching or good", a.Missing)
-	default:
-		err = validateMetric(a.Metric)
-	}
-	return a.Name, err
 }
+
+func (a Alarm) validate() (name string, err error) { return a.Name, a.core().Validate() }

@@ -1,14 +1,20 @@
 package scaling
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 
-	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/internal/demand"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
-// Buffer holds a pool at its demand plus some spare capacity, and acts at once
-// in both directions. Demand includes those who were refused, so a buffer meets
-// a burst in one step, where utilization stops at 100% and takes several.
+// Buffer holds a pool at its demand plus some spare capacity. The pool applies
+// it as each session comes and goes, so a session that waits gets a launch at
+// once. Demand includes those who were refused, so a buffer meets a burst in one
+// step, where utilization stops at 100% and takes several.
 type Buffer struct {
 	// Name defaults to "buffer".
 	Name string `json:",omitzero"`
@@ -16,6 +22,9 @@ type Buffer struct {
 	// up. With neither, the pool holds exactly its demand.
 	Spare   int     `json:",omitzero"`
 	Percent float64 `json:",omitzero"`
+	// IdleTime is how long a reusable instance is kept after demand has left it,
+	// up to a year. It defaults to a minute.
+	IdleTime time.Duration `json:",omitzero"`
 }
 
 // Info implements [Policy].
@@ -23,34 +32,32 @@ func (p Buffer) Info() PolicyInfo { return PolicyInfo{Kind: "buffer", Name: p.Na
 
 // Validate implements [Policy].
 func (p Buffer) Validate() error {
-	switch {
-	case p.Spare < 0 || p.Spare > maxCapacity:
-		return fleetkit.Invalid("Spare", "%d is not from 0 to %d", p.Spare, maxCapacity)
-	case !finite(p.Percent) || p.Percent < 0:
-		return fleetkit.Invalid("Percent", "must be finite and not negative")
-	}
-	return nil
+	return cmp.Or(
+		check.Range("Spare", p.Spare, 0, units.Max),
+		check.That(units.Finite(p.Percent) && p.Percent >= 0, "Percent", "must be finite and not negative"),
+		check.Range("IdleTime", p.IdleTime, 0, year),
+	)
 }
 
 // Start implements [Policy].
-func (p Buffer) Start([]byte) (Decider, error) { return bufferer(p), nil }
-
-type bufferer Buffer
-
-func (b bufferer) spare(demand int) int {
-	return max(b.Spare, ceilCapacity(float64(demand)*b.Percent/100))
+func (p Buffer) Start([]byte) (Decider, error) {
+	return &bufferDecider{Follow(backend.DemandRule{Spare: p.Spare, Percent: p.Percent, IdleTime: cmp.Or(p.IdleTime, time.Minute)})}, nil
 }
 
-func (b bufferer) Decide(o *Observation) Advice {
+type bufferDecider struct{ advice Advice }
+
+func (b *bufferDecider) Decide(o *Observation) Advice {
 	if !o.Sessions {
 		return NoData()
 	}
-	return Want(o.Demand + b.spare(o.Demand))
+	return b.advice
 }
 
-func (b bufferer) Explain(o *Observation) string {
+func (b *bufferDecider) Explain(o *Observation) string {
 	if !o.Sessions {
 		return "the resource does not measure demand"
 	}
-	return fmt.Sprintf("demand %d plus %d spare", o.Demand, b.spare(o.Demand))
+	rule, _ := b.advice.Rule()
+	rule.Max = 2 * units.Max
+	return fmt.Sprintf("demand %d plus %d spare", o.Demand, demand.Target(rule, o.Demand)-o.Demand)
 }

@@ -15,15 +15,17 @@ type Hold string
 
 // The reasons for not changing capacity.
 const (
-	// HoldSteady means that the policies are content.
+	// HoldSteady means that no policy asks for a change.
 	HoldSteady Hold = "steady"
 	// HoldNotDue means that an [Engine] was called between two decisions.
 	HoldNotDue Hold = "not-due"
+	// HoldFollowing means that the resource sizes itself by a standing rule.
+	HoldFollowing Hold = "following"
 	// HoldAtMax and HoldAtMin mean that a bound stopped the change.
 	HoldAtMax Hold = "at-max"
 	HoldAtMin Hold = "at-min"
 	// HoldAtDesired means that the desired capacity already covers what a
-	// roused policy asks for, as when instances are still booting.
+	// policy asks for, as when instances are still booting.
 	HoldAtDesired Hold = "at-desired"
 	// HoldWouldFlap means that a scale-in would call for a scale-out.
 	HoldWouldFlap Hold = "would-flap"

@@ -1,62 +1,28 @@
 package scaling
 
 import (
+	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
-)
-
-const (
-	// fastInterval is the time between ticks when an alarm's period is under a minute.
-	fastInterval = 10 * time.Second
-	// earlySlack is how early a call may come and still count as a tick.
-	earlySlack = time.Second
-	// maxGap is the longest break in observations that windows of samples span.
-	maxGap = 3 * time.Minute
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // Engine is the decision code for one resource: the same that a [Scaler] runs,
 // and that package replay plays demand against. It does no I/O, reads no clock
 // and starts no goroutine. Once its windows are full, [Engine.Record] and
-// [Engine.Decide] allocate nothing unless a schedule fires. A policy's panic
-// reaches the caller. It is not safe for concurrent use.
+// [Engine.Decide] allocate nothing unless a schedule fires or an idle time is
+// running. A policy's panic reaches the caller. It is not safe for concurrent use.
 type Engine struct {
-	spec      Spec
-	progress  progress
-	series    []*series
-	alarms    []*runningAlarm
-	policies  []*runningPolicy
-	schedules []*runningSchedule
-
-	interval time.Duration
-	started  bool
-	// tick and minute are when the last tick, and the last that began a minute, were due.
-	tick, minute instant
-	nextFiring   instant
-	// refusals is the resource's counter at the last tick, or -1.
-	refusals int64
-	// counter says that the resource is a plain counter.
-	counter bool
-	// hasSteps says that one of the policies is stepped.
-	hasSteps bool
-
-	obs     Observation
-	verdict verdict
-
-	// changed says that progress changed since a Scaler last stored it.
-	changed bool
-	journal journal
-}
-
-// journal hears what happens inside an engine. A Scaler makes history of it.
-type journal interface {
-	scheduled(scheduleOutcome)
-	alarmChanged(a *runningAlarm, from AlarmState)
-	// resolved tells the fate of the intent: nil if the resource accepted it.
-	resolved(err error)
-	// landed tells the fate of the change in flight.
-	landed(outcome ActivityState, why string)
+	core     engine.Engine
+	policies []*runningPolicy
+	// seen is the last reading of the resource, which every policy is shown.
+	seen Observation
 }
 
 // NewEngine returns an engine for a spec that was put at the given time. The
@@ -66,7 +32,8 @@ func NewEngine(spec Spec, now time.Time) (*Engine, error) {
 		return nil, err
 	}
 	e := new(Engine)
-	if err := e.configure(spec, progress{}.adopt(nil, spec, now), startAfresh); err != nil {
+	progress := engine.Progress{}.Adopt(nil, spec.core(), now)
+	if err := e.configure(spec, progress, func(p Policy) (Decider, error) { return p.Start(nil) }); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -74,199 +41,147 @@ func NewEngine(spec Spec, now time.Time) (*Engine, error) {
 
 // Metrics lists the series that the caller must supply through [Engine.Record].
 // The resource's own metrics are not among them.
-func (e *Engine) Metrics() []backend.Metric {
-	var metrics []backend.Metric
-	for _, s := range e.external() {
-		metrics = append(metrics, s.metric)
-	}
-	return metrics
-}
-
-func (e *Engine) external() []*series {
-	return slices.DeleteFunc(slices.Clone(e.series), func(s *series) bool { return s.own != external })
-}
+func (e *Engine) Metrics() []backend.Metric { return e.core.Metrics() }
 
 // Record takes a sample of one of [Engine.Metrics], for the next decision. It
 // drops one that is not finite, or is older than the last.
 func (e *Engine) Record(metric backend.Metric, sample backend.Sample) {
-	for _, s := range e.series {
-		if s.own == external && sameMetric(s.metric, metric) {
-			s.add(instantOf(sample.Time), sample.Value)
-			return
-		}
-	}
+	e.core.Record(&metric, sample.Time, sample.Value)
 }
 
-// Next returns when [Engine.Decide] is next due: a minute after the last tick,
-// or sooner for a scheduled action or an alarm with a shorter period.
-func (e *Engine) Next() time.Time { return min(e.tick.add(e.interval), e.nextFiring).time() }
+// Next returns when [Engine.Decide] is next due: after the shortest period of a
+// policy or an alarm, or sooner for a scheduled action or a policy's hours.
+func (e *Engine) Next() time.Time { return e.core.Next() }
 
 // Decide looks at the resource and says what its desired capacity should be.
-// Call it at each [Engine.Next]. In between it takes no sample and asks no
-// policy. If the decision is a change, make it and call [Engine.Applied].
+// Call it at each [Engine.Next]. A call in between takes no sample, and asks only
+// the policies that are woken by arrivals. If the decision is a change, make it
+// and call [Engine.Applied].
 func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
-	o := &e.obs
-	at := instantOf(now)
-	o.Capacity = c
-	o.Time, o.now = now, at
-	e.normalize()
-	tick, minute := e.advance()
-
-	if e.progress.Intent.exists() || e.progress.Flight.exists() {
-		e.follow()
-	}
-	if e.hasSteps {
-		e.followRise()
-	}
-	if at >= e.nextFiring {
-		e.runSchedules(now, e.spec.Suspended.Schedules || c.SchedulesSuspended)
-	}
-	o.Min, o.Max = e.progress.Min, e.progress.Max
-	if c.Bounded {
-		o.Min, o.Max = clamp(o.Min, c.Min, c.Max), clamp(o.Max, c.Min, c.Max)
-	}
-
-	v := &e.verdict
-	v.to, v.asked, v.hold, v.policy, v.enforced = o.Desired, o.Desired, HoldNotDue, nil, false
-	if tick {
-		e.sample(at)
-		roused := len(e.alarms) > 0 && e.evaluateAlarms(minute)
-		if minute || roused {
-			e.consult(minute)
-			e.combine(minute)
-		}
-	}
-	if e.progress.Enforce {
-		e.enforce()
-	}
-
-	if v.to != o.Desired && !e.spec.DryRun {
-		e.intend()
-	}
-	var policy string
-	if v.policy != nil {
-		policy = v.policy.info.Name
-	}
-	return Decision{From: o.Desired, To: v.to, Hold: v.hold, Policy: policy}
+	e.seen.Time, e.seen.Capacity = now, c
+	d := e.core.Decide(now, &e.seen.Capacity)
+	return Decision{From: d.From, To: d.To, Hold: Hold(d.Hold), Policy: d.Policy}
 }
 
-// normalize fills in what a plain counter leaves out.
-func (e *Engine) normalize() {
-	o := &e.obs
-	if e.counter = o.SlotsPerInstance <= 0; e.counter {
-		o.SlotsPerInstance, o.Ready, o.Pending = 1, o.Desired, 0
-	}
-	o.Pending = max(o.Pending, 0)
-	o.Demand = max(o.Demand, o.InUse)
-}
+// Applied tells the engine whether the resource accepted the change that
+// [Engine.Decide] last returned: err is nil if it did. A change that failed
+// starts no cooldown. If the outcome is unknown, do not call Applied: the next
+// decision reads it from the resource.
+func (e *Engine) Applied(err error) { e.core.Applied(err) }
 
-// advance reports whether this call is a tick, and whether it begins a minute.
-// A tick is dated when it was due, so that lateness does not disturb windows.
-func (e *Engine) advance() (tick, minute bool) {
-	o := &e.obs
-	elapsed := o.now.sub(e.tick)
-	switch {
-	case e.started && elapsed == e.interval:
-		e.tick = o.now
-	case !e.started || elapsed < -e.interval || elapsed > maxGap+earlySlack:
-		e.restart(elapsed < 0)
-		return true, true
-	case !e.ticks(o.now):
-		return false, false
-	default:
-		e.tick = e.tick.add((elapsed + earlySlack).Truncate(e.interval))
-		o.now = e.tick
-	}
-	if e.tick.sub(e.minute) < time.Minute {
-		return true, false
-	}
-	e.minute = e.tick
-	return true, true
-}
+// Reason explains the last decision to an operator, as in
+// "utilization 82% ≥ 75% for 5 min: 40 → 50". The text is built only here, so
+// call it before [Engine.Applied] or the next decision.
+func (e *Engine) Reason() string { return e.core.Reason(e.seen.Time.Location()) }
 
-// ticks reports whether a call at this time would be a tick.
-func (e *Engine) ticks(now instant) bool {
-	elapsed := now.sub(e.tick)
-	return !e.started || elapsed < -e.interval || elapsed >= e.interval-earlySlack
-}
+// UseRule says whether the resource is a backend.DemandFollower. If it is, give
+// it [Engine.Rule] after each decision. While that rule is not zero it brings
+// about any change too, so only call [Engine.Applied]. By default the engine
+// makes each change itself.
+func (e *Engine) UseRule(use bool) { e.core.UseRule = use }
 
-// restart begins ticking afresh, and forgets samples from before a break: a
-// window with a hole in it must not pass for a full one.
-func (e *Engine) restart(backwards bool) {
-	now := e.obs.now
-	if e.started {
-		for _, s := range e.series {
-			s.forget(backwards)
-		}
-	}
-	e.started, e.tick, e.minute, e.refusals = true, now, now, -1
-	e.nextFiring = min(e.nextFiring, now)
-}
+// Rule returns the rule that the resource should follow, or the zero value.
+func (e *Engine) Rule() backend.DemandRule { return e.core.Rule() }
 
-// sample reads the resource's own metrics.
-func (e *Engine) sample(now instant) {
-	o := &e.obs
-	refused := int64(-1)
-	if e.refusals >= 0 {
-		refused = o.Refusals - e.refusals
+// Prime restarts each policy whose decider is a [Primer], and teaches it the
+// demand in each minute from start. It is an error if there is none.
+func (e *Engine) Prime(start time.Time, demand []int) error {
+	if len(demand) == 0 || slices.Min(demand) < 0 {
+		return fleetkit.Invalid("demand", "must hold at least one minute, and none below zero")
 	}
-	e.refusals = o.Refusals
-	for _, s := range e.series {
-		if s.own != external {
-			s.add(o.now, s.own.read(&o.Capacity, refused))
-		}
-		s.settle(o.now, now)
-	}
-}
-
-// evaluateAlarms reports whether any alarm changed state.
-func (e *Engine) evaluateAlarms(minute bool) (changed bool) {
-	for _, a := range e.alarms {
-		if !minute && a.interval() == time.Minute {
-			continue
-		}
-		a.measure(e.obs.now)
-		from := a.state
-		if a.state = a.judge(); a.state == from {
-			continue
-		}
-		e.progress.Alarms[a.Name] = alarmMark{State: a.state, Since: e.obs.Time.UTC()}
-		e.changed, changed = true, true
-		if e.journal != nil {
-			e.journal.alarmChanged(a, from)
-		}
-	}
-	return changed
-}
-
-// consult asks the policies for advice. Within a minute, only those that alarms
-// drive are asked again.
-func (e *Engine) consult(minute bool) {
-	o := &e.obs
+	primed := false
 	for _, p := range e.policies {
-		if !minute && !p.info.stepped {
+		if _, ok := p.decider.(Primer); !ok {
 			continue
 		}
-		p.elapsed = o.now.sub(p.consulted)
-		if !p.hasAdvised || p.elapsed < 0 {
-			p.elapsed = 0
-		} else if p.elapsed != time.Minute {
-			p.elapsed = p.elapsed.Round(time.Minute)
+		decider, err := p.policy.Start(nil)
+		if err != nil {
+			return err
 		}
-		p.consulted, p.hasAdvised = o.now, true
-		for i, s := range p.series {
-			p.values[i] = s.present(o.now)
+		if primer, ok := decider.(Primer); ok {
+			primer.Prime(start, demand)
+			p.decider, primed = primer, true
+			p.core.Restart()
 		}
-		p.advice = p.decider.Decide(e.observe(p))
 	}
+	return check.That(primed, "Policies", "none of them learns from recorded demand")
 }
 
-// observe returns the observation as one policy sees it.
-func (e *Engine) observe(p *runningPolicy) *Observation {
-	o := &e.obs
-	if o.policy != p {
-		o.policy, o.Values = p, p.values
+// configure makes the engine run spec from the given progress. It keeps the
+// policies whose settings are unchanged, and starts the others. After an error
+// the engine is unusable.
+func (e *Engine) configure(spec Spec, progress engine.Progress, start func(Policy) (Decider, error)) error {
+	core, running := spec.core(), make([]*runningPolicy, len(spec.Policies))
+	for i, policy := range spec.Policies {
+		var err error
+		if running[i], err = e.run(policy, start); err != nil {
+			return check.Under(fmt.Sprintf("Policies[%d]", i), err)
+		}
+		core.Policies[i] = &running[i].core
 	}
-	o.Elapsed = p.elapsed
+	e.policies = running
+	return e.core.Configure(core, progress)
+}
+
+// run returns the policy as it already runs, or else starts it.
+func (e *Engine) run(policy Policy, start func(Policy) (Decider, error)) (p *runningPolicy, err error) {
+	if i := slices.IndexFunc(e.policies, func(p *runningPolicy) bool { return reflect.DeepEqual(p.policy, policy) }); i >= 0 {
+		return e.policies[i], nil
+	}
+	info := infoOf(policy)
+	p = &runningPolicy{policy: policy, info: info, seen: &e.seen}
+	p.core = engine.Policy{
+		Name: info.Name, Metrics: info.Metrics, Sessions: info.Sessions, Triggered: info.Triggered,
+		Period: info.Period, OnArrival: info.OnArrival,
+		OutCooldown: info.OutCooldown, InCooldown: info.InCooldown, WaitForScaleOut: info.WaitForScaleOut,
+		Decider: p,
+	}
+	if during, ok := asDuring(policy); ok {
+		if p.core.Hours, err = during.hours(); err != nil {
+			return nil, err
+		}
+	}
+	p.decider, err = start(policy)
+	return p, err
+}
+
+// runningPolicy connects a [Decider] to the engine.
+type runningPolicy struct {
+	policy  Policy
+	info    PolicyInfo
+	decider Decider
+	core    engine.Policy
+	seen    *Observation
+}
+
+func (p *runningPolicy) observation() *Observation {
+	o := p.seen
+	if o.policy != &p.core {
+		o.policy, o.Values = &p.core, p.core.Values()
+	}
+	o.Elapsed = p.core.Elapsed()
 	return o
+}
+
+// Decide implements engine.Decider.
+func (p *runningPolicy) Decide(rule *backend.DemandRule) engine.Advice {
+	advice := p.decider.Decide(p.observation())
+	if advice.core.Kind == engine.Follow {
+		*rule = advice.rule
+	}
+	return advice.core
+}
+
+// Explain implements engine.Decider.
+func (p *runningPolicy) Explain() string { return p.decider.Explain(p.observation()) }
+
+func (p *runningPolicy) status() PolicyStatus {
+	status := PolicyStatus{Name: p.info.Name, Kind: p.info.Kind, Reason: p.core.Explain(), OffHours: p.core.OffHours()}
+	if reporter, ok := p.decider.(GoalReporter); ok {
+		status.Goal = reporter.Goal()
+	}
+	if !units.Finite(status.Goal.Target) || !units.Finite(status.Goal.Achieved) { // JSON could not store it.
+		status.Goal = Goal{Missed: status.Goal.Missed}
+	}
+	return status
 }

@@ -2,42 +2,54 @@ package scaling
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
-// fetchMetrics records the samples that are new since the last tick. The
-// metrics are read together, so that a source that hangs costs one timeout. One
-// that fails leaves a hole, which the policies treat as absent data.
-func (w *worker) fetchMetrics(ctx context.Context, now time.Time) {
-	wanted := w.engine.external()
-	errs := idle.Each(ctx, wanted, func(ctx context.Context, s *series) error { return w.fetch(ctx, s, now) })
-	if ctx.Err() != nil {
-		return
-	}
-	for i, s := range wanted {
-		w.complain("reading the metric "+metricKey(s.metric), errs[i])
-	}
+// fetch is a query for new samples, and what came of it.
+type fetch struct {
+	engine.Query
+	samples []backend.Sample
+	err     error
 }
 
-func (w *worker) fetch(ctx context.Context, s *series, now time.Time) error {
-	from := now.Add(-s.keep)
-	if newest := s.newest.time(); len(s.samples) > 0 && newest.After(from) && newest.Before(now) {
-		from = newest
+// fetchMetrics records the samples that are new. The metrics are read together,
+// so that a source that hangs costs one timeout. One that fails leaves a hole,
+// which the policies treat as absent data.
+func (w *worker) fetchMetrics(ctx context.Context, now time.Time) (fetches []*fetch) {
+	for _, query := range w.engine.core.Queries(now) {
+		fetches = append(fetches, &fetch{Query: query})
 	}
-	samples, err := control.Call(ctx, w.runner.Env, callTimeout, func(ctx context.Context) ([]backend.Sample, error) {
-		return w.metrics.Samples(ctx, s.metric, from, now)
+	idle.Each(ctx, fetches, func(ctx context.Context, f *fetch) error {
+		f.samples, f.err = control.Call(ctx, w.runner.Env, callTimeout, func(ctx context.Context) ([]backend.Sample, error) {
+			return w.metrics.Samples(ctx, f.Metric, f.After, now)
+		})
+		return nil
 	})
-	if err != nil {
-		return err
-	}
-	for _, sample := range samples {
-		if sample.Time.After(from) && !sample.Time.After(now) {
-			s.add(instantOf(sample.Time), sample.Value)
+	for _, f := range fetches {
+		for _, sample := range f.samples {
+			if f.err == nil && sample.Time.After(f.After) && !sample.Time.After(now) {
+				w.engine.Record(f.Metric, sample)
+			}
 		}
 	}
-	return nil
+	return fetches
+}
+
+// reportMetrics reports the metrics that cannot be read, or stay absent.
+func (w *worker) reportMetrics(fetches []*fetch) {
+	for _, f := range fetches {
+		err := f.err
+		if limit, absent := w.engine.core.Absent(f.Metric); absent && err == nil {
+			err = fmt.Errorf("it has had no sample for %s", units.SpanText(limit))
+		}
+		w.report("reading the metric "+series.Key(f.Metric), err)
+	}
 }

@@ -2,19 +2,23 @@ package scaling
 
 import (
 	"bytes"
+	"cmp"
+	"encoding"
 	"fmt"
 
 	"github.com/fleetkit/fleetkit/internal/control"
 )
 
 // guard is a policy's decider as a Scaler runs it, so that a policy which
-// panics or cannot start takes nothing else with it. A decider that panicked is
+// panics or cannot start affects nothing else. A decider that panicked is
 // not trusted again: the next decision starts another, from the last good state.
 type guard struct {
 	policy Policy
 	name   string
 	// decider is nil before the first decision, and after a failure.
 	decider Decider
+	// restarted says that the last decision was the decider's first.
+	restarted bool
 	// saved is the state that was last marshalled, or that the guard was given.
 	saved []byte
 	// err is what went wrong in the last decision, or in explaining it.
@@ -26,11 +30,12 @@ func guardOf(p *runningPolicy) *guard { return p.decider.(*guard) }
 
 func (g *guard) Decide(o *Observation) (advice Advice) {
 	g.err = control.Recover(func() (err error) {
-		if g.decider == nil {
+		g.restarted = g.decider == nil
+		if g.restarted {
 			if g.decider, err = g.start(); err != nil {
 				return err
 			}
-			o.Elapsed, o.policy.elapsed = 0, 0
+			o.Elapsed = 0
 		}
 		advice = g.decider.Decide(o)
 		return nil
@@ -58,11 +63,22 @@ func (g *guard) Explain(o *Observation) (reason string) {
 	case g.decider == nil:
 		return fmt.Sprintf("policy %q failed: %v", g.name, g.err)
 	}
+	if g.restarted {
+		o.Elapsed = 0
+	}
 	if err := control.Recover(func() error { reason = g.decider.Explain(o); return nil }); err != nil {
 		g.err = err
 		return fmt.Sprintf("policy %q failed to give its reason: %v", g.name, err)
 	}
 	return reason
+}
+
+// Goal implements [GoalReporter], whether or not the decider does.
+func (g *guard) Goal() (goal Goal) {
+	if reporter, ok := g.decider.(GoalReporter); ok {
+		g.err = cmp.Or(g.err, control.Recover(func() error { goal = reporter.Goal(); return nil }))
+	}
+	return goal
 }
 
 // state returns the last good state, and any error in bringing it up to date.
@@ -74,8 +90,8 @@ func (g *guard) state() ([]byte, error) {
 	return g.saved, err
 }
 
-// primable reports whether priming may have replaced the policy's state.
-func (g *guard) primable() bool {
-	_, ok := g.decider.(Primer)
+// learns reports whether priming may have replaced the policy's state.
+func (g *guard) learns() bool {
+	_, ok := g.decider.(encoding.BinaryMarshaler)
 	return ok || g.decider == nil
 }

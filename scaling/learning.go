@@ -22,8 +22,8 @@ const (
 	smallState = 4 << 10
 )
 
-// memory tracks what a worker has stored of its deciders' state.
-type memory struct {
+// saves tracks what a worker has stored of its deciders' state.
+type saves struct {
 	// last is what was last stored for each policy.
 	last  map[string]learned
 	since time.Time
@@ -32,7 +32,7 @@ type memory struct {
 
 // unsaved returns the learned state that is due to be stored.
 func (w *worker) unsaved(now time.Time, acting bool) map[string]learned {
-	m := &w.memory
+	m := &w.saves
 	switch {
 	case m.wait == 0 || now.Before(m.since):
 		m.since, m.wait = now, min(firstSave, w.saveInterval)
@@ -50,12 +50,12 @@ func (w *worker) unsaved(now time.Time, acting bool) map[string]learned {
 func (w *worker) changedStates(limit int) map[string]learned {
 	states := map[string]learned{}
 	for _, p := range w.engine.policies {
-		last := w.memory.last[p.info.Name]
+		last := w.saves.last[p.info.Name]
 		if len(last.State) > limit {
 			continue
 		}
 		data, err := guardOf(p).state()
-		w.complain(fmt.Sprintf("saving what policy %q learned", p.info.Name), err)
+		w.report(fmt.Sprintf("saving what policy %q learned", p.info.Name), err)
 		if data != nil && len(data) <= limit && !bytes.Equal(data, last.State) {
 			states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
 		}
@@ -78,9 +78,9 @@ func marshalState(decider Decider) (data []byte, err error) {
 	return bytes.Clone(data), nil
 }
 
-// guarding returns a starter that puts each policy behind a guard. The policy
+// guarding returns a function that starts each policy behind a guard. The policy
 // carries on from the one that it replaces, or else from what is stored.
-func guarding(running []*runningPolicy, stored map[string]learned) starter {
+func guarding(running []*runningPolicy, stored map[string]learned) func(Policy) (Decider, error) {
 	return func(policy Policy) (Decider, error) {
 		info := infoOf(policy)
 		g := &guard{policy: policy, name: info.Name}
@@ -108,37 +108,51 @@ func (s *Scaler) Prime(ctx context.Context, resource string, start time.Time, de
 	if err != nil {
 		return err
 	}
-	states := map[string]learned{}
-	err = control.Recover(func() error {
-		e, err := NewEngine(status.Spec, s.runner.Now())
-		if err != nil {
+	var trained *Engine
+	if err := control.Recover(func() (err error) {
+		if trained, err = NewEngine(status.Spec, s.runner.Now()); err != nil {
 			return err
 		}
-		if err := e.Prime(start, demand); err != nil {
-			return err
-		}
-		for _, p := range e.policies {
-			if _, ok := p.decider.(Primer); ok {
-				data, err := marshalState(p.decider)
-				if err != nil {
-					return fmt.Errorf("policy %q: %w", p.info.Name, err)
-				}
-				states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
-			}
-		}
-		return nil
-	})
-	if err != nil {
+		return trained.Prime(start, demand)
+	}); err != nil {
 		return err
 	}
+	primers := slices.DeleteFunc(trained.policies, func(p *runningPolicy) bool {
+		_, ok := p.decider.(Primer)
+		return !ok
+	})
+	return s.replaceLearned(ctx, resource, primers)
+}
+
+// PrimeFrom replaces what the resource's policies have learned with what the
+// same policies have learned in an engine, such as one that replayed a job log.
+// It is an error if none of them has state to marshal.
+func (s *Scaler) PrimeFrom(ctx context.Context, resource string, trained *Engine) error {
+	return s.replaceLearned(ctx, resource, trained.policies)
+}
+
+func (s *Scaler) replaceLearned(ctx context.Context, resource string, trained []*runningPolicy) error {
+	states := map[string]learned{}
+	for _, p := range trained {
+		data, err := marshalState(p.decider)
+		if err != nil {
+			return fmt.Errorf("policy %q: %w", p.info.Name, err)
+		}
+		if data != nil {
+			states[p.info.Name] = learned{Kind: p.info.Kind, State: data}
+		}
+	}
+	if len(states) == 0 {
+		return fleetkit.Invalid("Policies", "none of them has learned anything")
+	}
 	return s.runner.Update(ctx, resource, func(m *model, _ *state.Tx) error {
-		spec, rec, err := m.current()
+		spec, rec, err := m.changeable()
 		if err != nil {
 			return err
 		}
 		for name, l := range states {
 			if !spec.hasPolicy(l.Kind, name) {
-				return fmt.Errorf("policy %q was removed while it was being primed: %w", name, fleetkit.ErrConflict)
+				return fmt.Errorf("policy %q is not in the stored spec: %w", name, fleetkit.ErrConflict)
 			}
 		}
 		primed := *rec

@@ -1,11 +1,13 @@
 package scaling
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
 )
 
 // model is the stored state of one scaled resource.
@@ -16,22 +18,30 @@ type model struct {
 	learned    *state.Table[learned]
 	activities *state.Log[Activity]
 
-	// latest is this replica's newest decision. It is not stored, because an
+	// latest is what this replica last decided. It is not stored, because an
 	// idle scaler would then write every minute.
-	latest Report
+	latest summary
 }
 
 // record is all that changes as a scaler runs. Every change to the spec or to
 // learned state rewrites it too, so a worker that finds it as it left it knows
 // that nothing else has changed.
 type record struct {
-	Progress progress
+	Progress engine.Progress
 	Open     openActivities `json:",omitzero"`
-	// Latest is the newest decision when the record was written.
-	Latest Report `json:",omitzero"`
+	// summary is as it was when the record was written.
+	summary
 	// Puts counts the versions of the spec, and Primes the calls to Prime.
 	Puts   int
 	Primes int `json:",omitzero"`
+	// Deleting says that the spec goes as soon as the resource's rule is withdrawn.
+	Deleting bool `json:",omitzero"`
+}
+
+// summary is the newest decision, and what each policy made of it.
+type summary struct {
+	Latest   Report         `json:",omitzero"`
+	Policies []PolicyStatus `json:",omitempty"`
 }
 
 // learned is what a decider marshalled, kept under its policy's name.
@@ -40,18 +50,13 @@ type learned struct {
 	State []byte
 }
 
-const (
-	historyAge   = 6 * 7 * 24 * time.Hour
-	historyCount = 100_000
-)
-
-func newModel(name string, s *state.Schema) *model {
+func newModel(name string, s *state.Schema, keep Retention) *model {
 	return &model{
 		name:       name,
 		spec:       state.NewCell[Spec](s, "spec", nil),
 		record:     state.NewCell[record](s, "record", nil),
 		learned:    state.NewTable[learned](s, "learned", nil),
-		activities: state.NewLog[Activity](s, "activity", state.Retention{Count: historyCount, Age: historyAge}),
+		activities: state.NewLog[Activity](s, "activity", state.Retention{Count: keep.Activities, Age: keep.Age}),
 	}
 }
 
@@ -67,17 +72,31 @@ func (m *model) current() (*Spec, *record, error) {
 	return spec, rec, nil
 }
 
+// changeable is current, for a call that changes something.
+func (m *model) changeable() (*Spec, *record, error) {
+	spec, rec, err := m.current()
+	if err == nil && rec.Deleting {
+		err = fmt.Errorf("scaling spec %q is being deleted: %w", m.name, fleetkit.ErrConflict)
+	}
+	return spec, rec, err
+}
+
 // put stores a spec, carrying over the progress and learning that still apply.
-func (m *model) put(spec Spec, now time.Time) {
-	old := m.spec.Ref()
-	if old != nil && (spec.Generation < old.Generation || state.Equal(*old, spec)) {
-		return
+func (m *model) put(spec Spec, actor string, now time.Time) error {
+	var (
+		before *engine.Spec
+		rec    record
+	)
+	switch old, stored, err := m.changeable(); {
+	case errors.Is(err, fleetkit.ErrConflict):
+		return err
+	case err != nil: // There is nothing to carry over.
+	case spec.Generation < old.Generation || state.Equal(*old, spec):
+		return nil
+	default:
+		before, rec = new(old.core()), *stored
 	}
-	rec, ok := m.record.Get()
-	if !ok {
-		old = nil
-	}
-	rec.Progress = rec.Progress.adopt(old, spec, now)
+	rec.Progress = rec.Progress.Adopt(before, spec.core(), now)
 	rec.Puts++
 	m.spec.Put(spec)
 	m.record.Put(rec)
@@ -86,13 +105,17 @@ func (m *model) put(spec Spec, now time.Time) {
 			m.learned.Delete(name)
 		}
 	}
+	if actor != "" {
+		m.activities.Append(now, Activity{
+			Started: now, Finished: now, State: SpecPut, Actor: actor, Reason: actor + " put the spec",
+			Min: rec.Progress.Min, Max: rec.Progress.Max,
+		})
+	}
+	return nil
 }
 
-func (s Spec) hasPolicy(kind, name string) bool {
-	for _, p := range s.Policies {
-		if info := infoOf(p); info.Kind == kind && info.Name == name {
-			return true
-		}
-	}
-	return false
+// drop deletes everything.
+func (m *model) drop(tx *state.Tx) {
+	tx.Drop()
+	tx.After(func() { m.latest = summary{} })
 }

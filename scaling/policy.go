@@ -1,10 +1,16 @@
 package scaling
 
 import (
+	"cmp"
 	"encoding"
+	"errors"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // Policy is a rule for choosing capacity. Its value holds only settings, which
@@ -33,10 +39,25 @@ type PolicyInfo struct {
 	Metrics []backend.Metric
 	// Sessions says that the policy needs a resource which measures sessions.
 	Sessions bool
+	// Triggered says that alarms name the policy, which reads them from
+	// [Observation.Triggers]. It is also asked whenever an alarm changes state,
+	// and its scale-in overrules [BlockScaleIn].
+	Triggered bool
 
-	stepped bool // driven by alarms
-	paced   bool // waits for a scale-out to finish before it scales in
-	out, in time.Duration
+	// Period is how often the policy is asked: whole seconds that divide a
+	// minute. It defaults to a minute.
+	Period time.Duration
+	// OnArrival has it asked when sessions have arrived too, at most once a
+	// second, if the resource is a backend.CapacityWatcher.
+	OnArrival bool
+
+	// OutCooldown is how long the policy's next scale-out waits, and InCooldown
+	// how long every policy's next scale-in waits, after the resource has reached
+	// a change that this policy made in that direction. A change in the other
+	// direction ends a cooldown. Zero is none.
+	OutCooldown, InCooldown time.Duration
+	// WaitForScaleOut keeps it from scaling in while a scale-out is under way.
+	WaitForScaleOut bool
 }
 
 // Decider is a [Policy] at work on one resource. Its advice must depend only on
@@ -52,7 +73,7 @@ type PolicyInfo struct {
 // is reported as fleetkit.Stalled. At the next decision it is started again,
 // from the state that it last marshalled.
 type Decider interface {
-	// Decide is called once a minute, even while scaling is suspended.
+	// Decide is called once in each [PolicyInfo.Period], even while scaling is suspended.
 	Decide(o *Observation) Advice
 	// Explain gives the reason for the last advice, as a phrase for an
 	// operator such as "demand 40 plus 5 spare". It is called only when
@@ -72,74 +93,62 @@ type Primer interface {
 	Prime(start time.Time, demand []int)
 }
 
-// Observation is what a [Decider] knows about the present.
-type Observation struct {
-	// Time is when the resource was read.
-	Time time.Time
-	// Elapsed is the whole minutes since this decider's previous observation:
-	// one minute as a rule, more after a gap. It is zero at the first, even if
-	// state was restored, and after the clock went back.
-	Elapsed time.Duration
-	// Capacity is the resource's state. SlotsPerInstance is at least 1, and a
-	// plain counter's Ready equals its Desired. Min and Max are the bounds in
-	// force: the spec's, as changed by schedules, within the resource's own.
-	backend.Capacity
-	// Values holds the newest sample of each of [PolicyInfo.Metrics], or NaN
-	// where there is none from the last two minutes.
-	Values []float64
-
-	policy *runningPolicy
-	now    instant
-	// stepBase is what a step adds to, outside a cooldown.
-	stepBase int
+// GoalReporter is a [Decider] that aims at a goal, which [Status] shows.
+type GoalReporter interface {
+	Decider
+	// Goal is called after Decide.
+	Goal() Goal
 }
 
-// Advice is a [Decider]'s answer. The zero value is [NoData].
-type Advice struct {
-	capacity int
-	stance   stance
-	// hold says why a policy that would like to act does not.
-	hold Hold
+// Goal is a percentage that a policy aims at, and how it has done lately.
+type Goal struct {
+	Target, Achieved float64
+	// Missed says that an operator should look. Each change of it is stored, so
+	// it should not flicker.
+	Missed bool `json:",omitzero"`
 }
 
-type stance uint8
+// NoCooldown turns off a cooldown of a built-in policy, whose zero value means
+// the default.
+const NoCooldown time.Duration = -1
 
 const (
-	uninformed stance = iota
-	// indifferent leaves scale-in to others. Steps stop at its capacity.
-	indifferent
-	// content opposes scale-in, except by steps, which stop at its capacity.
-	content
-	wanting
+	defaultCooldown = 5 * time.Minute
+	year            = 365 * 24 * time.Hour
 )
 
-// Want advises a desired capacity. The largest among a spec's policies wins,
-// and is rounded up to whole instances and kept within the bounds. It starts no
-// cooldown, and may cancel capacity that is still booting.
-func Want(capacity int) Advice {
-	return Advice{capacity: min(max(capacity, 0), maxCapacity), stance: wanting}
+func cooldownOf(setting time.Duration) time.Duration {
+	return max(cmp.Or(setting, defaultCooldown), 0)
 }
 
-// Abstain leaves the decision to the other policies.
-func Abstain() Advice { return Advice{stance: indifferent} }
-
-// NoData says that the policy cannot tell. It keeps every policy from scaling
-// in, and none from scaling out.
-func NoData() Advice { return Advice{} }
-
-// Wanted returns the capacity given to [Want], and whether there is one.
-func (a Advice) Wanted() (capacity int, ok bool) {
-	if a.stance != wanting {
-		return 0, false
-	}
-	return a.capacity, true
+func checkCooldown(field string, setting time.Duration) error {
+	return check.That(setting >= NoCooldown && setting <= year, field, "%v is not from zero to a year, or NoCooldown", setting)
 }
 
-// infoOf returns a policy's description with its default name filled in.
+// infoOf returns a policy's description with its defaults filled in.
 func infoOf(p Policy) PolicyInfo {
 	info := p.Info()
-	if info.Name == "" {
-		info.Name = info.Kind
-	}
+	info.Name, info.Period = cmp.Or(info.Name, info.Kind), cmp.Or(info.Period, units.Period)
 	return info
+}
+
+func validatePolicy(p Policy) (name string, err error) {
+	if p == nil {
+		return "", errors.New("is nil")
+	}
+	if err := p.Validate(); err != nil {
+		return "", err
+	}
+	info := infoOf(p)
+	for _, metric := range info.Metrics {
+		err = cmp.Or(err, series.Validate(metric))
+	}
+	periodFits := info.Period > 0 && info.Period%engine.MinPeriod == 0 && units.Period%info.Period == 0
+	return info.Name, cmp.Or(
+		err,
+		check.Name("Kind", info.Kind),
+		check.That(periodFits, "Period", "%v is not whole seconds that divide a minute", info.Period),
+		check.Range("OutCooldown", info.OutCooldown, 0, year),
+		check.Range("InCooldown", info.InCooldown, 0, year),
+	)
 }

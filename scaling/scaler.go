@@ -13,14 +13,17 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
 )
 
 // Config configures a [Scaler].
 type Config struct {
 	// Resources finds what a spec names. It is required. A fleet.Manager is
-	// one, and so is [Resources].
+	// one, and so is [Resources]. A replica leaves a spec to the others for as
+	// long as it cannot find the resource.
 	Resources backend.Resources
 	// Store keeps specs, cooldowns and history. It is required.
 	Store backend.Store
@@ -33,10 +36,12 @@ type Config struct {
 	// SaveInterval is the longest that what a policy has learned goes unstored,
 	// and so the most that a crash can lose. It defaults to an hour.
 	SaveInterval time.Duration
+	// Retention bounds each resource's history.
+	Retention Retention
 
 	// Clock defaults to the real one.
 	Clock clock.Clock
-	// Logger defaults to logging nothing.
+	// Logger defaults to slog.Default, for warnings and errors only.
 	Logger *slog.Logger
 	// OnEvent, if set, receives each fleetkit.ScalingActivity,
 	// fleetkit.AlarmChanged and fleetkit.Stalled.
@@ -47,6 +52,14 @@ type Config struct {
 	Seed uint64
 }
 
+// Retention bounds a history.
+type Retention struct {
+	// Age is how long an activity is kept. It defaults to six weeks.
+	Age time.Duration
+	// Activities is how many are kept. It defaults to 100,000.
+	Activities int
+}
+
 // Scaler applies stored specs to their resources. Its methods are safe for
 // concurrent use, and any replica on the same store serves any of them.
 type Scaler struct {
@@ -55,16 +68,24 @@ type Scaler struct {
 	metrics      backend.Metrics
 	kinds        []Policy
 	saveInterval time.Duration
+
+	missing missingResources
+	// lookedForMissing is used only by lookForMissing.
+	lookedForMissing time.Time
+	stagger          stagger
 }
 
 // New returns a scaler. It starts nothing: call [Scaler.Run].
 func New(c Config) (*Scaler, error) {
-	switch {
-	case c.Resources == nil:
-		return nil, fleetkit.Invalid("Resources", "is required")
-	case c.SaveInterval < 0:
-		return nil, fleetkit.Invalid("SaveInterval", "must not be negative")
+	if err := cmp.Or(
+		check.That(c.Resources != nil, "Resources", "is required"),
+		check.That(c.SaveInterval >= 0, "SaveInterval", "must not be negative"),
+		check.That(c.Retention.Age >= 0, "Retention.Age", "must not be negative"),
+		check.That(c.Retention.Activities >= 0, "Retention.Activities", "must not be negative"),
+	); err != nil {
+		return nil, err
 	}
+	keep := Retention{Age: cmp.Or(c.Retention.Age, 6*7*24*time.Hour), Activities: cmp.Or(c.Retention.Activities, 100_000)}
 	s := &Scaler{resources: c.Resources, metrics: c.Metrics, kinds: builtinPolicies(), saveInterval: cmp.Or(c.SaveInterval, time.Hour)}
 	for i, p := range c.Policies {
 		if p == nil || p.Info().Kind == "" || s.knows(p.Info().Kind) {
@@ -75,7 +96,8 @@ func New(c Config) (*Scaler, error) {
 	var err error
 	s.runner, err = control.New(control.Config[model]{
 		Options: control.Options{Store: c.Store, Clock: c.Clock, Logger: c.Logger, OnEvent: c.OnEvent, OnTiming: c.OnTiming, Seed: c.Seed},
-		Kind:    "scaling", NewModel: newModel, Check: s.check,
+		Kind:    "scaling", Check: s.checkStored, Shared: s.lookForMissing,
+		NewModel:  func(name string, schema *state.Schema) *model { return newModel(name, schema, keep) },
 		NewWorker: func(owner *control.Owner[model]) control.Worker { return &worker{Scaler: s, owner: owner} },
 	})
 	if err != nil {
@@ -120,21 +142,47 @@ func (s *Scaler) Put(ctx context.Context, spec Spec) error {
 		return err
 	}
 	return s.runner.Update(ctx, spec.Resource, func(m *model, tx *state.Tx) error {
-		m.put(stored, tx.Now)
-		return nil
+		return m.put(stored, fleetkit.ActorOf(ctx), tx.Now)
 	})
 }
 
 // Delete forgets a resource's spec, policies, schedules and history, and leaves
 // its capacity as it is. If there is no such spec, the error wraps
 // fleetkit.ErrNotFound.
+//
+// A resource that follows its demand is told to stop. If that fails, Delete
+// returns the error and the scaler keeps trying. Until it succeeds the spec can
+// be read, and Put fails with fleetkit.ErrConflict.
 func (s *Scaler) Delete(ctx context.Context, resource string) error {
-	return s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {
-		if _, _, err := m.current(); errors.Is(err, fleetkit.ErrNotFound) {
+	var following bool
+	if err := s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {
+		_, rec, err := m.current()
+		if errors.Is(err, fleetkit.ErrNotFound) {
 			return err
 		}
-		tx.Drop()
-		tx.After(func() { m.latest = Report{} })
+		following = err == nil && rec.Progress.Following
+		if !following {
+			m.drop(tx)
+			return nil
+		}
+		marked := *rec
+		marked.Deleting = true
+		m.record.Put(marked)
+		return nil
+	}); err != nil || !following {
+		return err
+	}
+	return s.finishDeleting(ctx, resource)
+}
+
+func (s *Scaler) finishDeleting(ctx context.Context, resource string) error {
+	if err := s.withdrawRule(ctx, resource); err != nil {
+		return err
+	}
+	return s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {
+		if rec := m.record.Ref(); rec != nil && rec.Deleting {
+			m.drop(tx)
+		}
 		return nil
 	})
 }
@@ -146,22 +194,20 @@ func (s *Scaler) knows(kind string) bool {
 	return slices.ContainsFunc(s.kinds, func(p Policy) bool { return p.Info().Kind == kind })
 }
 
-// check says why this replica must leave a stored spec to others.
-func (s *Scaler) check(m *model) error {
-	if spec := m.spec.Ref(); spec != nil {
-		return s.checkRunnable(*spec)
+// checkStored says why this replica must leave a stored spec to others.
+func (s *Scaler) checkStored(m *model) error {
+	spec, _, err := m.changeable()
+	if err != nil {
+		return nil //nolint:nilerr // The worker finishes a deletion, or reports what is unreadable.
 	}
-	return nil
+	return cmp.Or(s.missing.err(m.name), s.checkRunnable(*spec))
 }
 
 func (s *Scaler) checkRunnable(stored Spec) error {
 	for i, p := range stored.Policies {
 		if encoded, ok := p.(encodedPolicy); ok && !s.knows(encoded.Kind) {
-			return within(fmt.Sprintf("Policies[%d]", i), unknownKind(encoded.Kind))
+			return check.Under(fmt.Sprintf("Policies[%d]", i), unknownKind(encoded.Kind))
 		}
-	}
-	if fixed, ok := s.resources.(Resources); ok && fixed[stored.Resource] == nil {
-		return fleetkit.Invalid("Resource", "%q is not in Config.Resources: %w", stored.Resource, fleetkit.ErrNotFound)
 	}
 	return s.checkConfig(stored)
 }
@@ -169,9 +215,9 @@ func (s *Scaler) checkRunnable(stored Spec) error {
 func (s *Scaler) checkConfig(spec Spec) error {
 	gauges, fixed := s.metrics.(Gauges)
 	lacking := func(m backend.Metric) bool {
-		return ownMetricOf(m) == external && (s.metrics == nil || fixed && gauges[m.Name] == nil)
+		return series.OwnOf(m) == series.External && (s.metrics == nil || fixed && gauges[m.Name] == nil)
 	}
-	if field, ok := spec.findMetric(lacking, false); ok {
+	if field, ok := spec.findMetric(lacking); ok {
 		return fleetkit.Invalid(field, "reads a metric that is neither the resource's own nor in Config.Metrics")
 	}
 	return nil
@@ -184,28 +230,9 @@ func (s *Scaler) checkResource(ctx context.Context, spec Spec) error {
 	if errors.Is(err, fleetkit.ErrNotFound) || errors.Is(err, fleetkit.ErrInvalid) {
 		return &fleetkit.FieldError{Field: "Resource", Err: err}
 	}
+	s.missing.set(spec.Resource, nil)
 	if field, ok := spec.needsSessions(); ok && err == nil && !capacity.Sessions {
 		return fleetkit.Invalid(field, "needs a resource that measures sessions, such as a pool, and %q does not", spec.Resource)
 	}
 	return nil
-}
-
-// callTimeout bounds each call to a resource or to the source of metrics.
-const callTimeout = 20 * time.Second
-
-// read finds a resource and reads its state.
-func (s *Scaler) read(ctx context.Context, name string) (resource backend.Scalable, capacity backend.Capacity, err error) {
-	err = control.Do(ctx, s.runner.Env, callTimeout, func(ctx context.Context) (err error) {
-		if resource, err = s.resources.Scalable(ctx, name); err == nil {
-			capacity, err = resource.Capacity(ctx)
-		}
-		return err
-	})
-	if err == nil && (capacity.Desired < 0 || capacity.Ready < 0 || capacity.InUse < 0 || capacity.Bounded && capacity.Min > capacity.Max) {
-		err = fmt.Errorf("it reports an impossible capacity: %+v", capacity)
-	}
-	if err != nil {
-		err = fmt.Errorf("reading %q: %w", name, err)
-	}
-	return resource, capacity, err
 }

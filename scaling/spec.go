@@ -1,12 +1,16 @@
 package scaling
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/scaling/internal/engine"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // The limits of one spec.
@@ -15,7 +19,6 @@ const (
 	maxAlarms    = 200
 	maxSchedules = 200
 	maxSteps     = 20
-	maxCapacity  = 1_000_000_000
 )
 
 // Spec says how one resource is scaled.
@@ -29,7 +32,7 @@ type Spec struct {
 	// Min and Max bound the desired capacity, with 0 ≤ Min ≤ Max ≤ 1e9. Capacity
 	// is brought inside them when they are first put or changed. Putting them
 	// again unchanged does not undo a scheduled action. The resource's own
-	// bounds always win.
+	// bounds always win, and an operator's override of those replaces these.
 	Min, Max int
 	// ZeroMax confirms that a Max of zero is meant. Without it that is
 	// refused, because a forgotten Max would remove all capacity.
@@ -52,7 +55,8 @@ type Spec struct {
 // Suspension says which parts of scaling are paused.
 type Suspension struct {
 	// ScaleIn and ScaleOut keep policies from acting. They go on observing, and
-	// act at the first decision after they are resumed.
+	// act at the first decision after they are resumed. While ScaleOut is set, a
+	// pool does not follow its demand between decisions.
 	ScaleIn  bool `json:",omitzero"`
 	ScaleOut bool `json:",omitzero"`
 	// Schedules skips scheduled actions. They are not made up for later.
@@ -60,124 +64,129 @@ type Suspension struct {
 }
 
 // Validate reports the first bad field as a *fleetkit.FieldError.
-func (s Spec) Validate() error {
-	if err := control.CheckName("Resource", s.Resource); err != nil {
-		return err
-	}
-	return s.validateRules()
-}
+func (s Spec) Validate() error { return cmp.Or(check.Name("Resource", s.Resource), s.validateRules()) }
 
 // validateRules checks all that an Engine needs, which has no use for a name.
 func (s Spec) validateRules() error {
-	switch {
-	case s.Generation < 0:
-		return fleetkit.Invalid("Generation", "must not be negative")
-	case s.Min < 0:
-		return fleetkit.Invalid("Min", "must not be negative")
-	case s.Max == 0 && !s.ZeroMax:
-		return fleetkit.Invalid("Max", "is required; to allow no capacity at all, set ZeroMax")
-	case s.Max < s.Min:
-		return fleetkit.Invalid("Max", "%d is below Min, %d", s.Max, s.Min)
-	case s.Max > maxCapacity:
-		return overLimit("Max", s.Max, maxCapacity)
-	}
-	if err := validateList("Policies", s.Policies, maxPolicies, validatePolicy); err != nil {
+	if err := cmp.Or(
+		check.That(s.Generation >= 0, "Generation", "must not be negative"),
+		check.That(s.Min >= 0, "Min", "must not be negative"),
+		check.That(s.Max != 0 || s.ZeroMax, "Max", "is required; to allow no capacity at all, set ZeroMax"),
+		check.That(s.Max >= s.Min, "Max", "%d is below Min, %d", s.Max, s.Min),
+		checkLimit("Max", s.Max, units.Max),
+		checkList("Policies", s.Policies, maxPolicies, validatePolicy),
+		checkList("Alarms", s.Alarms, maxAlarms, Alarm.validate),
+		checkList("Schedules", s.Schedules, maxSchedules, ScheduledAction.validate),
+	); err != nil {
 		return err
 	}
-	if err := validateList("Alarms", s.Alarms, maxAlarms, Alarm.validate); err != nil {
-		return err
-	}
-	if err := validateList("Schedules", s.Schedules, maxSchedules, ScheduledAction.validate); err != nil {
-		return err
-	}
-	if err := s.validateTracking(); err != nil {
-		return err
-	}
-	return s.validateTriggers()
+	return cmp.Or(s.validateTracking(), s.validateTriggers())
 }
 
-// validateList checks each item, and that the names which check returns differ.
-func validateList[T any](field string, items []T, limit int, check func(T) (name string, err error)) error {
-	if len(items) > limit {
-		return overLimit(field, len(items), limit)
+// checkList checks each item, and that the names which validate returns differ.
+func checkList[T any](field string, items []T, limit int, validate func(T) (name string, err error)) error {
+	if err := checkLimit(field, len(items), limit); err != nil {
+		return err
 	}
 	seen := make(map[string]bool, len(items))
-	for i, item := range items {
-		name, err := check(item)
-		if err == nil {
-			err = control.CheckName("Name", name)
-		}
-		if err == nil && seen[name] {
-			err = fleetkit.Invalid("Name", "%q is used twice", name)
-		}
-		if err != nil {
-			return within(fmt.Sprintf("%s[%d]", field, i), err)
-		}
+	return check.Each(field, items, func(_ int, item T) error {
+		name, err := validate(item)
+		err = cmp.Or(err, check.Name("Name", name), check.That(!seen[name], "Name", "%q is used twice", name))
 		seen[name] = true
-	}
-	return nil
+		return err
+	})
 }
 
-func validatePolicy(p Policy) (string, error) {
-	if p == nil {
-		return "", errors.New("is nil")
-	}
-	if err := p.Validate(); err != nil {
-		return "", err
-	}
-	info := infoOf(p)
-	for _, metric := range info.Metrics {
-		if err := validateMetric(metric); err != nil {
-			return "", err
-		}
-	}
-	return info.Name, control.CheckName("Kind", info.Kind)
+func checkLimit(field string, got, limit int) error {
+	return check.That(got <= limit, field, "%w: %d, where the most is %d", fleetkit.ErrLimit, got, limit)
 }
 
-// validateTracking refuses two targets for one metric, which would fight.
+// validateTracking refuses two targets for one metric, which would work against
+// each other. Policies that are limited to hours may take turns.
 func (s Spec) validateTracking() error {
 	tracked := map[string]bool{}
-	for i, p := range s.Policies {
-		if info := p.Info(); info.paced && !info.stepped {
-			key := metricKey(info.Metrics[0])
-			if tracked[key] {
-				return fleetkit.Invalid(fmt.Sprintf("Policies[%d].Metric", i), "another policy already tracks %s", key)
-			}
-			tracked[key] = true
+	return check.Each("Policies", s.Policies, func(_ int, p Policy) error {
+		if _, ok := p.(Tracking); !ok {
+			return nil
 		}
-	}
-	return nil
+		key := series.Key(p.Info().Metrics[0])
+		err := check.That(!tracked[key], "Metric", "another policy already tracks %s", key)
+		tracked[key] = true
+		return err
+	})
 }
 
-// validateTriggers checks that alarms and stepped policies match up.
+// validateTriggers checks that alarms and the policies that they trigger match up.
 func (s Spec) validateTriggers() error {
 	triggered := map[string]bool{}
-	for i, alarm := range s.Alarms {
-		for _, t := range alarm.triggers() {
-			for _, name := range t.policies {
-				if !slices.ContainsFunc(s.Policies, func(p Policy) bool { return p.Info().stepped && infoOf(p).Name == name }) {
-					return fleetkit.Invalid(fmt.Sprintf("Alarms[%d].%s", i, t.field), "there is no stepped policy named %q", name)
-				}
-				triggered[name] = true
+	checkNames := func(field string, names []string) error {
+		for _, name := range names {
+			if !slices.ContainsFunc(s.Policies, func(p Policy) bool { return mayBeTriggered(p) && infoOf(p).Name == name }) {
+				return fleetkit.Invalid(field, "there is no stepped policy named %q", name)
 			}
+			triggered[name] = true
 		}
+		return nil
 	}
-	for i, p := range s.Policies {
-		if info := infoOf(p); info.stepped && !triggered[info.Name] {
-			return fleetkit.Invalid(fmt.Sprintf("Policies[%d]", i), "no alarm triggers the stepped policy %q", info.Name)
-		}
-	}
-	return nil
+	return cmp.Or(
+		check.Each("Alarms", s.Alarms, func(_ int, a Alarm) error {
+			return cmp.Or(checkNames("OnFiring", a.OnFiring), checkNames("OnOK", a.OnOK), checkNames("OnNoData", a.OnNoData))
+		}),
+		check.Each("Policies", s.Policies, func(_ int, p Policy) error {
+			if info := infoOf(p); info.Triggered && !triggered[info.Name] {
+				return fmt.Errorf("no alarm triggers the stepped policy %q", info.Name)
+			}
+			return nil
+		}),
+	)
 }
 
-func overLimit(field string, got, limit int) error {
-	return fleetkit.Invalid(field, "%w: %d, where the most is %d", fleetkit.ErrLimit, got, limit)
+// mayBeTriggered also accepts a policy that is still encoded.
+func mayBeTriggered(p Policy) bool {
+	_, encoded := withoutHours(p).(encodedPolicy)
+	return encoded || p.Info().Triggered
 }
 
-// within puts a path in front of the field that err names.
-func within(path string, err error) error {
-	if field, ok := errors.AsType[*fleetkit.FieldError](err); ok {
-		return &fleetkit.FieldError{Field: path + "." + field.Field, Err: field.Err}
+func (s Spec) hasPolicy(kind, name string) bool {
+	return slices.ContainsFunc(s.Policies, func(p Policy) bool {
+		info := infoOf(p)
+		return info.Kind == kind && info.Name == name
+	})
+}
+
+// needsSessions names a policy or alarm that works only on a pool, if any does.
+func (s Spec) needsSessions() (field string, ok bool) {
+	if i := slices.IndexFunc(s.Policies, func(p Policy) bool { return p.Info().Sessions }); i >= 0 {
+		return fmt.Sprintf("Policies[%d]", i), true
 	}
-	return &fleetkit.FieldError{Field: path, Err: err}
+	return s.findMetric(func(m backend.Metric) bool { return series.OwnOf(m).NeedsSessions() })
+}
+
+// findMetric names the first policy or alarm that reads a matching metric.
+func (s Spec) findMetric(match func(backend.Metric) bool) (field string, ok bool) {
+	if i := slices.IndexFunc(s.Policies, func(p Policy) bool { return slices.ContainsFunc(p.Info().Metrics, match) }); i >= 0 {
+		return fmt.Sprintf("Policies[%d]", i), true
+	}
+	if i := slices.IndexFunc(s.Alarms, func(a Alarm) bool { return match(a.Metric) }); i >= 0 {
+		return fmt.Sprintf("Alarms[%d].Metric", i), true
+	}
+	return "", false
+}
+
+// core returns the spec as the engine takes it. Its policies have only names.
+func (s Spec) core() engine.Spec {
+	core := engine.Spec{
+		Min: s.Min, Max: s.Max, DryRun: s.DryRun,
+		SuspendIn: s.Suspended.ScaleIn, SuspendOut: s.Suspended.ScaleOut, SuspendActions: s.Suspended.Schedules,
+	}
+	for _, p := range s.Policies {
+		core.Policies = append(core.Policies, &engine.Policy{Name: infoOf(p).Name})
+	}
+	for _, a := range s.Alarms {
+		core.Alarms = append(core.Alarms, a.core())
+	}
+	for _, a := range s.Schedules {
+		core.Actions = append(core.Actions, a.core())
+	}
+	return core
 }

@@ -88,7 +88,7 @@ func TestBadSpecNamesTheField(t *testing.T) {
 		{"Schedules", "most is 200", withSchedules(specOf(), slices.Repeat([]scaling.ScheduledAction{minAt("0 9", 1)}, 201)...)},
 		{"Schedules[0].Schedule", "", action(scaling.ScheduledAction{Schedule: "daily", Min: at(1)})},
 		{"Schedules[0].TimeZone", "zone", action(scaling.ScheduledAction{Schedule: "0 9 * * *", TimeZone: "Mars", Min: at(1)})},
-		{"Schedules[0].Min", "Min, Max or both", action(scaling.ScheduledAction{Schedule: "0 9 * * *"})},
+		{"Schedules[0].Min", "Min, Max or Desired", action(scaling.ScheduledAction{Schedule: "0 9 * * *"})},
 		{"Schedules[0].Min", "whole", action(scaling.ScheduledAction{Schedule: "0 9 * * *", Min: at(1.5)})},
 		{"Schedules[0].Max", "below Min", action(scaling.ScheduledAction{Schedule: "0 9 * * *", Min: at(2), Max: at(0)})},
 	} {

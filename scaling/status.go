@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/scaling/internal/timetable"
 )
 
 // Status is the state of one resource's scaling.
@@ -19,8 +20,30 @@ type Status struct {
 	// replica that makes the decisions knows of those that changed nothing;
 	// any other shows the last that was stored.
 	Latest Report
-	// Alarms has an entry for each of the spec's alarms, in order.
-	Alarms []AlarmStatus
+	// Policies and Alarms have an entry for each of the spec's, in order.
+	Policies []PolicyStatus
+	Alarms   []AlarmStatus
+	// NextAction names the scheduled action that fires next, at NextActionTime.
+	// Both are zero if none will.
+	NextAction     string
+	NextActionTime time.Time
+	// Problems lists what is stalled, such as a metric that stays absent.
+	Problems []fleetkit.Problem
+	// Deleting says that the spec goes once the resource's rule is withdrawn.
+	Deleting bool
+}
+
+// PolicyStatus is what a policy made of the decision in [Status.Latest].
+type PolicyStatus struct {
+	Name, Kind string
+	// Reason is the policy's own, whether or not its advice won. It is empty
+	// until the policy has been asked.
+	Reason string `json:",omitzero"`
+	// OffHours says that the policy is a [During], and outside its hours.
+	OffHours bool `json:",omitzero"`
+	// Goal is zero unless the policy's decider is a [GoalReporter]. Goal.Missed
+	// is up to date on every replica.
+	Goal Goal `json:",omitzero"`
 }
 
 // Report is a decision, with its time and its reason.
@@ -45,46 +68,65 @@ func (s *Scaler) Get(ctx context.Context, resource string) (Status, error) {
 	var (
 		spec   *Spec
 		rec    *record
-		latest Report
+		latest summary
+		status Status
 	)
 	err := s.runner.View(ctx, resource, func(m *model) (err error) {
 		spec, rec, err = m.current()
-		latest = m.latest
+		latest, status.Problems = m.latest, s.runner.Problems(resource)
 		return err
 	})
 	if err != nil {
 		return Status{}, err
 	}
+	if latest.Latest.Time.Before(rec.Latest.Time) {
+		latest = rec.summary
+	}
 
-	status := Status{Min: rec.Progress.Min, Max: rec.Progress.Max, Latest: rec.Latest}
-	if !latest.Time.Before(rec.Latest.Time) {
-		status.Latest = latest
+	status.Min, status.Max, status.Latest, status.Deleting = rec.Progress.Min, rec.Progress.Max, latest.Latest, rec.Deleting
+	for _, p := range spec.Policies {
+		status.Policies = append(status.Policies, latest.policy(infoOf(p)))
 	}
 	for _, alarm := range spec.Alarms {
 		mark := rec.Progress.Alarms[alarm.Name]
-		status.Alarms = append(status.Alarms, AlarmStatus{Name: alarm.Name, State: cmp.Or(mark.State, AlarmNoData), Since: mark.Since})
+		status.Alarms = append(status.Alarms, AlarmStatus{Name: alarm.Name, State: cmp.Or(AlarmState(mark.State), AlarmNoData), Since: mark.Since})
+	}
+	// A replica that lacks the time zone reports that among its problems.
+	if actions, err := timetable.New(spec.core().Actions, rec.Progress.Schedules); err == nil {
+		if name, at := actions.Next(); name != "" {
+			status.NextAction, status.NextActionTime = name, at.Time()
+		}
 	}
 	cloned, err := state.Clone(*spec)
 	status.Spec = cloned.resolvedSafely(s.kinds)
 	return status, err
 }
 
+func (s summary) policy(info PolicyInfo) PolicyStatus {
+	for _, p := range s.Policies {
+		if p.Name == info.Name && p.Kind == info.Kind {
+			return p
+		}
+	}
+	return PolicyStatus{Name: info.Name, Kind: info.Kind}
+}
+
 // WaitSteady waits until the resource has been brought inside its bounds, and
-// no change of capacity is under way. Some replica must be running.
+// no change of capacity is under way, apart from those that a pool makes by
+// itself to follow demand. Some replica must be running.
 func (s *Scaler) WaitSteady(ctx context.Context, resource string) error {
 	return s.runner.Wait(ctx, resource, func(m *model) (bool, error) {
 		spec, rec, err := m.current()
 		if err != nil {
 			return false, err
 		}
-		p := rec.Progress
-		return (!p.Enforce || spec.DryRun) && !p.Intent.exists() && !p.Flight.exists(), nil
+		return (!rec.Progress.Enforce || spec.DryRun) && !rec.Progress.Changing(), nil
 	})
 }
 
 // Activities returns a page of a resource's history, newest first: the entries
-// that are still open, and then the rest by when they were closed. History is
-// kept for six weeks, up to 100,000 entries.
+// that are still open, and then the rest by when they were closed. See
+// [Config.Retention].
 func (s *Scaler) Activities(ctx context.Context, resource string, cursor fleetkit.Cursor) (fleetkit.Page[Activity], error) {
 	var history state.Reader[Activity]
 	if err := s.runner.View(ctx, resource, func(m *model) error {

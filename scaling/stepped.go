@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/steps"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // Stepped changes capacity by an amount that depends on how far a metric is
@@ -63,73 +65,126 @@ const (
 // Info implements [Policy].
 func (p Stepped) Info() PolicyInfo {
 	cooldown := cooldownOf(p.Cooldown)
-	return PolicyInfo{Kind: "stepped", Name: p.Name, stepped: true, paced: true, out: cooldown, in: cooldown}
+	return PolicyInfo{Kind: "stepped", Name: p.Name, Triggered: true, WaitForScaleOut: true, OutCooldown: cooldown, InCooldown: cooldown}
 }
 
 // Validate implements [Policy].
 func (p Stepped) Validate() error {
-	switch {
-	case !slices.Contains([]Adjustment{"", ByCount, ByPercent, ToExactly}, p.Adjustment):
-		return fleetkit.Invalid("Adjustment", "%q is not count, percent or exact", p.Adjustment)
-	case !slices.Contains([]Statistic{"", Average, Minimum, Maximum}, p.Aggregation):
-		return fleetkit.Invalid("Aggregation", "%q is not average, minimum or maximum", p.Aggregation)
-	case p.MinChange < 0 || p.MinChange > maxCapacity:
-		return fleetkit.Invalid("MinChange", "%d is not from 0 to %d", p.MinChange, maxCapacity)
-	case p.MinChange > 0 && p.Adjustment != ByPercent:
-		return fleetkit.Invalid("MinChange", "applies only to percent adjustments")
-	case len(p.Steps) == 0:
-		return fleetkit.Invalid("Steps", "needs at least one step")
-	case len(p.Steps) > maxSteps:
-		return overLimit("Steps", len(p.Steps), maxSteps)
+	if err := cmp.Or(
+		check.OneOf("Adjustment", p.Adjustment, "", ByCount, ByPercent, ToExactly),
+		check.OneOf("Aggregation", p.Aggregation, "", Average, Minimum, Maximum),
+		check.Range("MinChange", p.MinChange, 0, units.Max),
+		check.That(p.MinChange == 0 || p.Adjustment == ByPercent, "MinChange", "applies only to percent adjustments"),
+		check.That(len(p.Steps) > 0, "Steps", "needs at least one step"),
+		checkLimit("Steps", len(p.Steps), maxSteps),
+		check.Each("Steps", p.Steps, func(_ int, s Step) error { return s.validate(p.Adjustment) }),
+	); err != nil {
+		return err
 	}
-	for i, step := range p.Steps {
-		if err := step.validate(p.Adjustment); err != nil {
-			return within(fmt.Sprintf("Steps[%d]", i), err)
-		}
-	}
-	return cmp.Or(validateRanges(p.Steps), validateCooldown("Cooldown", p.Cooldown))
+	return cmp.Or(p.table().ValidateRanges(), checkCooldown("Cooldown", p.Cooldown))
 }
 
-func (s Step) lower() float64 { return s.Lower.or(math.Inf(-1)) }
-
-func (s Step) upper() float64 { return s.Upper.or(math.Inf(1)) }
+func (s Step) core() steps.Step {
+	return steps.Step{Lower: s.Lower.or(math.Inf(-1)), Upper: s.Upper.or(math.Inf(1)), Amount: s.Amount}
+}
 
 func (s Step) validate(adjustment Adjustment) error {
-	switch {
-	case !s.Lower.set && !s.Upper.set:
-		return fleetkit.Invalid("Lower", "a step needs a lower or an upper bound")
-	case !finite(s.Lower.value):
-		return fleetkit.Invalid("Lower", "must be finite; leave it out for an open end")
-	case !finite(s.Upper.value):
-		return fleetkit.Invalid("Upper", "must be finite; leave it out for an open end")
-	case s.lower() >= s.upper():
-		return fleetkit.Invalid("Upper", "%v is not above Lower, %v", s.upper(), s.lower())
-	case adjustment == ToExactly && s.Amount < 0:
-		return fleetkit.Invalid("Amount", "an exact capacity must not be negative")
-	case s.Amount < -maxCapacity || s.Amount > maxCapacity:
-		return fleetkit.Invalid("Amount", "%d is beyond ±%d", s.Amount, maxCapacity)
-	}
-	return nil
+	step := s.core()
+	return cmp.Or(
+		check.That(s.Lower.set || s.Upper.set, "Lower", "a step needs a lower or an upper bound"),
+		check.That(units.Finite(s.Lower.value), "Lower", "must be finite; leave it out for an open end"),
+		check.That(units.Finite(s.Upper.value), "Upper", "must be finite; leave it out for an open end"),
+		check.That(step.Lower < step.Upper, "Upper", "%v is not above Lower, %v", step.Upper, step.Lower),
+		check.That(adjustment != ToExactly || s.Amount >= 0, "Amount", "an exact capacity must not be negative"),
+		check.Range("Amount", s.Amount, -units.Max, units.Max),
+	)
 }
 
-func validateRanges(steps []Step) error {
-	steps = slices.SortedFunc(slices.Values(steps), func(a, b Step) int { return cmp.Compare(a.lower(), b.lower()) })
-	for i, step := range steps[1:] {
-		switch end := steps[i].upper(); {
-		case end < step.lower():
-			return fleetkit.Invalid("Steps", "there is a gap from %v to %v", end, step.lower())
-		case end > step.lower():
-			return fleetkit.Invalid("Steps", "two steps overlap from %v to %v", step.lower(), min(end, step.upper()))
-		}
+func (p Stepped) table() *steps.Table {
+	t := &steps.Table{Percent: p.Adjustment == ByPercent, Exact: p.Adjustment == ToExactly, MinChange: p.MinChange}
+	for _, step := range p.Steps {
+		t.Steps = append(t.Steps, step.core())
 	}
-	if lowest := steps[0].Lower; lowest.set && lowest.value < 0 {
-		return fleetkit.Invalid("Steps", "needs a step with no lower bound, for values below %v", lowest.value)
-	}
-	if highest := steps[len(steps)-1].Upper; highest.set && highest.value > 0 {
-		return fleetkit.Invalid("Steps", "needs a step with no upper bound, for values above %v", highest.value)
-	}
-	return nil
+	return t
 }
 
 // Start implements [Policy].
-func (p Stepped) Start([]byte) (Decider, error) { return &stepper{Stepped: p}, nil }
+func (p Stepped) Start([]byte) (Decider, error) {
+	return &stepper{table: p.table(), aggregation: cmp.Or(p.Aggregation, Average)}, nil
+}
+
+// stepper is the decider of a [Stepped] policy.
+type stepper struct {
+	table       *steps.Table
+	aggregation Statistic
+	// cause is the alarm behind the last advice, if there is any.
+	cause    Trigger
+	hasCause bool
+	advice   Advice
+}
+
+// Decide gives the advice, among that for each alarm, that leaves most capacity.
+func (s *stepper) Decide(o *Observation) Advice {
+	s.advice, s.hasCause = Abstain(), false
+	most := -1
+	for t := range o.Triggers() {
+		advice, leaves := s.advise(o, t), -1
+		if n, ok := advice.Wanted(); ok {
+			leaves = n
+		} else if advice == NoData() {
+			leaves = o.Desired
+		}
+		if !s.hasCause || leaves > most {
+			s.advice, s.cause, s.hasCause, most = advice, t, true, leaves
+		}
+	}
+	return s.advice
+}
+
+func (s *stepper) match(t Trigger) (steps.Step, bool) {
+	return s.table.Match(t.Value(s.aggregation), t.Threshold(), t.High())
+}
+
+func (s *stepper) advise(o *Observation, t Trigger) Advice {
+	if !t.Active() {
+		if t.LacksData() {
+			return NoData()
+		}
+		return Abstain()
+	}
+	step, ok := s.match(t)
+	switch shrinks := s.table.Shrinks(step, o.Desired); {
+	case !ok:
+		return o.Stay(HoldAtDesired)
+	case shrinks && !t.Confirmed():
+		return NoData()
+	case shrinks && o.Desired == 0:
+		return o.Stay(HoldAtMin)
+	case shrinks:
+		return WantExactly(s.table.Apply(step, o.Desired, o.SlotsPerInstance))
+	case step.Amount == 0:
+		return o.Stay(HoldAtDesired)
+	}
+	base, afterCooldown := o.Base()
+	if want := s.table.Apply(step, base, o.SlotsPerInstance); want > o.Desired {
+		return WantExactly(want)
+	}
+	if s.table.Apply(step, afterCooldown, o.SlotsPerInstance) > o.Desired {
+		return o.Stay(HoldCooldown)
+	}
+	return o.Stay(HoldAtDesired)
+}
+
+func (s *stepper) Explain(*Observation) string {
+	if !s.hasCause {
+		return "its alarms are muted"
+	}
+	if s.advice == NoData() {
+		return s.cause.Doubt()
+	}
+	if _, ok := s.match(s.cause); !ok && s.cause.Active() {
+		value := series.ValueText(s.cause.Metric(), s.cause.Value(s.aggregation))
+		return fmt.Sprintf("%s, but no step covers the %s, %s", s.cause, s.aggregation, value)
+	}
+	return s.cause.String()
+}

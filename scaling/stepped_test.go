@@ -205,6 +205,7 @@ func TestStepsDoNotCompoundWhileAScaleOutBoots(t *testing.T) {
 	r.Pending = 23
 	assert.Equal(t, 103, r.minutes(300, 90, 90).To)
 	r.Ready, r.Pending = 83, 20
+	assert.Equal(t, 103, r.minutes(29, 90, 90).To, "some has come, and the rest may follow")
 	assert.Equal(t, 106, r.minute(90, 90).To, "it has come, though others still boot")
 	r.Ready, r.Pending = 103, 3
 	assert.Equal(t, 106, r.minutes(20, 90, 90).To, "the replacements have come, and it has not")

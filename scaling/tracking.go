@@ -6,12 +6,19 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/scaling/internal/series"
+	"github.com/fleetkit/fleetkit/scaling/internal/tracking"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // Tracking holds a metric at a target by changing capacity in proportion,
 // rounding toward more. It scales out to what the newest minute needs, and in
 // to the most that any minute of its window needed. From zero capacity, one
 // datapoint above zero is enough to scale out.
+//
+// The metric needs a sample every minute. Samples may arrive up to 12 minutes
+// late: each is weighed against the capacity of its own time.
 type Tracking struct {
 	// Name defaults to "track " and the metric's name.
 	Name string `json:",omitzero"`
@@ -46,7 +53,7 @@ type Tracking struct {
 }
 
 func (p Tracking) withDefaults() Tracking {
-	if sameMetric(p.Metric, backend.Metric{}) {
+	if series.Same(p.Metric, backend.Metric{}) {
 		p.Metric = Utilization()
 	}
 	p.Name = cmp.Or(p.Name, "track "+p.Metric.Name)
@@ -61,7 +68,7 @@ func (p Tracking) Info() PolicyInfo {
 	p = p.withDefaults()
 	return PolicyInfo{
 		Kind: "tracking", Name: p.Name, Metrics: []backend.Metric{p.Metric},
-		paced: true, out: cooldownOf(p.OutCooldown), in: cooldownOf(p.InCooldown),
+		WaitForScaleOut: true, OutCooldown: cooldownOf(p.OutCooldown), InCooldown: cooldownOf(p.InCooldown),
 	}
 }
 
@@ -71,36 +78,95 @@ func (p Tracking) Validate() error {
 		return fleetkit.Invalid("Metric", "is required with Total")
 	}
 	p = p.withDefaults()
-	own := ownMetricOf(p.Metric)
-	switch {
-	case !finite(p.Target) || p.Target <= 0:
-		return fleetkit.Invalid("Target", "must be finite and above zero")
-	case own == ownUtilization && p.Target >= 100:
-		return fleetkit.Invalid("Target", "utilization cannot pass %v%%, so the pool would never grow", p.Target)
-	case own == ownUtilization && p.Total:
-		return fleetkit.Invalid("Total", "utilization is a share of capacity, not a total")
-	case (own == ownInUse || own == ownDemand) && !p.Total:
-		return fleetkit.Invalid("Total", "must be set to track %s, which does not fall as capacity grows", p.Metric.Name)
-	case own != external && own != ownUtilization && own != ownInUse && own != ownDemand:
-		return fleetkit.Invalid("Metric", "%s is not in proportion to load; use a stepped policy or a buffer", p.Metric.Name)
-	case !p.Statistic.streams():
-		return fleetkit.Invalid("Statistic", "%q is not average, minimum, maximum, sum or sample-count", p.Statistic)
-	case !(p.InRatio > 0 && p.InRatio <= 1):
-		return fleetkit.Invalid("InRatio", "%v is not above 0 and at most 1", p.InRatio)
-	}
+	own := series.OwnOf(p.Metric)
+	utilization, load := own == series.Utilization, own == series.InUse || own == series.Demand
 	return cmp.Or(
-		validateMetric(p.Metric),
-		validateWindow("OutWindow", p.OutWindow), validateWindow("InWindow", p.InWindow),
-		validateCooldown("OutCooldown", p.OutCooldown), validateCooldown("InCooldown", p.InCooldown),
+		check.That(units.Finite(p.Target) && p.Target > 0, "Target", "must be finite and above zero"),
+		check.That(!utilization || p.Target < 100, "Target", "utilization cannot pass %v%%, so the pool would never grow", p.Target),
+		check.That(!utilization || !p.Total, "Total", "utilization is a share of capacity, not a total"),
+		check.That(!load || p.Total, "Total", "must be set to track %s, which does not fall as capacity grows", p.Metric.Name),
+		check.That(own == series.External || utilization || load, "Metric", "%s is not in proportion to load; use a stepped policy or a buffer", p.Metric.Name),
+		check.OneOf("Statistic", p.Statistic, "", Average, Minimum, Maximum, Sum, SampleCount),
+		check.That(p.InRatio > 0 && p.InRatio <= 1, "InRatio", "%v is not above 0 and at most 1", p.InRatio),
+		series.Validate(p.Metric),
+		checkWindow("OutWindow", p.OutWindow), checkWindow("InWindow", p.InWindow),
+		checkCooldown("OutCooldown", p.OutCooldown), checkCooldown("InCooldown", p.InCooldown),
 	)
 }
 
-func validateWindow(field string, window time.Duration) error {
-	if window < 0 || window > 24*time.Hour || window%time.Minute != 0 {
-		return fleetkit.Invalid(field, "%v is not whole minutes, up to a day", window)
-	}
-	return nil
+func checkWindow(field string, window time.Duration) error {
+	return check.That(window > 0 && window <= 24*time.Hour && window%units.Period == 0, field, "%v is not whole minutes, up to a day", window)
 }
 
 // Start implements [Policy].
-func (p Tracking) Start([]byte) (Decider, error) { return newTracker(p.withDefaults()), nil }
+func (p Tracking) Start([]byte) (Decider, error) {
+	p = p.withDefaults()
+	return &tracker{
+		exact: p.Total || series.OwnOf(p.Metric) != series.External,
+		window: tracking.NewWindow(tracking.Config{
+			Metric: p.Metric, Total: p.Total, Statistic: series.Statistic(p.Statistic), Target: p.Target,
+			InRatio: p.InRatio, OutWindow: p.OutWindow, InWindow: p.InWindow, DisableScaleIn: p.DisableScaleIn,
+		}),
+	}, nil
+}
+
+// tracker is the decider of a [Tracking] policy.
+type tracker struct {
+	window *tracking.Window
+	// exact says that the metric shows the load at once, whatever the capacity.
+	exact bool
+}
+
+func (t *tracker) Decide(o *Observation) Advice {
+	t.window.Advance(o.Elapsed, o.Delay(0), o.Ready)
+	for age, value := range o.Samples(0) {
+		t.window.Add(age, value)
+	}
+	finding, need := t.window.Assess()
+	need = units.WholeInstances(need, o.SlotsPerInstance)
+	switch finding {
+	case tracking.NoData:
+		return NoData()
+	case tracking.High:
+		return t.scaleOut(o, need)
+	case tracking.Low:
+		return t.scaleIn(o, need)
+	case tracking.Steady:
+	}
+
+	advice := BlockScaleIn()
+	if t.window.DisableScaleIn {
+		advice = Abstain()
+	}
+	if o.BesideSteps() {
+		return advice.Needing(units.WholeInstances(t.window.Peak(), o.SlotsPerInstance))
+	}
+	return advice
+}
+
+func (t *tracker) scaleOut(o *Observation, need int) Advice {
+	if need <= o.Desired {
+		return o.Stay(HoldAtDesired)
+	}
+	if !t.exact {
+		// The metric may not show yet what this policy added during its cooldown.
+		base, _ := o.Base()
+		need -= o.Ready - base
+	}
+	if need <= o.Desired {
+		return o.Stay(HoldCooldown)
+	}
+	return WantExactly(need)
+}
+
+func (t *tracker) scaleIn(o *Observation, need int) Advice {
+	switch {
+	case need < o.Desired:
+		return WantExactly(need)
+	case o.Desired <= o.Min:
+		return o.Stay(HoldAtMin)
+	}
+	return o.Stay(HoldWouldFlap)
+}
+
+func (t *tracker) Explain(*Observation) string { return t.window.Explain() }

@@ -12,6 +12,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // worker runs the engine of one resource while this replica owns it.
@@ -19,30 +20,39 @@ type worker struct {
 	*Scaler
 	owner *control.Owner[model]
 
-	engine *Engine
-	ledger ledger
+	engine  *Engine
+	history history
 	// stored is the record that the engine was loaded from, or last saved as.
 	// It is nil when the engine has run ahead of the store.
 	stored *record
-	primes int
-	latest Report
-	memory memory
-	// complaints holds the last error of each kind, which is reported once.
-	complaints map[string]string
+	// puts and primes are those of the last record that was loaded.
+	puts, primes int
+	// newSpec says that the spec was put again after the last decision.
+	newSpec   bool
+	staggered bool
+	latest    summary
+	saves     saves
+	arrivals  arrivals
+	// failing holds the sources of the problems that were reported.
+	failing map[string]bool
 }
 
-// errSuperseded means that a decision was made on a spec that has since changed.
-var errSuperseded = errors.New("the spec changed meanwhile")
+var (
+	errSuperseded = errors.New("the spec changed during a decision")
+	errDeleting   = errors.New("the spec is being deleted")
+)
 
 // Step implements control.Worker.
 func (w *worker) Step(ctx context.Context) (next time.Time, err error) {
 	switch err := w.step(ctx); {
 	case errors.Is(err, errSuperseded):
 		return w.runner.Now(), nil
+	case errors.Is(err, errDeleting):
+		return time.Time{}, w.finishDeleting(ctx, w.owner.Name)
 	case err != nil:
 		return time.Time{}, err
 	}
-	return w.engine.Next(), nil
+	return times.Earliest(w.engine.Next(), w.arrivals.next()), nil
 }
 
 // step reads the world, decides, stores the decision, and only then acts.
@@ -50,37 +60,32 @@ func (w *worker) step(ctx context.Context) error {
 	if err := w.load(ctx); err != nil {
 		return err
 	}
-	now, e := w.runner.Now(), w.engine
-	tick := e.ticks(instantOf(now))
-	if !tick && instantOf(now) < e.nextFiring && !e.progress.Enforce {
+	now := w.runner.Now()
+	if changed := w.arrivals.take(now); !changed && !w.engine.core.Due(now) {
 		return nil
 	}
 	resource, capacity, err := w.read(ctx, w.owner.Name)
+	if errors.Is(err, fleetkit.ErrNotFound) {
+		w.missing.set(w.owner.Name, err)
+		w.runner.WakeShared()
+	}
 	if err != nil {
 		return err
 	}
-	if tick {
-		w.fetchMetrics(ctx, now)
-	}
-
-	w.ledger.now = now
-	decision := e.Decide(now, capacity)
-	if decision.Hold != HoldNotDue {
-		w.latest = Report{Time: now, Decision: decision, Reason: e.Reason()}
-		w.ledger.decided(e, w.latest)
-		for _, p := range e.policies {
-			w.complain(fmt.Sprintf("running policy %q", p.info.Name), guardOf(p).err)
-		}
-	}
-	acting := e.progress.Intent.exists()
-	if err := w.commit(ctx, w.unsaved(now, acting)); err != nil {
+	w.watch(ctx, resource, now)
+	fetches := w.fetchMetrics(ctx, now)
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if acting {
-		w.apply(ctx, resource, decision)
-		if err := w.commit(ctx, nil); err != nil {
-			return err
-		}
+
+	decision := w.decide(now, resource, capacity)
+	w.reportMetrics(fetches)
+	if err := w.commit(ctx, w.unsaved(now, w.engine.core.Intending())); err != nil {
+		return err
+	}
+	w.act(ctx, resource, capacity.Rule, decision)
+	if err := w.commit(ctx, nil); err != nil {
+		return err
 	}
 	return w.owner.Peek(ctx, func(m *model) error {
 		m.latest = w.latest
@@ -88,23 +93,57 @@ func (w *worker) step(ctx context.Context) error {
 	})
 }
 
+// decide runs the engine, and notes what it decided.
+func (w *worker) decide(now time.Time, resource backend.Scalable, capacity backend.Capacity) Decision {
+	e := w.engine
+	_, follower := resource.(backend.DemandFollower)
+	e.UseRule(follower)
+	w.history.now, w.history.following = now, e.core.Following()
+	decision := e.Decide(now, capacity)
+	if !w.staggered {
+		e.core.Postpone(w.stagger.delay(now))
+		w.staggered = true
+	}
+	if decision.Hold == HoldNotDue {
+		return decision
+	}
+
+	w.latest = summary{Latest: Report{Time: now, Decision: decision, Reason: e.Reason()}}
+	for _, p := range e.policies {
+		status := p.status()
+		w.latest.Policies = append(w.latest.Policies, status)
+		w.history.dirty = w.history.dirty || status.Goal.Missed != w.stored.policy(p.info).Goal.Missed
+		w.report(fmt.Sprintf("running policy %q", p.info.Name), guardOf(p).err)
+	}
+	w.history.decided(Activity{
+		Started: now, Decision: decision, Reason: w.latest.Latest.Reason,
+		Schedule: e.core.Action(), Min: e.seen.Min, Max: e.seen.Max,
+	}, decision.From != decision.To && !e.core.Intending())
+	return decision
+}
+
 // load brings the engine into line with the store, if they differ.
 func (w *worker) load(ctx context.Context) error {
 	var (
 		spec  *Spec
 		rec   *record
-		saved = map[string]learned{}
+		saved map[string]learned
 	)
 	err := w.owner.Peek(ctx, func(m *model) (err error) {
-		if spec, rec, err = m.current(); rec != w.stored {
+		spec, rec, err = m.current()
+		if rec != w.stored {
+			saved = map[string]learned{}
 			for name, l := range m.learned.All() {
 				saved[name] = *l
 			}
 		}
 		return err
 	})
-	if err != nil || rec == w.stored {
+	switch {
+	case err != nil || rec == w.stored:
 		return err
+	case rec.Deleting:
+		return errDeleting
 	}
 	resolved := spec.resolvedSafely(w.kinds)
 	if err := resolved.Validate(); err != nil {
@@ -113,47 +152,32 @@ func (w *worker) load(ctx context.Context) error {
 
 	e := w.engine
 	if e == nil {
-		e = &Engine{journal: &w.ledger}
+		e = new(Engine)
+		e.core.Journal = &w.history
+	} else if rec.Puts != w.puts {
+		w.newSpec = true
+		w.clearProblems()
 	}
 	if rec.Primes != w.primes {
-		e.policies = slices.DeleteFunc(e.policies, func(p *runningPolicy) bool { return guardOf(p).primable() })
+		e.policies = slices.DeleteFunc(e.policies, func(p *runningPolicy) bool { return guardOf(p).learns() })
 	}
 	w.engine, w.stored = nil, nil
-	if err := e.configure(resolved, rec.Progress.clone(), guarding(e.policies, saved)); err != nil {
+	if err := e.configure(resolved, rec.Progress.Clone(), guarding(e.policies, saved)); err != nil {
 		return err
 	}
-	e.changed = false
-	w.memory.last = saved
-	w.engine, w.stored, w.primes = e, rec, rec.Primes
-	w.ledger.reopen(rec.Open)
+	w.engine, w.stored, w.puts, w.primes, w.saves.last = e, rec, rec.Puts, rec.Primes, saved
+	w.history.reopen(rec.Open)
 	return nil
-}
-
-// apply makes a change that is already stored.
-func (w *worker) apply(ctx context.Context, resource backend.Scalable, d Decision) {
-	err := control.Do(ctx, w.runner.Env, callTimeout, func(ctx context.Context) error {
-		return resource.SetCapacity(ctx, d.From, d.To)
-	})
-	refusals := []error{
-		fleetkit.ErrConflict, fleetkit.ErrInvalid, backend.ErrNotFound,
-		backend.ErrNoCapacity, backend.ErrThrottled, backend.ErrUnreachable, backend.ErrPermanent,
-	}
-	if err == nil || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
-		w.engine.Applied(err)
-		return
-	}
-	// The outcome is unknown. The next decision reads it from the resource.
-	w.ledger.open.Request.Problem, w.ledger.dirty = err.Error(), true
 }
 
 // commit stores what changed, if anything did, with the given learned state.
 func (w *worker) commit(ctx context.Context, states map[string]learned) error {
-	e, l := w.engine, &w.ledger
-	if !e.changed && !l.dirty && len(states) == 0 {
+	core, h := &w.engine.core, &w.history
+	if !core.Changed() && !h.dirty && len(states) == 0 {
 		return nil
 	}
 	before, after := w.stored, *w.stored
-	after.Progress, after.Open, after.Latest = e.progress.clone(), l.open, w.latest
+	after.Progress, after.Open, after.summary = core.Progress(), h.open, w.latest
 	w.stored = nil
 
 	var stored *record
@@ -163,8 +187,8 @@ func (w *worker) commit(ctx context.Context, states map[string]learned) error {
 		}
 		m.record.Put(after)
 		m.learn(states)
-		m.activities.Append(tx.Now, l.closed...)
-		for _, event := range l.events {
+		m.activities.Append(tx.Now, h.closed...)
+		for _, event := range h.events {
 			tx.Emit(event.Message, event.Detail)
 		}
 		stored = m.record.Ref()
@@ -173,8 +197,9 @@ func (w *worker) commit(ctx context.Context, states map[string]learned) error {
 	if err != nil {
 		return err
 	}
-	maps.Copy(w.memory.last, states)
-	w.stored, e.changed, *l = stored, false, ledger{now: l.now, open: l.open}
+	maps.Copy(w.saves.last, states)
+	core.Stored()
+	w.stored, h.closed, h.events, h.dirty = stored, nil, nil, false
 	return nil
 }
 
@@ -183,26 +208,34 @@ func (w *worker) Flush(ctx context.Context) error {
 	if w.engine == nil {
 		return nil
 	}
-	if err := w.load(ctx); err != nil {
+	if err := w.load(ctx); errors.Is(err, errDeleting) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	w.ledger.dirty = w.ledger.open != w.stored.Open
+	w.history.dirty = w.history.open != w.stored.Open
 	return w.commit(ctx, w.changedStates(MaxStateSize))
 }
 
-// complain reports an error that does not stop the step, once until it changes.
-func (w *worker) complain(doing string, err error) {
-	if err == nil {
-		delete(w.complaints, doing)
+// report records how some work went that does not stop the step.
+func (w *worker) report(doing string, err error) {
+	if err == nil && !w.failing[doing] {
 		return
 	}
-	if w.complaints[doing] == err.Error() {
-		return
+	if w.failing == nil {
+		w.failing = map[string]bool{}
 	}
-	if w.complaints == nil {
-		w.complaints = make(map[string]string)
+	w.failing[doing] = err != nil
+	if err != nil {
+		err = fmt.Errorf("%s: %w", doing, err)
 	}
-	w.complaints[doing] = err.Error()
-	err = fmt.Errorf("%s: %w", doing, err)
-	w.runner.Emit(w.owner.Name, err.Error(), fleetkit.Stalled{Err: err})
+	w.owner.Report(doing, err, 0)
+}
+
+// clearProblems ends those of an earlier spec. Any that remain are reported again.
+func (w *worker) clearProblems() {
+	for _, doing := range slices.Sorted(maps.Keys(w.failing)) {
+		w.report(doing, nil)
+	}
+	clear(w.failing)
 }

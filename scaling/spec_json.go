@@ -22,8 +22,15 @@ type encodedPolicy struct {
 	Kind     string
 	Name     string
 	Settings json.RawMessage
+	Hours    *encodedHours `json:",omitzero"`
 	// problem says why the code at hand cannot run these settings.
 	problem error
+}
+
+// encodedHours is the rest of a [During].
+type encodedHours struct {
+	From, Until string
+	TimeZone    string `json:",omitzero"`
 }
 
 func (p encodedPolicy) Info() PolicyInfo { return PolicyInfo{Kind: p.Kind, Name: p.Name} }
@@ -45,6 +52,11 @@ func encodePolicy(p Policy) (encodedPolicy, error) {
 	case encodedPolicy:
 		return p, nil
 	}
+	if during, ok := asDuring(p); ok {
+		encoded, err := encodePolicy(during.Policy)
+		encoded.Hours = &encodedHours{during.From, during.Until, during.TimeZone}
+		return encoded, err
+	}
 	info := infoOf(p)
 	settings, err := json.Marshal(p)
 	return encodedPolicy{Kind: info.Kind, Name: info.Name, Settings: settings}, err
@@ -64,7 +76,11 @@ func (p encodedPolicy) decode(known []Policy) (Policy, error) {
 	if value.Elem().Kind() == reflect.Pointer && value.Elem().IsNil() {
 		return nil, fmt.Errorf("policy %q has no settings", p.Name)
 	}
-	return value.Elem().Interface().(Policy), nil
+	policy := value.Elem().Interface().(Policy)
+	if h := p.Hours; h != nil {
+		policy = During{Policy: policy, From: h.From, Until: h.Until, TimeZone: h.TimeZone}
+	}
+	return policy, nil
 }
 
 // resolved returns a copy of s in which policies of the known kinds are decoded.
