@@ -8,6 +8,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -28,14 +29,18 @@ var (
 // Name returns the group's name.
 func (g *Group) Name() string { return g.name }
 
-// SetDesired sets the desired capacity, which must lie within the bounds.
+// SetDesired sets the desired capacity, which must lie within the bounds. A
+// scaler may change it again at its next decision; [Group.OverrideBounds] lasts.
 func (g *Group) SetDesired(ctx context.Context, desired int) error {
-	return g.updateLive(ctx, func(s *plan.Step) error { return s.SetDesired(desired) })
+	return g.updateLive(ctx, func(s *plan.Step) error {
+		err := s.SetDesired(desired)
+		s.NoteByActor(fmt.Sprint("Setting the desired capacity to ", desired), "")
+		return err
+	})
 }
 
 // SetCapacity is [Group.SetDesired], but fails with [fleetkit.ErrConflict] if
-// the desired capacity is no longer from. It is the call that a scaler makes,
-// which [Sessions.ReplaceAfter] takes into account.
+// the desired capacity is no longer from. It is the call that a scaler makes.
 func (g *Group) SetCapacity(ctx context.Context, from, to int) error {
 	return g.updateLive(ctx, func(s *plan.Step) error {
 		if s.Head.Desired != from {
@@ -61,22 +66,23 @@ func (g *Group) WithdrawUnfilled(ctx context.Context) (int, error) {
 
 // Suspend switches processes off until they are resumed.
 func (g *Group) Suspend(ctx context.Context, processes ...Process) error {
-	return g.switchProcesses(ctx, processes, func(off, named []plan.Process) []plan.Process { return append(off, named...) })
+	return g.switchProcesses(ctx, "Suspending", processes, func(off, named []plan.Process) []plan.Process { return append(off, named...) })
 }
 
 // Resume switches processes on again.
 func (g *Group) Resume(ctx context.Context, processes ...Process) error {
-	return g.switchProcesses(ctx, processes, func(off, named []plan.Process) []plan.Process {
+	return g.switchProcesses(ctx, "Resuming", processes, func(off, named []plan.Process) []plan.Process {
 		return slices.DeleteFunc(off, func(p plan.Process) bool { return slices.Contains(named, p) })
 	})
 }
 
-func (g *Group) switchProcesses(ctx context.Context, processes []Process, edit func(off, named []plan.Process) []plan.Process) error {
+func (g *Group) switchProcesses(ctx context.Context, verb string, processes []Process, edit func(off, named []plan.Process) []plan.Process) error {
 	if err := validateProcesses("processes", processes); err != nil {
 		return err
 	}
 	return g.updateLive(ctx, func(s *plan.Step) error {
 		s.Suspend(edit(slices.Clone(s.Head.Suspended), convert[plan.Process](processes)))
+		s.NoteByActor(fmt.Sprint(verb, " ", processes), "")
 		return nil
 	})
 }
@@ -120,17 +126,24 @@ func (g *Group) wait(ctx context.Context, check func(*model) (done bool, err err
 }
 
 func (g *Group) update(ctx context.Context, fn func(*plan.Step) error) error {
-	return g.m.runner.Update(ctx, g.name, func(m *model, tx *state.Tx) error { return m.change(tx, fn) })
+	actor := fleetkit.ActorOf(ctx)
+	if err := check.Text("Actor", actor, 1000); err != nil {
+		return err
+	}
+	return g.m.runner.Update(ctx, g.name, func(m *model, tx *state.Tx) error {
+		return m.change(tx, func(s *plan.Step) error {
+			s.Actor = actor
+			return fn(s)
+		})
+	})
 }
 
 // updateLive is update for a change that a group being deleted refuses.
 func (g *Group) updateLive(ctx context.Context, fn func(*plan.Step) error) error {
-	return g.m.runner.Update(ctx, g.name, func(m *model, tx *state.Tx) error {
-		return m.change(tx, func(s *plan.Step) error {
-			if err := m.checkLive(); err != nil {
-				return err
-			}
-			return fn(s)
-		})
+	return g.update(ctx, func(s *plan.Step) error {
+		if s.Head.Deletion != "" {
+			return fmt.Errorf("%w: group %q is being deleted", fleetkit.ErrConflict, g.name)
+		}
+		return fn(s)
 	})
 }

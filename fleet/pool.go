@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
-	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -34,7 +34,7 @@ type Session struct {
 	Slot    int
 	Started time.Time
 	// Expires is the earliest that it can expire, or zero for never. A restart
-	// or an outage grants it one more TTL.
+	// or an outage grants it one more TTL, once between renewals.
 	Expires time.Time
 }
 
@@ -42,17 +42,50 @@ type Session struct {
 type AcquireOptions struct {
 	// Instance, if set, is the only one that will do. It excludes Wait.
 	Instance string
-	// Wait waits for a slot until ctx ends, first come first served.
+	// Assigned records work that somebody else has already put on Instance, as
+	// when a CI service picks the runner. The instance need only be running: it
+	// may be full, cordoned or due for replacement. If its removal has begun the
+	// call fails with [fleetkit.ErrConflict], and once it is gone with
+	// [fleetkit.ErrNotFound].
+	Assigned bool
+	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called.
 	Wait bool
+	// Priority orders those waiting: higher goes first, and equal ones in the
+	// order that they came. It never takes a slot from a session.
+	Priority int
+	// Labels are the host's own, for listings and history: at most 16, with keys
+	// and values of up to 255 bytes.
+	Labels map[string]string
 	// TTL, if set, ends the session unless it is renewed that often. It guards
 	// against a holder that crashes, and is at least a second.
 	TTL time.Duration
 }
 
+const maxLabels = 16
+
+func (o AcquireOptions) validate() error {
+	if len(o.Labels) > maxLabels {
+		return fleetkit.Invalid("Labels", "%w: has %d entries, but may have %d", fleetkit.ErrLimit, len(o.Labels), maxLabels)
+	}
+	for key, value := range o.Labels {
+		if err := cmp.Or(check.Name("Labels", key), check.Text("Labels["+key+"]", value, 255)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		check.That(!o.Wait || o.Instance == "", "Wait", "cannot be used with Instance"),
+		check.That(!o.Assigned || o.Instance != "", "Assigned", "needs an Instance"),
+		check.That(o.TTL == 0 || o.TTL >= time.Second, "TTL", "must be zero or at least 1s"),
+	)
+}
+
 // Acquire gives a session a slot on the fullest instance that has room, or
-// returns the slot that it already has. With none free it fails with
-// [backend.ErrNoCapacity], and the session counts as demand for a minute. After
-// any other failure the session may exist: repeat the call to find out.
+// returns the slot that it already has. After any failure but the one below the
+// session may exist: repeat the call to find out.
+//
+// With no slot free it fails with [backend.ErrNoCapacity], and the session counts
+// as demand for a minute. If the same ID asks again within 15 minutes, it then
+// counts for twice that pause, so a client that seldom retries is still served.
 func (p *Pool) Acquire(ctx context.Context, id string) (Session, error) {
 	return p.AcquireWith(ctx, id, AcquireOptions{})
 }
@@ -61,91 +94,73 @@ func (p *Pool) Acquire(ctx context.Context, id string) (Session, error) {
 // that exists. If ctx ends during a wait, the error wraps both its error and
 // [backend.ErrNoCapacity].
 func (p *Pool) AcquireWith(ctx context.Context, id string, options AcquireOptions) (Session, error) {
-	if err := cmp.Or(
-		control.CheckName("ID", id),
-		ensure(!options.Wait || options.Instance == "", "Wait", "cannot be used with Instance"),
-		ensure(options.TTL == 0 || options.TTL >= time.Second, "TTL", "must be zero or at least 1s"),
-	); err != nil {
+	if err := cmp.Or(check.Name("ID", id), options.validate()); err != nil {
 		return Session{}, err
 	}
-	ask := plan.Ask{ID: id, Instance: options.Instance, Wait: options.Wait, TTL: options.TTL}
-	session, granted, err := p.try(ctx, ask)
+	ask := plan.Ask{
+		Claim:    plan.Claim{ID: id, Priority: options.Priority, Labels: maps.Clone(options.Labels)},
+		Instance: options.Instance, Assigned: options.Assigned, Wait: options.Wait, TTL: options.TTL,
+	}
+	session, want, err := p.try(ctx, ask)
 	switch {
-	case err != nil || granted:
+	case err != nil || session.Generation != 0:
 		return session, err
 	case options.Wait:
+		ask.Ticket, ask.Asked = want.Ticket, want.Asked
 		return p.waitInLine(ctx, ask)
 	default:
-		return Session{}, p.full(ctx)
+		return Session{}, p.refusal(ctx)
 	}
 }
 
-// full returns the refusal, with whatever is keeping the pool from growing.
-func (p *Pool) full(ctx context.Context) error {
-	var obstacle string
+// refusal says that there is no slot, and what is keeping the pool from growing.
+func (p *Pool) refusal(ctx context.Context) error {
+	var why strings.Builder
 	// The refusal stands whether or not it can be explained.
 	_ = p.m.runner.Peek(context.WithoutCancel(ctx), p.name, func(m *model) error {
-		if reason := m.index.Obstacle(); reason != "" {
-			obstacle = "; launches are failing: " + reason
+		if obstacle := m.obstacle(); obstacle != "" {
+			why.WriteString("; " + obstacle)
 		}
 		return nil
 	})
-	return fmt.Errorf("pool %q has no free slot: %w%s", p.name, backend.ErrNoCapacity, obstacle)
+	for _, problem := range p.m.runner.Problems(p.name) {
+		if !strings.Contains(why.String(), problem.Message) {
+			why.WriteString("; " + problem.Message)
+		}
+	}
+	return fmt.Errorf("pool %q has no free slot: %w%s", p.name, backend.ErrNoCapacity, &why)
 }
 
-func (p *Pool) try(ctx context.Context, ask plan.Ask) (Session, bool, error) {
-	var (
-		session Session
-		granted bool
-	)
+// try asks for a slot once. Without one, it returns the record of the refusal.
+func (p *Pool) try(ctx context.Context, ask plan.Ask) (session Session, want plan.Want, err error) {
 	if err := p.m.runner.Update(ctx, p.name, func(m *model, tx *state.Tx) error {
 		return m.change(tx, func(s *plan.Step) error {
 			if err := cmp.Or(m.checkPool(), m.checkLive()); err != nil {
 				return err
 			}
-			stored, ok, err := s.Acquire(ask)
-			session, granted = sessionOf(m.index, &stored), ok
+			grant, err := s.Acquire(ask)
+			if err == nil && ask.Instance == "" && (grant.New || grant.Session.Generation == 0) {
+				err = p.m.runner.Unconfirmed() // A restored store takes busy instances for idle.
+			}
+			session, want = sessionOf(m.index, &grant.Session), grant.Want
+			if grant.New && p.m.runner.Observed() {
+				tx.Emit("session "+session.ID+" started on instance "+session.Instance, fleetkit.SessionStarted{
+					ID: session.ID, Generation: session.Generation, Instance: session.Instance, Waited: grant.Session.Wait(),
+				})
+			}
 			return err
 		})
 	}); err != nil {
-		return Session{}, false, err
+		return Session{}, plan.Want{}, err
 	}
-	return session, granted, nil
-}
-
-// waitInLine asks again whenever it is the session's turn, and often enough to
-// keep its place.
-func (p *Pool) waitInLine(ctx context.Context, ask plan.Ask) (Session, error) {
-	for {
-		renewal, cancel := idle.WithTimeout(ctx, p.m.runner.Clock, plan.WantPeriod/3)
-		// Whatever ends the wait, asking again gives the answer.
-		_ = p.wait(renewal, func(m *model) (bool, error) {
-			want, _ := m.records.Wants.Get(ask.ID)
-			return want.Ticket == 0 || m.index.HasTurn(want.Ticket), m.checkLive()
-		})
-		cancel()
-		if ctx.Err() != nil {
-			p.leaveLine(ctx, ask.ID)
-			return Session{}, fmt.Errorf("%w: %w", p.full(ctx), ctx.Err())
-		}
-		// A failure here may hide a grant, so it must not pass for the end of the wait.
-		session, granted, err := p.try(context.WithoutCancel(ctx), ask)
-		if err != nil {
-			p.leaveLine(ctx, ask.ID)
-		}
-		if err != nil || granted {
-			return session, err
-		}
-	}
-}
-
-func (p *Pool) leaveLine(ctx context.Context, id string) {
-	// If this fails, the place in line lapses by itself.
-	_ = p.update(context.WithoutCancel(ctx), func(s *plan.Step) error { s.GiveUp(id); return nil })
+	return session, want, nil
 }
 
 // Release ends a session. If that generation has already ended it does nothing,
 // so a late or repeated release cannot end a later session with the same ID.
+//
+// Release a session that was reported as lost, too, once nobody is using it. If
+// its instance turns up again, that is otherwise kept for it.
 func (p *Pool) Release(ctx context.Context, session Session) error {
 	return p.release(ctx, session, false)
 }
@@ -187,17 +202,6 @@ func (p *Pool) Session(ctx context.Context, id string) (Session, error) {
 			return sessionOf(m.index, stored), nil
 		}
 		return Session{}, fmt.Errorf("session %q: %w", id, fleetkit.ErrNotFound)
-	})
-}
-
-// Sessions returns every session, by ID.
-func (p *Pool) Sessions(ctx context.Context) ([]Session, error) {
-	return read(ctx, p.Group, func(m *model) (sessions []Session, _ error) {
-		sessions = slices.Grow(sessions, m.sessions.Len())
-		for _, stored := range m.sessions.Sorted() {
-			sessions = append(sessions, sessionOf(m.index, stored))
-		}
-		return sessions, nil
 	})
 }
 

@@ -14,9 +14,7 @@ type Sessions struct {
 	SessionsPerInstance int `json:",omitzero"`
 	// ReplaceAfter retires an instance once it has been given this many
 	// sessions and they have ended: 1 gives every session a clean machine. The
-	// default is never. In a pool that a scaler sizes and that has had no arrival
-	// for a minute, the replacement waits about a minute, or until a session
-	// arrives, in case the scaler no longer wants it.
+	// default is never.
 	ReplaceAfter int `json:",omitzero"`
 	// AllowOvershoot lets replacements launch first even when that takes the
 	// pool past the instances that Max needs. By default it never has more.

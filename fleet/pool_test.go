@@ -58,7 +58,7 @@ func TestRefusalsAreCountedAndRetriesDoNotInflateDemand(t *testing.T) {
 		}
 		assert.Equal(t, &fleet.PoolStatus{Utilization: 100, Demand: 2, Refusals: 4}, h.status().Pool)
 		h.advance(time.Minute)
-		assert.Equal(t, backend.Capacity{SlotsPerInstance: 1, Sessions: true, Refusals: 4, Bounded: true, Max: 5}, must(p.Capacity(h.ctx)))
+		assert.Equal(t, backend.Capacity{SlotsPerInstance: 1, Sessions: true, Refusals: 4, Arrivals: 2, Bounded: true, Max: 5}, must(p.Capacity(h.ctx)))
 	})
 }
 

@@ -36,7 +36,8 @@ type Peak struct {
 // Follow returns the desired capacity, and the history to pass next time.
 // Existing is the usable capacity that has been launched, booting or not.
 func (h History) Follow(rule backend.DemandRule, demand, existing int, now time.Time) (desired int, next History) {
-	next.Target = Target(rule, demand)
+	kept := min(h.Target, existing, demand+rule.Keep, rule.Max)
+	next.Target = max(Target(rule, demand), kept)
 	// Rounding up to an eighth of the idle time bounds the number of peaks.
 	step := rule.IdleTime / 8
 	until := now.Add(rule.IdleTime + step).Truncate(step)

@@ -1,14 +1,26 @@
 package plan
 
 import (
-	"slices"
 	"time"
+
+	"github.com/fleetkit/fleetkit/internal/demand"
 )
 
-// SessionRecords holds the records about sessions.
+// Log is append-only history.
+type Log[T any] interface {
+	Append(now time.Time, entries ...T) int64
+}
+
+// SessionRecords holds the records about sessions and demand. Sizings holds one
+// record, under the empty key.
 type SessionRecords struct {
-	Sessions Table[Session]
-	Wants    Table[Want]
+	Sessions     Table[Session]
+	Wants        Table[Want]
+	Callers      Table[Caller]
+	Expectations Table[Expectation]
+	Sizings      Table[Sizing]
+	Ended        Log[EndedSession]
+	Actor        string
 }
 
 // SessionHistory is the part of the [Head] that is about sessions.
@@ -16,6 +28,18 @@ type SessionHistory struct {
 	// Serial is the last session generation or waiting ticket handed out.
 	Serial   int64 `json:",omitzero"`
 	Refusals int64 `json:",omitzero"`
+	Arrivals int64 `json:",omitzero"`
+	Late     int64 `json:",omitzero"`
+
+	// Recent is what the demand rule remembers.
+	Recent demand.History `json:",omitzero"`
+	// BootTime is how long recent instances took to enter service.
+	BootTime time.Duration `json:",omitzero"`
+
+	// Sampled is when the last [Sample] was taken, and LongestWait is among the
+	// sessions that have started since.
+	Sampled     time.Time     `json:",omitzero"`
+	LongestWait time.Duration `json:",omitzero"`
 }
 
 // Use is the part of a [Member] that is about sessions.
@@ -36,78 +60,40 @@ type PoolRules struct {
 	Overshoot    bool
 }
 
-// Session is a claim on one slot of a member.
-type Session struct {
-	ID         string
-	Generation int64
-	Instance   string
-	Slot       int `json:",omitzero"`
-	Started    time.Time
-	Expiry     Timer `json:",omitzero"`
-}
-
-// Want is a session that found no slot.
-type Want struct {
-	ID string
-	// Ticket is its place in line, or zero if it is not waiting.
-	Ticket int64 `json:",omitzero"`
-	Expiry Timer
-}
-
 // sessionIndex is the part of the [Index] that follows the [SessionRecords].
 type sessionIndex struct {
-	slots map[string]map[int]string // instance, slot, session
-	wants int
-	line  []int64 // the tickets of those waiting, ascending
+	lineIndex
+	slots map[string]map[int]string // instance, slot, session's key
+
+	// Sizing is the stored record, or the zero value.
+	Sizing       Sizing
+	declared     *Rules // before any override
+	expectations map[string]*Expectation
+	expected     int // sessions that are announced and count as demand now
 }
 
-func newSessionIndex() sessionIndex { return sessionIndex{slots: map[string]map[int]string{}} }
-
-var (
-	sessionTimer = &timerKind{2, dueAfterWholePeriod, func(s *Step, k timerKey) { s.expireSession(k.id) }}
-	wantTimer    = &timerKind{8, dueAfterWholePeriod, func(s *Step, k timerKey) { s.Wants.Delete(k.id) }}
-)
-
-// armSessionTimers follows the timers in the [SessionHistory].
-func (x *Index) armSessionTimers() {}
-
-// OnSession follows a session.
-func (x *Index) OnSession(id string, was, now *Session) {
-	// Changes may arrive in any order, so the slot may have a new holder.
-	if was != nil && x.slots[was.Instance][was.Slot] == id {
-		delete(x.slots[was.Instance], was.Slot)
-		if len(x.slots[was.Instance]) == 0 {
-			delete(x.slots, was.Instance)
-		}
-	}
-	if now != nil {
-		if x.slots[now.Instance] == nil {
-			x.slots[now.Instance] = map[int]string{}
-		}
-		x.slots[now.Instance][now.Slot] = id
-	}
-	x.arm(timerKey{kind: sessionTimer, id: id}, orZero(now).Expiry)
+func newSessionIndex() sessionIndex {
+	return sessionIndex{lineIndex: newLineIndex(), slots: map[string]map[int]string{}, expectations: map[string]*Expectation{}}
 }
 
-// OnWant follows a session that found no slot.
-func (x *Index) OnWant(id string, was, now *Want) {
-	if was != nil {
-		x.wants--
-		if i, ok := slices.BinarySearch(x.line, was.Ticket); ok {
-			x.line = slices.Delete(x.line, i, i+1)
-		}
-	}
-	if now != nil {
-		x.wants++
-		if i, _ := slices.BinarySearch(x.line, now.Ticket); now.Ticket != 0 {
-			x.line = slices.Insert(x.line, i, now.Ticket)
-		}
-	}
-	x.arm(timerKey{kind: wantTimer, id: id}, orZero(now).Expiry)
+// Serve offers free slots to those waiting, and applies the demand rule. It
+// follows every change to the group.
+func (s *Step) Serve() {
+	s.dropAbsentWaiters()
+	s.offerSlots()
+	s.followDemand()
 }
 
-// Demand counts the sessions in use, waiting or lately refused.
-func (x *Index) Demand() int { return x.InUse + x.wants }
+// forgetDemand drops the demand records of a group that is gone.
+func (s *Step) forgetDemand() {
+	deleteAll(s.Wants, s.wants)
+	deleteAll(s.Callers, s.callers)
+	deleteAll(s.Expectations, s.expectations)
+	s.Sizings.Delete("")
+}
 
-// Waiting counts the sessions in line for a slot.
-func (x *Index) Waiting() int { return len(x.line) }
+func deleteAll[T any](table Table[T], records map[string]*T) {
+	for _, key := range sortedKeys(records) {
+		table.Delete(key)
+	}
+}
