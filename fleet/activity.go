@@ -19,7 +19,9 @@ type Activity struct {
 	Description string
 	// Reason says why it began.
 	Reason string
-	State  ActivityState
+	// Actor is the caller who asked for it, as named by [fleetkit.WithActor].
+	Actor string
+	State ActivityState
 	// Message says what it is waiting for, or what went wrong.
 	Message string
 	// Finished is zero while it is in progress.
@@ -54,7 +56,7 @@ func (g *Group) Activities(ctx context.Context, cursor fleetkit.Cursor) (fleetki
 	stored, err := history.Page(ctx, cursor, nil)
 	page := fleetkit.Page[Activity]{Next: stored.Next}
 	for _, a := range stored.Items {
-		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, ActivityState(a.State), a.Message, a.Started, a.Finished})
+		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, a.Actor, ActivityState(a.State), a.Message, a.Started, a.Finished})
 	}
 	return page, err
 }

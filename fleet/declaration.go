@@ -26,7 +26,7 @@ func (d *declaration) rules() *plan.Rules {
 	r := &plan.Rules{
 		Min: s.Min, Max: s.Max, Legacy: s.LegacyTemplate,
 		Tags: map[string]string{TagGroup: groupTag(s.Name)}, StoreTag: tagStore, TokenTag: tagLaunch,
-		Zones: d.zones(), Subnets: s.Subnets, StrictZone: s.Balance == BalanceStrict,
+		Zones: d.zones(), Subnets: s.Subnets, StrictZone: s.Balance == BalanceStrict, Budget: s.Budget.rules(),
 
 		OnDemandBase: markets.OnDemandBase, SpotPercent: markets.SpotPercent,
 		Strategies: map[backend.Market]backend.Strategy{

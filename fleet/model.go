@@ -52,9 +52,12 @@ func table[V any](g *model, s *state.Schema, name string, watch func(string, *V,
 
 func (g *model) onDeclaration(was, now *declaration) {
 	g.version++
-	if g.index.Rules, g.offers = nil, (offers{}); now != nil {
-		g.index.Rules = now.rules()
+	var rules *plan.Rules
+	if now != nil {
+		rules = now.rules()
 	}
+	g.offers = offers{}
+	g.index.SetRules(rules)
 	if was != nil && now != nil && !state.Equal(was.Spec.Tags, now.Spec.Tags) {
 		g.manager.watchers.touch(g.name, (*changeSet).addAll)
 	}
@@ -62,6 +65,7 @@ func (g *model) onDeclaration(was, now *declaration) {
 
 func (g *model) onMember(id string, was, now *plan.Member) {
 	g.index.OnMember(id, was, now)
+	g.followMember(id, was, now)
 	if plan.Stirred(was, now) {
 		g.stirred.add(id)
 	}

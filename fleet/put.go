@@ -44,6 +44,9 @@ func (m *Manager) put(ctx context.Context, d declaration) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := m.checkLaunching(ctx, &d); err != nil {
+		return nil, err
+	}
 	if d.SubnetZones, err = m.mapSubnets(ctx, &d.Spec); err != nil {
 		return nil, err
 	}

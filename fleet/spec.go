@@ -48,6 +48,8 @@ type Spec struct {
 	Subnets []string `json:",omitempty"`
 	// Balance defaults to [BalanceBestEffort].
 	Balance Balance `json:",omitzero"`
+	// Budget has the group share a limit with others. The default is none.
+	Budget BudgetShare `json:",omitzero"`
 
 	// Hooks hold instances on their way in and out of service. At most 50.
 	Hooks []Hook `json:",omitempty"`

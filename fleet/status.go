@@ -30,20 +30,20 @@ type Status struct {
 	// its way in or out. A busy or protected surplus may remain.
 	Steady   bool
 	Deleting bool
+	// Override holds the bounds that are in force in place of the spec's, or is nil.
+	Override *Override
 	// Suspended lists the processes that are switched off now.
 	Suspended []Process
-	// Backoffs says what launches are avoiding, and why.
-	Backoffs []Backoff
-	// Probing reports that five instances in a row failed to become ready, so
-	// that only one is launched at a time, up to an hour apart, until one does.
-	Probing bool
+	LaunchStatus
 	// Refresh is the latest refresh, or nil.
 	Refresh *RefreshStatus
 }
 
 // Status describes the group as it is now. Its cost does not depend on the
 // number of instances.
-func (g *Group) Status(ctx context.Context) (Status, error) { return read(ctx, g, (*model).status) }
+func (g *Group) Status(ctx context.Context) (Status, error) {
+	return readDemand(ctx, g, (*model).status)
+}
 
 func (g *model) status() (Status, error) {
 	x, levels := g.index, g.levels()
@@ -54,7 +54,7 @@ func (g *model) status() (Status, error) {
 	status := Status{
 		Spec: d.Spec, Desired: levels.Desired, Ready: levels.Ready, Pending: levels.Pending, Warm: x.Warm,
 		Zones: x.Zones(), Instances: x.Instances, Steady: x.Steady(), Deleting: x.Head.Deletion != "",
-		Suspended: convert[Process](x.Head.Suspended), Refresh: g.refreshStatus(),
+		Suspended: convert[Process](x.Head.Suspended), Refresh: g.refreshStatus(), Override: g.override(),
 	}
 	g.launchStatus(&status)
 	g.poolStatus(&status)

@@ -42,6 +42,7 @@ func (s Spec) Validate() error {
 		checkNames("Zones", s.Zones, maxPlaces),
 		checkNames("Subnets", s.Subnets, maxPlaces),
 		oneOf("Balance", s.Balance, "", BalanceBestEffort, BalanceStrict),
+		s.Budget.validate(),
 		validateHooks(s.Hooks),
 		notNegative("BootTimeout", s.BootTimeout),
 		notNegative("HealthGrace", s.HealthGrace),

@@ -34,6 +34,7 @@ func (x *Index) Underway() []Activity {
 
 func (s *Step) finish(a Activity, status, message string) {
 	a.State, a.Message, a.Finished = status, message, s.Now
+	a.Actor = cmp.Or(a.Actor, s.Actor)
 	s.Record(a)
 }
 

@@ -35,8 +35,8 @@ func (s *Step) Delete(force bool) error {
 			ErrBusy, s.InUse, s.Protected, len(s.openCalls))
 	}
 	members := s.everyMember()
-	if i := slices.IndexFunc(members, func(m *Member) bool { return m.State == Lost && m.Protected }); i >= 0 && !force {
-		return fmt.Errorf("%w: instance %q is protected, and may still run though the provider does not list it", ErrBusy, members[i].ID)
+	if i := slices.IndexFunc(members, func(m *Member) bool { return m.State == Lost && (m.Protected || s.mayBeBusy(m)) }); i >= 0 && !force {
+		return fmt.Errorf("%w: instance %q is protected or had sessions, and may still run though the provider does not list it", ErrBusy, members[i].ID)
 	}
 	if s.Head.Refresh.Active() {
 		s.endRefresh(RefreshCancelled, deleted)
@@ -63,6 +63,9 @@ func (s *Step) dismiss(m Member) {
 // dismantle finishes a deletion once nothing is left that could cost money.
 func (s *Step) dismantle() {
 	if s.Head.Deletion == Gone || len(s.members) > 0 || len(s.open) > 0 {
+		return
+	}
+	if !s.leaveBudget() {
 		return
 	}
 	var calls []string

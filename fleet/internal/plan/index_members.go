@@ -69,6 +69,7 @@ func (x *Index) OnMember(id string, was, now *Member) {
 		delete(x.members, id)
 	}
 	x.armMember(id, orZero(was).Waits, orZero(now))
+	x.followMember(was, now)
 }
 
 func (x *Index) tally(m *Member, sign int) {

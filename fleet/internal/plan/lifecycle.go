@@ -27,6 +27,7 @@ func (s *Step) arrive(m Member) {
 		s.park(&m, "")
 	} else {
 		s.enter(&m, InService, "", false)
+		s.noteBoot(&m)
 		s.editHead(func(h *Head) { h.Booted += int64(m.Weight) })
 		m.Protected = m.Protected || s.Rules.ProtectNew
 		warmup := s.Rules.Warmup

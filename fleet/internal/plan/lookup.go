@@ -156,7 +156,8 @@ func (s *Step) lose(m Member) {
 		s.terminate(m, cause)
 		return
 	}
-	fault := s.depart(&m, cause, true)
+	var fault bool
+	s.suspendSessions(&m, func() { fault = s.depart(&m, cause, true) })
 	m.Began, m.Cause, m.Doubted = s.Now, cause, time.Time{}
 	s.finish(m.activity(terminating), Succeeded, "")
 	m.LostFrom = m.State
@@ -173,6 +174,7 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 	case in.State == "":
 		return
 	case in.State == backend.Terminated:
+		s.loseSessions(&m, "")
 		s.Members.Delete(m.ID)
 		return
 	case in.State == backend.Running && m.LostFrom == InService:
@@ -184,6 +186,7 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 		}
 	}
 	m.LostFrom, m.Cause = "", cause
+	s.restoreSessions(&m)
 	s.save(m)
 }
 

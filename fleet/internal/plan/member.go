@@ -64,6 +64,7 @@ type Member struct {
 
 	Protected bool `json:",omitzero"`
 	Use
+	LaunchState
 
 	// Doubted and Impaired are when it was first seen so, if it still is.
 	Doubted  time.Time `json:",omitzero"`

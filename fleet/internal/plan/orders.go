@@ -2,6 +2,9 @@ package plan
 
 import "time"
 
+// The pause before an order that failed is sent again.
+const firstOrderRetry, longestOrderRetry = 10 * time.Second, 5 * time.Minute
+
 // Action is something that the provider is asked to do to a member.
 type Action string
 
@@ -35,7 +38,7 @@ func (s *Step) claimOrders() {
 		s.work.Orders[m.Order.Action] = append(s.work.Orders[m.Order.Action], m.ID)
 		s.edit(m.ID, func(m *Member) {
 			m.Order.Tries++
-			m.Order.Retry = s.after(CallTimeout + firstBackoff)
+			m.Order.Retry = s.after(CallTimeout + firstOrderRetry)
 		})
 	}
 }
@@ -70,7 +73,7 @@ func (s *Step) Ordered(action Action, ids []string, at time.Time, err error) {
 		case action == Start && m.Order.Tries == 1 && (kind == noCapacity || kind == permanent):
 			s.unpromote(&m, clip(err.Error()))
 		default:
-			m.Order.Problem, m.Order.Retry = clip(err.Error()), s.pause(firstBackoff, longestBackoff, m.Order.Tries)
+			m.Order.Problem, m.Order.Retry = clip(err.Error()), s.pause(firstOrderRetry, longestOrderRetry, m.Order.Tries)
 		}
 		s.save(m)
 	}

@@ -9,7 +9,7 @@ import (
 // promote starts one warm member on its way into service, and reports whether it
 // found any. One that is ready goes before one that is still being prepared.
 func (s *Step) promote(cause string) bool {
-	if s.Warm == 0 || s.probing() && !s.probeDue() {
+	if s.Warm == 0 {
 		return false
 	}
 	l := s.layout()
@@ -37,7 +37,7 @@ func (s *Step) promote(cause string) bool {
 func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 	for _, z := range s.Rules.Zones {
 		m := s.firstAmong(set{kind, z.Name}, func(c cohort) bool { return !s.outdated(c) })
-		if m != nil && !s.waiting(s.offeringOf(m)) && (best == nil || l.zones[m.Zone] < l.zones[best.Zone]) {
+		if m != nil && s.mayPromote(m) && (best == nil || l.zones[m.Zone] < l.zones[best.Zone]) {
 			best = m
 		}
 	}
@@ -54,7 +54,7 @@ func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 // stopped again, since a request that fails may have started some of its instances.
 func (s *Step) unpromote(m *Member, problem string) {
 	s.finish(m.activity(launching), Failed, problem)
-	s.backOff(s.offeringOf(m), problem)
+	s.noteRefusedStart(m, problem)
 	m.Warm = true
 	s.park(m, problem)
 }

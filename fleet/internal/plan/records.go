@@ -55,6 +55,7 @@ type Activity struct {
 	Instance    string `json:",omitzero"`
 	Description string
 	Reason      string `json:",omitzero"`
+	Actor       string `json:",omitzero"`
 	State       string
 	Message     string `json:",omitzero"`
 	Started     time.Time

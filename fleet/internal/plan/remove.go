@@ -37,6 +37,7 @@ func (s *Step) terminate(m Member, cause string) {
 	if m.State != TerminateHooks {
 		m.Began, m.Cause = s.Now, cause
 	}
+	s.loseSessions(&m, cause)
 	s.enter(&m, Terminating, cause, false)
 	m.Order.Action = Terminate
 	s.save(m)
@@ -45,6 +46,7 @@ func (s *Step) terminate(m Member, cause string) {
 // depart settles the affairs of a member that is leaving service, or will never
 // reach it. It reports whether the member failed to become ready.
 func (s *Step) depart(m *Member, cause string, fault bool) bool {
+	s.noteDeparture(m, cause, fault)
 	s.loseSessions(m, cause)
 	if s.outdated(m.cohort()) {
 		s.editHead(func(h *Head) { h.Refresh.Replaced++ })
@@ -57,8 +59,8 @@ func (s *Step) depart(m *Member, cause string, fault bool) bool {
 		}
 		s.finish(m.activity(launching), status, cause)
 	}
-	if fault {
-		s.countFailure(m, cause)
+	if fault && s.recipe().made(m.cohort()) {
+		s.blameRefresh(m)
 	}
 	return fault
 }

@@ -201,8 +201,11 @@ func (s *Step) ceilingRoom() int {
 	return ceiling - s.Kept - s.RetiringIdle - s.inFlight().service
 }
 
-// capRoom returns how much a pool may launch before it has too many instances.
-func (x *Index) capRoom() int {
+// capRoom returns how much may be launched within the limit on instances and the budget.
+func (x *Index) capRoom() int { return min(x.instanceRoom(), x.budgetRoom()) }
+
+// instanceRoom returns how much a pool may launch before it has too many instances.
+func (x *Index) instanceRoom() int {
 	limit, capped := x.Rules.instanceCap()
 	if !capped {
 		return maxLaunch

@@ -40,6 +40,7 @@ type Rules struct {
 	ReplaceOnNotice bool
 	WarmPool        *WarmPool
 
+	Budget BudgetRules
 	PoolRules
 }
 

@@ -15,10 +15,10 @@ func (x *Index) target() int {
 		stranded += x.StrandedIdle
 	}
 	if stranded == 0 {
-		return x.Head.Desired
+		return x.adjustTarget(x.Head.Desired)
 	}
 	// A scaler counts on every slot of the last instance that it asked for.
-	return ceilDiv(x.Head.Desired, x.Rules.Slots)*x.Rules.Slots + stranded
+	return x.adjustTarget(ceilDiv(x.Head.Desired, x.Rules.Slots)*x.Rules.Slots + stranded)
 }
 
 // Excess returns the kept capacity beyond the target.

@@ -37,6 +37,8 @@ type Step struct {
 	Records
 	Journal
 	*Index
+	// Actor is the caller on whose behalf the step runs, if it has a name.
+	Actor string
 
 	work Work
 }

@@ -40,8 +40,11 @@ var (
 			}
 		})
 	}}
-	hookTimer  = &timerKind{1, dueAfterWholePeriod, func(s *Step, k timerKey) { s.hookTimedOut(k.id, k.hook) }}
-	lostTimer  = &timerKind{3, dueToForget, func(s *Step, k timerKey) { s.Members.Delete(k.id) }}
+	hookTimer = &timerKind{1, dueAfterWholePeriod, func(s *Step, k timerKey) { s.hookTimedOut(k.id, k.hook) }}
+	lostTimer = &timerKind{3, dueToForget, func(s *Step, k timerKey) {
+		s.loseSessions(s.members[k.id], "")
+		s.Members.Delete(k.id)
+	}}
 	orderTimer = &timerKind{6, dueAfterPause, func(s *Step, k timerKey) {
 		s.edit(k.id, func(m *Member) { m.Order.Retry = Timer{} })
 	}}

@@ -59,7 +59,7 @@ func (s *Step) leaveOldZones() {
 		if in.kind != warmIn {
 			continue
 		}
-		if _, listed := s.Rules.zone(in.of); !listed {
+		if !s.usesZone(in.of) {
 			left = slices.AppendSeq(left, s.all(in))
 		}
 	}
