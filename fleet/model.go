@@ -25,12 +25,14 @@ type model struct {
 	poolModel
 	// version counts changes, so that a step can tell that there were none.
 	version uint64
-	// stirred holds the members to look up, and hooked those whose waits changed.
-	stirred, hooked changeSet
+	// needLookup holds the members to look up, and waitsChanged those whose hooks changed.
+	needLookup, waitsChanged changeSet
+	stirred, hooked          *changeSet
 }
 
 func (m *Manager) newModel(name string, s *state.Schema) *model {
 	g := &model{manager: m, name: name, index: plan.NewIndex(m.runner.Now)}
+	g.stirred, g.hooked = &g.needLookup, &g.waitsChanged
 	g.declaration = state.NewCell(s, "spec", g.onDeclaration)
 	g.records = plan.Records{
 		Heads:          table(g, s, "head", g.index.OnHead),

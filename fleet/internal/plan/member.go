@@ -146,3 +146,30 @@ func (m *Member) stranded() int {
 	}
 	return max(m.Weight-m.Sessions, 0)
 }
+
+// memberFrom returns a member for an instance that joins the group now, in one
+// of the group's zones. It has no state yet.
+func (s *Step) memberFrom(in backend.Instance, zone string, refreshGeneration int) Member {
+	m := Member{
+		ID: in.ID, Zone: zone, Subnet: in.Subnet, Type: in.Type, Market: in.Market, Weight: 1, Address: in.Address,
+		Launched: s.Now, Acted: s.Now, Era: refreshGeneration, Use: Use{Quota: s.Rules.ReplaceAfter},
+	}
+	if in.Zone != zone {
+		m.ProviderZone = in.Zone
+	}
+	return m
+}
+
+// refreshGeneration counts the refreshes that set out to replace every member.
+func (x *Index) refreshGeneration() int { return x.Head.Era }
+
+// remove begins a member's removal, whatever it is doing.
+func (s *Step) remove(m Member, cause string, fault bool) { s.expel(m, cause, fault) }
+
+// removeByChoice removes a member unless it is busy or protected.
+func (s *Step) removeByChoice(m *Member, why Reason, cause string) bool {
+	return s.reclaim(m, why, cause)
+}
+
+// removeForDeletion removes a member of a group that is being deleted.
+func (s *Step) removeForDeletion(m Member) { s.dismiss(m) }
