@@ -149,6 +149,8 @@ type Instance struct {
 	// Address is how to reach it. It may be empty until the instance runs.
 	Address string
 	Tags    map[string]string
+	// Stopping says that a [Stopped] instance is not ready to be started yet.
+	Stopping bool `json:",omitzero"`
 	// Reason says why it is stopped or terminated, such as an exit status, if
 	// the provider knows.
 	Reason string `json:",omitzero"`
