@@ -42,8 +42,18 @@ type StoreWatcher interface {
 	Store
 	// WatchStore calls changed with the name of each partition that has the
 	// given prefix, soon after a commit to it, until ctx ends or watching
-	// fails. It may merge, repeat or miss announcements.
+	// fails. It may merge, repeat or miss announcements. If it returns
+	// [errors.ErrUnsupported] it is not called again.
 	WatchStore(ctx context.Context, prefix string, changed func(partition string)) error
+}
+
+// StoreBatcher is a [Store] on which concurrent calls share round trips or
+// syncs. A manager's background work has at most 8 calls in flight on any other
+// store, so that they never delay a host's calls for long.
+type StoreBatcher interface {
+	Store
+	// BatchSize returns how many concurrent calls take about as long as one.
+	BatchSize() int
 }
 
 // StoreConfirmer is a [Store] that can tell when it is a copy, or was restored

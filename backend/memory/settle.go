@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // Manager is what a [World] can step: an association.Manager, a fleet.Manager
@@ -44,7 +45,7 @@ func (w *World) Advance(ctx context.Context, d time.Duration, managers ...Manage
 		if !next.IsZero() && !next.After(now) {
 			next = now.Add(time.Second) // overdue, yet settling did not help
 		}
-		w.pass(idle.Earliest(next, end).Sub(now))
+		w.pass(times.Earliest(next, end).Sub(now))
 	}
 }
 

@@ -7,6 +7,10 @@
 // call or by another replica, one of its tasks ended, it was woken, or the time
 // that it asked for has come. Steps of different partitions run concurrently.
 //
+// A host's calls and the heartbeat go straight to the store. Background work
+// takes turns (limiter.go), and work on many partitions at once, such as loading
+// them at the start, has a queue apart from that of active ones (loop.go).
+//
 // A step decides inside [Owner.Update], which commits only while the claim is
 // still ours, and then acts. Anything slow, such as a launch, a command or a
 // hook, runs as one of its [Tasks]. A step derives its work from the model

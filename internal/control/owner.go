@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // ErrLost means that the partition has another owner now, or was deleted. A
@@ -45,12 +46,7 @@ type Owner[M any] struct {
 // Update is [state.Partition.Update], but fails with [ErrLost] unless the claim
 // is still ours. It does not wake the step.
 func (o *Owner[M]) Update(ctx context.Context, fn func(*M, *state.Tx) error) error {
-	return o.entry.partition.Update(ctx, func(m *M, tx *state.Tx) error {
-		if held, _ := o.entry.claim.Get(); held != o.claim {
-			return ErrLost
-		}
-		return fn(m, tx)
-	})
+	return o.update(ctx, o.entry.partition.Update, fn)
 }
 
 // UpdateIfNeeded is Update, but costs no call to the store if fn, given the
@@ -58,12 +54,33 @@ func (o *Owner[M]) Update(ctx context.Context, fn func(*M, *state.Tx) error) err
 // may act only on what it wrote, or from After. Another replica's change that
 // the cache lacks wakes the step again.
 func (o *Owner[M]) UpdateIfNeeded(ctx context.Context, fn func(*M, *state.Tx) error) error {
-	return o.entry.partition.UpdateIfNeeded(ctx, func(m *M, tx *state.Tx) error {
-		if held, _ := o.entry.claim.Get(); held != o.claim {
+	return o.update(ctx, o.entry.partition.UpdateIfNeeded, fn)
+}
+
+// errRewound interrupts an update, to ask the store whether it was restored.
+var errRewound = errors.New("the partition went back to an older state")
+
+func (o *Owner[M]) update(ctx context.Context, update func(context.Context, func(*M, *state.Tx) error) error, fn func(*M, *state.Tx) error) error {
+	e, r := o.entry, o.entry.runner
+	fenced := func(m *M, tx *state.Tx) error {
+		switch held, _ := e.claim.Get(); {
+		case held != o.claim || !r.confirmed():
 			return ErrLost
+		case e.rewound.Load():
+			return errRewound
+		default:
+			return fn(m, tx)
 		}
-		return fn(m, tx)
-	})
+	}
+	for {
+		if err := r.limiter.do(ctx, o.Name, func() error { return update(ctx, fenced) }); !errors.Is(err, errRewound) {
+			return err
+		}
+		if err := r.checkConfirmed(ctx); err != nil {
+			return err
+		}
+		e.rewound.Store(false)
+	}
 }
 
 // Peek is [state.Partition.Peek], but fails with [ErrLost] if the cache shows
@@ -77,16 +94,19 @@ func (o *Owner[M]) Peek(ctx context.Context, fn func(*M) error) error {
 	})
 }
 
-// Since returns the time of the last takeover, store outage or clock jump. A
-// renewable deadline has not expired until one whole period after it, because
-// whoever should have renewed it may have been unable to.
+// Since returns the time of the last takeover, store outage, restore or clock
+// jump. A renewable deadline has not expired until one whole period after it,
+// because whoever should have renewed it may have been unable to. A single failed
+// call is no outage, but a store that fails often moves it often, so bound the
+// grace that a deadline gets between renewals.
 func (o *Owner[M]) Since() time.Time {
 	r := o.entry.runner
 	now := r.Now()
-	if o.began.After(now) { // the clock went back, and that is a later disturbance
-		return latest(r.undisturbed(), o.entry.reachable.since(now))
+	disrupted := times.Latest(r.lastDisruption(), o.entry.failed.last(now))
+	if o.began.After(now) { // The clock went back, which is a later disruption.
+		return disrupted
 	}
-	return latest(o.began, r.undisturbed(), o.entry.reachable.since(now))
+	return times.Latest(o.began, disrupted)
 }
 
 func (o *Owner[M]) flush(ctx context.Context) error {
@@ -94,13 +114,4 @@ func (o *Owner[M]) flush(ctx context.Context) error {
 		return Recover(func() error { return f.Flush(ctx) })
 	}
 	return nil
-}
-
-func latest(first time.Time, others ...time.Time) time.Time {
-	for _, t := range others {
-		if t.After(first) {
-			first = t
-		}
-	}
-	return first
 }

@@ -15,6 +15,7 @@ import (
 // The sources of the problems that the runner reports by itself.
 const (
 	sourceStore       = "store"
+	sourcePoll        = "poll"
 	sourceUnconfirmed = "unconfirmed"
 	sourceReconcile   = "reconcile"
 )
@@ -130,6 +131,24 @@ func (o *Owner[M]) storeProblems(ctx context.Context) error {
 		o.storedProblems = list
 	}
 	return err
+}
+
+// reporter returns a job's report function. An outage fails every job, so the
+// heartbeat reports it for them all. A job reports the store only if it fails
+// twice in a row while heartbeats succeed.
+func (r *Runner[M]) reporter(to *problems, name, source string) func(error, bool) {
+	return func(err error, failedBefore bool) {
+		if !state.Unavailable(err) || failedBefore && !r.outage.failing() {
+			to.report(r.Env, name, source, err, 0)
+		}
+	}
+}
+
+// probeStore has the heartbeat find out whether a failure is the whole store's.
+func (r *Runner[M]) probeStore() {
+	if !r.outage.failing() {
+		r.loop.wake(&r.heartbeat, immediate)
+	}
 }
 
 // Report is [Owner.Report] for work that serves the whole manager, such as a

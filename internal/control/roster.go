@@ -27,11 +27,10 @@ type roster struct {
 	env       *Env
 	exclusive bool
 	partition *state.Partition[rosterModel]
-	reachable continuity
 	self      atomic.Pointer[identity]
 	live      atomic.Pointer[[]string] // sorted replica IDs
 
-	// Only housekeeping uses these.
+	// Only the heartbeat uses these.
 	mu       sync.Mutex
 	lastBeat time.Time
 	seen     map[string]sighting
@@ -69,10 +68,10 @@ func newRoster(env *Env, store backend.Store) *roster {
 	return r
 }
 
-func (r *roster) Loaded()                        {}
+func (r *roster) Loaded(bool)                    {}
 func (r *roster) Event(fleetkit.Event)           {}
 func (r *roster) Committed(time.Duration, error) {}
-func (r *roster) Reached(ok bool)                { r.reachable.report(r.env.Now(), ok) }
+func (r *roster) Failed(time.Time)               {}
 
 // open gives this replica its identity, once.
 func (r *roster) open(ctx context.Context) error {
@@ -97,9 +96,9 @@ func (r *roster) open(ctx context.Context) error {
 }
 
 // beat writes our heartbeat when it is due and strikes off dead replicas,
-// counting no silence from before undisturbed. It reports whether the set of
+// counting no silence from before disrupted. It reports whether the set of
 // live replicas changed.
-func (r *roster) beat(ctx context.Context, undisturbed time.Time) (changed bool, err error) {
+func (r *roster) beat(ctx context.Context, disrupted time.Time) (changed bool, err error) {
 	if err := r.open(ctx); err != nil {
 		return false, err
 	}
@@ -113,7 +112,7 @@ func (r *roster) beat(ctx context.Context, undisturbed time.Time) (changed bool,
 		seen := map[string]sighting{}
 		for id, h := range m.replicas.Sorted() {
 			s, ok := r.seen[id]
-			if !ok || s.beat != h.Beat || s.at.Before(undisturbed) || s.at.After(tx.Now) {
+			if !ok || s.beat != h.Beat || s.at.Before(disrupted) || s.at.After(tx.Now) {
 				s = sighting{h.Beat, tx.Now}
 			}
 			seen[id] = s
@@ -133,7 +132,8 @@ func (r *roster) beat(ctx context.Context, undisturbed time.Time) (changed bool,
 		tx.After(func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			if r.seen = seen; beat {
+			r.seen = seen
+			if beat {
 				r.lastBeat = tx.Now
 			}
 			changed = !slices.Equal(*r.live.Swap(&live), live)

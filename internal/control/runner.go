@@ -8,10 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -39,19 +38,19 @@ type Runner[M any] struct {
 	*Env
 	config  Config[M]
 	loop    *loop
+	limiter *limiter
 	roster  *roster
-	jumps   jumpDetector
 	running atomic.Bool
 	closing atomic.Bool // during the shutdown
 
+	heartbeat, shared job
+	poller            poller[M]
+	ticked            atomic.Pointer[time.Time]
+
+	jumps       jumpDetector
+	outage      outage
 	problems    problems
 	unconfirmed atomic.Pointer[string] // nil until the store has been asked
-
-	housekeeping, shared job
-	watches, sharedTasks *Tasks
-	polled               atomic.Pointer[time.Time]
-	watched              time.Time
-	beatFailed           bool
 
 	mu      sync.Mutex
 	entries map[string]*entry[M]
@@ -63,31 +62,24 @@ func New[M any](c Config[M]) (*Runner[M], error) {
 		return nil, fleetkit.Invalid("Store", "is required; backend/bolt keeps state in a file, and backend/memory suits tests")
 	}
 	r := &Runner[M]{Env: newEnv(c.Kind, c.Options), config: c, entries: map[string]*entry[M]{}}
-	r.loop, r.roster = newLoop(r.Env), newRoster(r.Env, c.Store)
-	r.housekeeping = job{phase: housekeeping, step: r.keepHouse, problems: &r.problems, source: sourceStore}
-	r.shared = job{phase: shared, problems: &r.problems, source: sourceReconcile, step: func(ctx context.Context) (time.Time, error) {
+	calls := storeCalls(c.Store)
+	r.loop, r.limiter, r.roster = newLoop(r.Env, calls), newLimiter(calls), newRoster(r.Env, c.Store)
+	r.heartbeat = job{phase: heartbeats, step: r.beat, report: func(err error, _ bool) { r.Report(sourceStore, err, 0) }}
+	r.poller.job = job{phase: polls, step: r.poller.poll, report: r.reporter(&r.problems, "", sourcePoll)}
+	r.poller.runner, r.poller.watches = r, newTasks(r.loop, &r.poller.job, immediate)
+	tasks := newTasks(r.loop, &r.shared, immediate)
+	r.shared = job{phase: shared, report: r.reporter(&r.problems, "", sourceReconcile), step: func(ctx context.Context) (time.Time, error) {
 		if c.Shared == nil || !r.confirmed() {
 			return time.Time{}, nil
 		}
-		return c.Shared(ctx, r.sharedTasks)
+		return c.Shared(ctx, tasks)
 	}}
-	r.watches, r.sharedTasks = newTasks(r.loop, &r.housekeeping), newTasks(r.loop, &r.shared)
 	r.WakeShared()
 	return r, nil
 }
 
-// CheckName refuses what cannot name a partition.
-func CheckName(field, name string) error {
-	switch {
-	case name == "":
-		return fleetkit.Invalid(field, "is required")
-	case len(name) > 255:
-		return fleetkit.Invalid(field, "is %d bytes long; the limit is 255", len(name))
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fleetkit.Invalid(field, "%q is not printable text", name)
-	}
-	return nil
-}
+// CheckName is [check.Name].
+func CheckName(field, name string) error { return check.Name(field, name) }
 
 // Update is [state.Partition.Update] on the named partition, which exists from
 // the first write until it is dropped. A change wakes its step.
@@ -102,9 +94,9 @@ func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.
 			return err
 		}
 		before := e.partition.Revision()
-		err := e.partition.Update(ctx, fn)
+		err := r.limiter.do(ctx, name, func() error { return e.partition.Update(ctx, fn) })
 		if e.partition.Revision() != before {
-			r.loop.wake(&e.job)
+			r.loop.wake(&e.job, prompt)
 		}
 		return err
 	})
@@ -113,7 +105,14 @@ func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.
 // View is [state.Partition.View] on the named partition. The model of one that
 // does not exist is empty.
 func (r *Runner[M]) View(ctx context.Context, name string, fn func(*M) error) error {
-	return r.with(name, func(e *entry[M]) error { return e.partition.View(ctx, fn) })
+	return r.with(name, func(e *entry[M]) error {
+		if r.unconfirmed.Load() == nil { // Problems must know, even if the manager does not run.
+			if err := r.checkConfirmed(ctx); err != nil {
+				return err
+			}
+		}
+		return r.limiter.do(ctx, name, func() error { return e.partition.View(ctx, fn) })
+	})
 }
 
 // Peek is [state.Partition.Peek] on the named partition. While the runner runs,
@@ -132,18 +131,18 @@ func (r *Runner[M]) List(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// Wake makes the named partition's step run soon, if this replica knows of it.
-// It never blocks, so a watcher or a callback may call it.
+// Wake makes the named partition's step run soon, if this replica knows of it
+// and no other owns it. It never blocks, so a watcher or a callback may call it.
 func (r *Runner[M]) Wake(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e := r.entries[name]; e != nil {
-		r.loop.wake(&e.job)
+	if e := r.entries[name]; e != nil && !e.heldElsewhere.Load() {
+		r.loop.wake(&e.job, e.priority())
 	}
 }
 
 // WakeShared makes the shared step run soon. It never blocks.
-func (r *Runner[M]) WakeShared() { r.loop.wake(&r.shared) }
+func (r *Runner[M]) WakeShared() { r.loop.wake(&r.shared, immediate) }
 
 // Go runs fn in the background, for work that must outlive a claim. ctx is a
 // step's. During a shutdown it does nothing, and leaves the work to [Config.Finish].
@@ -176,7 +175,7 @@ func (r *Runner[M]) prefix() string { return r.kind + "/" }
 
 // with calls fn on the named entry, which is kept at least until fn returns.
 func (r *Runner[M]) with(name string, fn func(*entry[M]) error) error {
-	if err := CheckName("Name", name); err != nil {
+	if err := check.Name("Name", name); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -192,14 +191,7 @@ func (r *Runner[M]) entry(name string) *entry[M] {
 	if e := r.entries[name]; e != nil {
 		return e
 	}
-	e := &entry[M]{runner: r}
-	e.job = job{name: name, phase: partitions, step: e.reconcile, problems: &e.problems, source: sourceReconcile}
-	e.refresh = job{name: name, phase: refreshes, step: e.catchUp, problems: &e.problems, source: sourceStore}
-	e.partition = state.Open(r.config.Store, r.prefix()+name, r.Clock, e, func(s *state.Schema) *M {
-		e.claim = state.NewCell[claim](s, "claim", nil)
-		e.storedProblems = state.NewCell(s, "problems", func(_, list *[]fleetkit.Problem) { e.ownersProblems.Store(list) })
-		return r.config.NewModel(name, s)
-	})
+	e := newEntry(r, name)
 	r.entries[name] = e
 	return e
 }
@@ -217,7 +209,7 @@ func (r *Runner[M]) release(e *entry[M]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e.users--
-	if e.users == 0 && e.owner == nil && e.partition.Revision().Seq == 0 && !e.behind.Load() {
+	if e.users == 0 && !e.owned.Load() && e.partition.Revision().Seq == 0 && !e.behind.Load() {
 		delete(r.entries, e.name)
 		r.loop.forget(&e.job)
 		r.loop.forget(&e.refresh)

@@ -8,16 +8,17 @@ import (
 // Tasks holds the goroutines that a step has started, by key. When one ends the
 // step runs again. All are cancelled when the manager stops or loses the claim.
 type Tasks struct {
-	loop *loop
-	job  *job
+	loop     *loop
+	job      *job
+	priority priority
 
 	mu      sync.Mutex
 	running map[string]context.CancelFunc
 	stopped bool
 }
 
-func newTasks(l *loop, j *job) *Tasks {
-	return &Tasks{loop: l, job: j, running: map[string]context.CancelFunc{}}
+func newTasks(l *loop, j *job, p priority) *Tasks {
+	return &Tasks{loop: l, job: j, priority: p, running: map[string]context.CancelFunc{}}
 }
 
 // Go starts fn, unless a task with that key is running, and reports whether it
@@ -67,7 +68,7 @@ func (t *Tasks) Cancel(key string) {
 }
 
 // Wake makes the step run again soon. It never blocks.
-func (t *Tasks) Wake() { t.loop.wake(t.job) }
+func (t *Tasks) Wake() { t.loop.wake(t.job, t.priority) }
 
 func (t *Tasks) stop() {
 	t.mu.Lock()

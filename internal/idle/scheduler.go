@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/benbjohnson/clock"
+
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
@@ -94,7 +96,7 @@ func (s *Scheduler) Settle(ctx context.Context, clk clock.Clock, managers ...Rec
 				due, err := m.Reconcile(ctx)
 				mu.Lock()
 				defer mu.Unlock()
-				next, errs = Earliest(next, due), append(errs, err)
+				next, errs = times.Earliest(next, due), append(errs, err)
 			})
 		}
 		resumed, err := s.drain()
@@ -106,22 +108,14 @@ func (s *Scheduler) Settle(ctx context.Context, clk clock.Clock, managers ...Rec
 		next, errs = time.Time{}, []error{failed}
 		mu.Unlock()
 		if resumed == len(managers) && s.spawned.Load() == before+int64(len(managers)) {
-			return Earliest(due, s.nextDeadline(clk)), failed
+			return times.Earliest(due, s.nextDeadline(clk)), failed
 		}
 	}
 	return time.Time{}, ErrUnsettled
 }
 
-// Earliest returns the earliest of the times, where zero means never.
-func Earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
+// Earliest is [times.Earliest].
+func Earliest(all ...time.Time) time.Time { return times.Earliest(all...) }
 
 // drain resumes waiters, oldest first, until none can go on.
 func (s *Scheduler) drain() (resumed int, err error) {
@@ -152,7 +146,7 @@ func (s *Scheduler) nextDeadline(clk clock.Clock) time.Time {
 	var next time.Time
 	for _, w := range s.waiting {
 		if !w.until.IsZero() {
-			next = Earliest(next, clk.Now().Add(w.clock.Until(w.until)))
+			next = times.Earliest(next, clk.Now().Add(w.clock.Until(w.until)))
 		}
 	}
 	return next

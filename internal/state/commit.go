@@ -14,8 +14,14 @@ import (
 
 // serve handles the first n calls with at most one commit.
 func (p *Partition[M]) serve(ctx context.Context, calls []*call[M]) (n int) {
+	for _, c := range calls {
+		if c.first != nil {
+			c.first()
+			c.first = nil
+		}
+	}
 	// Peeks at the front need not wait for a commit.
-	if cached := slices.IndexFunc(calls, func(c *call[M]) bool { return c.access != peek }); cached != 0 && p.revision.Load() != nil {
+	if cached := slices.IndexFunc(calls, func(c *call[M]) bool { return c.access != peek }); cached != 0 && p.Cached() {
 		if cached > 0 {
 			calls = calls[:cached]
 		}
@@ -23,9 +29,10 @@ func (p *Partition[M]) serve(ctx context.Context, calls []*call[M]) (n int) {
 		return len(calls)
 	}
 	var err error
+	began := p.clock.Now().UTC()
 	if slices.ContainsFunc(calls, (*call[M]).writes) {
 		var early *decision
-		if p.revision.Load() != nil && !slices.ContainsFunc(calls, func(c *call[M]) bool { return c.access == update || c.access == view }) {
+		if p.Cached() && !slices.ContainsFunc(calls, func(c *call[M]) bool { return c.access == update || c.access == view }) {
 			early = p.decide(calls)
 			if early.commit == nil && !slices.ContainsFunc(calls, (*call[M]).needsStore) {
 				p.runAll(calls, peek)
@@ -33,18 +40,24 @@ func (p *Partition[M]) serve(ctx context.Context, calls []*call[M]) (n int) {
 			}
 		}
 		calls, err = p.commit(ctx, calls, early)
-	} else if err = p.refresh(ctx, calls); err == nil {
-		p.runAll(calls, view)
+	} else {
+		err = p.view(ctx, calls)
 	}
-	p.observer.Reached(err == nil)
 	if err != nil {
+		err = p.failed(began, err)
 		for _, c := range calls {
-			c.err = fmt.Errorf("store: %s: %w", p.schema.partition, err)
+			c.err = err
 		}
 		return len(calls)
 	}
 	p.runAll(calls, peek)
 	return len(calls)
+}
+
+// failed reports and words a failure of the store.
+func (p *Partition[M]) failed(began time.Time, err error) error {
+	p.observer.Failed(began)
+	return fmt.Errorf("%w: %s: %w", errStore, p.schema.partition, err)
 }
 
 func (p *Partition[M]) runAll(calls []*call[M], a access) {
@@ -68,7 +81,8 @@ func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
 		}
 	}()
 	c.tx = Tx{Now: p.clock.Now().UTC()}
-	switch c.err = c.fn(p.model, &c.tx); {
+	c.err = c.fn(p.model, &c.tx)
+	switch {
 	case c.err != nil:
 	case c.tx.drop:
 		p.schema.clear()
@@ -81,12 +95,16 @@ func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
 	return records
 }
 
-func (p *Partition[M]) refresh(ctx context.Context, calls []*call[M]) error {
+func (p *Partition[M]) view(ctx context.Context, calls []*call[M]) error {
 	changes, err := p.read(ctx, calls, p.Revision())
 	if err != nil {
 		return err
 	}
-	return p.load(changes)
+	if err := p.load(changes); err != nil {
+		return err
+	}
+	p.runAll(calls, view)
+	return nil
 }
 
 func (p *Partition[M]) read(ctx context.Context, calls []*call[M], since backend.Revision) (changes backend.Changes, err error) {
@@ -109,11 +127,8 @@ func (p *Partition[M]) load(changes backend.Changes) error {
 		p.revision.Store(nil)
 		return err
 	}
-	if cached != nil && changes.Revision.Seq <= cached.Seq {
-		p.observer.Reached(false)
-	}
 	p.advance(changes.Revision)
-	p.observer.Loaded()
+	p.observer.Loaded(cached != nil && changes.Revision.Seq <= cached.Seq)
 	return nil
 }
 
@@ -130,7 +145,7 @@ func (p *Partition[M]) commit(ctx context.Context, calls []*call[M], early *deci
 		commit  *backend.Commit
 		handled = calls
 		started = time.Now()
-		cold    = p.revision.Load() == nil
+		cold    = !p.Cached()
 	)
 	err := callStore(ctx, abandonedBy(calls), func(ctx context.Context) error {
 		return p.schema.store.Update(ctx, p.schema.partition, p.Revision(), func(changes backend.Changes) (*backend.Commit, error) {

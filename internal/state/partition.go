@@ -16,12 +16,12 @@ import (
 // Observer is told what happens to a partition. Its methods must not block.
 type Observer interface {
 	// Loaded follows changes that came from the store, not from this copy.
-	Loaded()
+	// rewound says that they led to an older state, or to none.
+	Loaded(rewound bool)
 	// Committed follows each attempt to commit.
 	Committed(took time.Duration, err error)
-	// Reached says whether the store answered. Going back to an older state
-	// counts as a failure followed by an answer.
-	Reached(ok bool)
+	// Failed follows a failed call to the store, which began at the given time.
+	Failed(began time.Time)
 	// Event passes on an event whose commit has landed.
 	Event(fleetkit.Event)
 }
@@ -74,6 +74,7 @@ type call[M any] struct {
 	ctx    context.Context
 	access access
 	fn     func(*M, *Tx) error
+	first  func() // if not nil, runs before any callback of its batch
 	tx     Tx
 	err    error
 }
@@ -114,6 +115,42 @@ func (p *Partition[M]) Peek(ctx context.Context, fn func(*M) error) error {
 	return p.do(ctx, peek, func(m *M, _ *Tx) error { return fn(m) })
 }
 
+// Refresh brings the cache up to date. Unlike View, it does not hold up other
+// calls while it waits for the store.
+func (p *Partition[M]) Refresh(ctx context.Context) error {
+	var (
+		began  = p.clock.Now().UTC()
+		cached = p.revision.Load()
+		since  backend.Revision
+	)
+	if cached != nil {
+		since = *cached
+	}
+	changes, err := p.read(ctx, nil, since)
+	if err != nil {
+		return p.failed(began, err)
+	}
+	current := func() bool {
+		now := p.revision.Load()
+		return now != nil && (*now == changes.Revision || now != cached && now.Seq > changes.Revision.Seq)
+	}
+	if current() {
+		return nil
+	}
+	c := &call[M]{ctx: ctx, access: peek, fn: func(*M, *Tx) error { return nil }}
+	c.first = func() {
+		if p.revision.Load() == cached {
+			_ = p.load(changes) // A failure empties the cache, so the call reads again and reports it.
+		} else if !current() {
+			c.access = view
+		}
+	}
+	return p.await(c)
+}
+
+// Cached reports whether the partition has been loaded.
+func (p *Partition[M]) Cached() bool { return p.revision.Load() != nil }
+
 // Changed returns a channel that is closed when the cached state next changes.
 func (p *Partition[M]) Changed() <-chan struct{} { return p.changed.Next() }
 
@@ -135,8 +172,11 @@ func (p *Partition[M]) Revision() backend.Revision {
 }
 
 func (p *Partition[M]) do(ctx context.Context, a access, fn func(*M, *Tx) error) error {
-	c := &call[M]{ctx: ctx, access: a, fn: fn}
-	if err := p.queue.Do(ctx, c); err != nil {
+	return p.await(&call[M]{ctx: ctx, access: a, fn: fn})
+}
+
+func (p *Partition[M]) await(c *call[M]) error {
+	if err := p.queue.Do(c.ctx, c); err != nil {
 		return err
 	}
 	return c.err

@@ -110,7 +110,7 @@ func (r Reader[V]) Scan(ctx context.Context, visit func(number int64, value *V) 
 			records, err = r.store.History(ctx, r.partition, keys, limit)
 			return err
 		}); err != nil {
-			return fmt.Errorf("store: history of %s: %w", r.partition, err)
+			return fmt.Errorf("%w: history of %s: %w", errStore, r.partition, err)
 		}
 		for _, record := range records {
 			more, err := r.scanChunk(record, visit)

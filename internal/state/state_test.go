@@ -32,9 +32,9 @@ type replica struct {
 	events []string
 }
 
-func (*replica) Loaded()                        {}
+func (*replica) Loaded(bool)                    {}
 func (*replica) Committed(time.Duration, error) {}
-func (*replica) Reached(bool)                   {}
+func (*replica) Failed(time.Time)               {}
 func (r *replica) Event(e fleetkit.Event)       { r.events = append(r.events, e.Message) }
 
 func open(store backend.Store) *replica {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -17,6 +18,15 @@ const (
 	storeTimeout = 15 * time.Second
 	storeGrace   = time.Second
 )
+
+// errStore begins every error that comes from the store.
+var errStore = errors.New("store")
+
+// Unavailable reports whether err is a failure to reach or write to the store,
+// as opposed to damage in it.
+func Unavailable(err error) bool {
+	return errors.Is(err, errStore) && !errors.Is(err, fleetkit.ErrUnreadable)
+}
 
 // callStore calls the store with a time limit, and turns a panic into an error.
 // If the call is for several callers, abandoned waits until they have all given
@@ -56,7 +66,7 @@ func List(ctx context.Context, store backend.Store, prefix string) (found map[st
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("store: list %s: %w", prefix, err)
+		return nil, fmt.Errorf("%w: list %s: %w", errStore, prefix, err)
 	}
 	return found, nil
 }
@@ -72,7 +82,7 @@ func Unconfirmed(ctx context.Context, store backend.Store) (reason string, err e
 		return err
 	})
 	if err != nil {
-		return "", fmt.Errorf("store: %w", err)
+		return "", fmt.Errorf("%w: %w", errStore, err)
 	}
 	return reason, nil
 }

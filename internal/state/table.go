@@ -20,7 +20,7 @@ type Table[V any] struct {
 // nil for a value that is absent. It may keep the pointers, must not write to
 // any table, and cannot count on the order in which rows are loaded.
 func NewTable[V any](s *Schema, name string, watch func(key string, before, after *V)) *Table[V] {
-	t := &Table[V]{schema: s, name: name, rows: map[string]*V{}, watch: watch}
+	t := &Table[V]{schema: s, name: name, watch: watch}
 	s.tables = append(s.tables, t)
 	return t
 }
@@ -73,9 +73,12 @@ func (t *Table[V]) write(key string, value *V) {
 
 func (t *Table[V]) set(key string, after *V) {
 	before := t.rows[key]
-	if after == nil {
+	switch {
+	case after == nil:
 		delete(t.rows, key)
-	} else {
+	case t.rows == nil: // Most tables of a small partition stay empty.
+		t.rows = map[string]*V{key: after}
+	default:
 		t.rows[key] = after
 	}
 	if t.watch != nil && before != after {
