@@ -33,7 +33,7 @@ func (r *Runner[M]) Run(ctx context.Context) error {
 		poll := r.tick()
 		r.loop.start(ctx)
 		next := times.Earliest(r.loop.next(), poll)
-		r.jumps.expect(times.Latest(next, r.Now()), runSlack)
+		r.jumps.expect(next, runSlack)
 		_ = idle.Wait(ctx, r.Clock, woken, next) // The loop checks ctx.
 	}
 	r.loop.goroutines.Wait()

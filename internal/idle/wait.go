@@ -85,6 +85,20 @@ func WaitFor(ctx, other context.Context, wake <-chan struct{}) {
 	_ = Wait(ctx, nil, wake, time.Time{}) // The caller checks ctx.
 }
 
+// Linger waits, in real time, for at most d or until wake is closed, so that
+// work can gather. Under a [Scheduler] it returns at once.
+func Linger(ctx context.Context, wake <-chan struct{}, d time.Duration) {
+	if Scheduled(ctx) {
+		return
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-wake:
+	case <-timer.C:
+	}
+}
+
 // WithTimeout returns a context that ends after d on clk.
 func WithTimeout(ctx context.Context, clk clock.Clock, d time.Duration) (context.Context, context.CancelFunc) {
 	if !Scheduled(ctx) {
