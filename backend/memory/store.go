@@ -59,9 +59,18 @@ func (s *Store) Fail(err error) {
 // Backup copies the store's content. The returned function puts it back, as a
 // restore that a store cannot notice; see [Store.MarkRestored].
 func (s *Store) Backup() (restore func()) {
-	backup := s.swap(clonePartitions)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	backup := clonePartitions(s.partitions)
 	return func() {
-		s.swap(func(map[string]*partition) map[string]*partition { return clonePartitions(backup) })
+		s.mu.Lock()
+		affected := s.partitions
+		s.partitions = clonePartitions(backup)
+		s.mu.Unlock()
+		maps.Copy(affected, backup)
+		for _, name := range slices.Sorted(maps.Keys(affected)) {
+			s.announce(name)
+		}
 	}
 }
 
@@ -92,15 +101,6 @@ func (s *Store) Confirm(ctx context.Context) error {
 	})
 }
 
-// swap replaces the content, and returns what was there.
-func (s *Store) swap(replace func(map[string]*partition) map[string]*partition) map[string]*partition {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	old := s.partitions
-	s.partitions = replace(old)
-	return old
-}
-
 func clonePartitions(partitions map[string]*partition) map[string]*partition {
 	clone := maps.Clone(partitions)
 	for name, p := range clone {
@@ -123,7 +123,7 @@ func (s *Store) Read(ctx context.Context, name string, since backend.Revision) (
 
 // Update implements [backend.Store].
 func (s *Store) Update(ctx context.Context, name string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
-	var watchers []*storeWatcher
+	committed := false
 	err := s.with(ctx, name, func(p *partition) error {
 		changes, err := p.changes(since)
 		if err != nil {
@@ -133,7 +133,7 @@ func (s *Store) Update(ctx context.Context, name string, since backend.Revision,
 		if err != nil || commit == nil {
 			return err
 		}
-		watchers = slices.Clone(s.watchers)
+		committed = true
 		if commit.Delete {
 			delete(s.partitions, name)
 			return nil
@@ -141,12 +141,21 @@ func (s *Store) Update(ctx context.Context, name string, since backend.Revision,
 		s.partitions[name] = p
 		return p.apply(commit)
 	})
+	if committed {
+		s.announce(name)
+	}
+	return err
+}
+
+func (s *Store) announce(name string) {
+	s.mu.Lock()
+	watchers := slices.Clone(s.watchers)
+	s.mu.Unlock()
 	for _, w := range watchers {
 		if strings.HasPrefix(name, w.prefix) {
 			w.changed(name)
 		}
 	}
-	return err
 }
 
 // Partitions implements [backend.Store].
