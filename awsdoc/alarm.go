@@ -83,8 +83,8 @@ func (r *reader) alarm(v *value) {
 	}
 }
 
-// bystander is a listed alarm that triggers no step policy, and how to read it.
-type bystander struct {
+// unrelatedAlarm is a listed alarm that triggers no step policy, and how to read it.
+type unrelatedAlarm struct {
 	at   *value
 	read func(*reader, *value)
 }
@@ -101,7 +101,7 @@ func listedAlarm(read func(*reader, *value)) func(*reader, *value) {
 		if slices.ContainsFunc(actions, triggersSteps) {
 			read(r, v)
 		} else {
-			r.bystanders = append(r.bystanders, bystander{v, read})
+			r.unrelated = append(r.unrelated, unrelatedAlarm{v, read})
 		}
 	}
 }

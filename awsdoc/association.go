@@ -34,6 +34,9 @@ func (r *reader) association(v *value) {
 	if spec.Document.Name == backend.ShellScript {
 		v.Get("Parameters").Get("commands").Required()
 	}
+	if concurrency := v.Get("MaxConcurrency"); concurrency.Blank() {
+		r.note(concurrency, "it is absent, which means all nodes at once in AWS and 50 at a time here")
+	}
 	r.addAssociation(v, spec)
 }
 
@@ -49,9 +52,9 @@ func (r *reader) listedAssociation(v *value) {
 }
 
 func (r *reader) addAssociation(v *value, spec association.Spec) {
-	blame(v, spec.Validate(), associationNames)
+	failField(v, spec.Validate(), associationNames)
 	if r.first(v, identity{kind: "association", name: spec.Name}, spec) {
-		r.specs.Associations = append(r.specs.Associations, spec)
+		r.specs.Associations, r.associations = append(r.specs.Associations, spec), append(r.associations, v)
 	}
 }
 
@@ -112,15 +115,17 @@ func parameters(v *value) map[string][]string {
 // storedParameter matches what AWS would replace with a value from Parameter Store.
 var storedParameter = regexp.MustCompile(`\{\{\s*ssm(-secure)?:[^}]{0,200}`)
 
+// maxTimeoutSeconds is the longest that AWS lets a script run.
+const maxTimeoutSeconds = 48 * 60 * 60
+
 // shellScript reads the parameters of AWS-RunShellScript.
 func shellScript(v *value, spec *association.Spec) {
-	const longest = 48 * 60 * 60
 	spec.Document.Name = backend.ShellScript
 	spec.Document.Parameters = map[string][]string{"commands": v.Get("commands").Texts()}
 	if directory := v.Get("workingDirectory").Only().Text(); directory != "" {
 		spec.Document.Parameters["workingDirectory"] = []string{directory}
 	}
-	spec.Timeout = time.Duration(v.Get("executionTimeout").Only().Int(1, longest)) * time.Second
+	spec.Timeout = time.Duration(v.Get("executionTimeout").Only().Int(1, maxTimeoutSeconds)) * time.Second
 	for _, line := range slices.Concat(v.Get("commands").Items(), v.Get("workingDirectory").Items()) {
 		if reference := storedParameter.FindString(line.Text()); reference != "" {
 			line.Fail("%w: %q refers to Parameter Store", errors.ErrUnsupported, reference+"}}")

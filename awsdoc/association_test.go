@@ -69,7 +69,7 @@ const associationSkeleton = `{
 func TestAssociationSkeletonLeavesDefaults(t *testing.T) {
 	specs := mustRead(t, associationSkeleton)
 	assert.Equal(t, []association.Spec{{Name: "AWS-RunShellScript", Document: backend.Shell("uptime"), Target: target.All()}}, specs.Associations)
-	assert.Empty(t, specs.NotApplied)
+	assert.Equal(t, []string{"MaxConcurrency"}, notApplied(specs))
 }
 
 func TestTargets(t *testing.T) {

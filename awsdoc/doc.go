@@ -1,6 +1,6 @@
-// Package awsdoc reads the documents of AWS State Manager, EC2 Auto Scaling,
-// Application Auto Scaling and CloudWatch alarms into fleetkit's specs. It never
-// calls AWS.
+// Package awsdoc reads the documents of AWS State Manager, Run Command, EC2 Auto
+// Scaling, Application Auto Scaling and CloudWatch alarms into fleetkit's specs.
+// It never calls AWS.
 //
 // A document is JSON or YAML: what the AWS CLI takes as --cli-input-json, or
 // what its describe and list commands print. [ReadFiles] and [Read] tell the
@@ -17,5 +17,6 @@
 //
 // AWS describes the scaling of one resource in separate documents: a target,
 // policies, alarms and scheduled actions. Read them in one call, in any order,
-// and they are joined into one spec.
+// and they are joined into one spec. So are an association and the [Command]
+// document that it names.
 package awsdoc

@@ -82,9 +82,9 @@ func supported(v *value, refused ...string) *value {
 	return v
 }
 
-// blame fails the field of v that a spec's validation error is about. awsNames
+// failField fails the field of v that a spec's validation error is about. awsNames
 // maps the spec's fields, without indexes, to dotted paths below v.
-func blame(v *value, err error, awsNames map[string]string) {
+func failField(v *value, err error, awsNames map[string]string) {
 	invalid, ok := errors.AsType[*fleetkit.FieldError](err)
 	if !ok {
 		return

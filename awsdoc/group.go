@@ -58,7 +58,7 @@ func (r *reader) group(v *value) {
 		ProtectNewInstances: v.Get("NewInstancesProtectedFromScaleIn").Bool(),
 		DeletionProtection:  document.OneOf(v.Get("DeletionProtection"), deletionProtections),
 		Maintenance:         maintenance(v.Get("InstanceMaintenancePolicy")),
-		MaxLifetime:         seconds(v.Get("MaxInstanceLifetime")),
+		MaxLifetime:         maxLifetime(v.Get("MaxInstanceLifetime")),
 		ReplaceOnNotice:     v.Get("CapacityRebalance").Bool(),
 		WarmPool:            r.warmPool(v.Get("WarmPoolConfiguration")),
 		Suspended:           r.suspended(v.Get("SuspendedProcesses")),
@@ -70,22 +70,32 @@ func (r *reader) group(v *value) {
 	}
 	launchSource(v, &spec)
 	termination(v.Get("TerminationPolicies"), &spec)
-	r.groupLeftovers(v)
+	r.otherGroupFields(v)
 
-	blame(v, spec.Validate(), groupNames)
+	failField(v, spec.Validate(), groupNames)
 	if r.first(v, identity{kind: "group", name: spec.Name}, spec) {
+		r.groups[spec.Name] = groupDefaults{len(r.specs.Groups), v.Get("DefaultInstanceWarmup"), v.Get("DefaultCooldown")}
 		r.specs.Groups = append(r.specs.Groups, spec)
 	}
 }
 
-// groupLeftovers accounts for the fields that set nothing in a spec.
-func (r *reader) groupLeftovers(v *value) {
+// maxLifetime keeps AWS's limits, which the Go API does not have. Zero is none.
+func maxLifetime(v *value) time.Duration {
+	const day = 24 * 60 * 60
+	if count(v) == 0 {
+		return 0
+	}
+	return time.Duration(v.Int(day, 365*day)) * time.Second
+}
+
+// otherGroupFields accounts for the fields that set nothing in a spec.
+func (r *reader) otherGroupFields(v *value) {
 	const defaultCooldown = 300
 	document.OneOf(supported(v.Get("DesiredCapacityType"), "vcpu", "memory-mib"), map[string]bool{"units": true})
 	abandoned := v.Get("InstanceLifecyclePolicy").Get("RetentionTriggers").Get("TerminateHookAbandon")
 	document.OneOf(supported(abandoned, "retain"), map[string]bool{"terminate": true})
 	if cooldown := v.Get("DefaultCooldown"); !cooldown.Blank() && count(cooldown) != defaultCooldown {
-		r.note(cooldown, "each scaling policy has a cooldown of its own")
+		r.note(cooldown, "no policy of the group in these documents takes its cooldown from it")
 	}
 	if checks := v.Get("HealthCheckType"); !checks.Blank() && checks.Text() != "EC2" {
 		r.note(checks, "health comes from the compute backend, or from the host")

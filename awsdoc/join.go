@@ -13,11 +13,12 @@ import (
 // joinScaling makes a spec of each resource, whatever order its parts came in.
 func (r *reader) joinScaling() error {
 	alarmsOnly := len(r.resources) == 0
-	if err := r.settleBystanders(alarmsOnly); err != nil {
+	if err := r.settleUnrelated(alarmsOnly); err != nil {
 		return err
 	}
 	slices.SortFunc(r.alarms, func(a, b alarm) int { return cmp.Compare(a.Name, b.Name) })
 	r.resourcesFromAlarms()
+	r.resourceFromGroup()
 	if err := r.adoptFragments(); err != nil {
 		return err
 	}
@@ -33,8 +34,10 @@ func (r *reader) joinScaling() error {
 		if err := res.nameSteps(); err != nil {
 			return err
 		}
+		r.joinGroup(res)
 		spec := res.sorted()
-		if spec.Resource = res.key.id; dimensions[res.key.id] > 1 {
+		spec.Resource = res.key.id
+		if dimensions[res.key.id] > 1 {
 			spec.Resource += " " + cmp.Or(res.key.dimension, res.key.service)
 		}
 		r.specs.Scaling = append(r.specs.Scaling, spec)
@@ -76,6 +79,7 @@ func (r *reader) adoptFragments() error {
 	}
 	owner := slices.Collect(maps.Values(r.resources))[0]
 	owner.unnamed = loose.unnamed
+	maps.Copy(owner.groupPolicies, loose.groupPolicies)
 	for _, policy := range loose.spec.Policies {
 		r.addPolicy(loose.at, owner, policy)
 	}
@@ -92,7 +96,7 @@ func (r *reader) adoptFragments() error {
 }
 
 // nameSteps names each bare step configuration after a policy that the alarms
-// trigger and no document declares: its file's namesake, or else the only one.
+// trigger and no document declares: the one that its file is named after, or else the only one.
 func (res *resource) nameSteps() error {
 	wanted := map[string]bool{}
 	for _, a := range res.spec.Alarms {
@@ -105,8 +109,8 @@ func (res *resource) nameSteps() error {
 	}
 	var left []unnamedPolicy
 	for _, p := range res.unnamed {
-		file := filepath.Base(p.at.Source())
-		if p.Name = strings.TrimSuffix(file, filepath.Ext(file)); wanted[p.Name] {
+		p.Name = fileStem(p.at)
+		if wanted[p.Name] {
 			delete(wanted, p.Name)
 			res.spec.Policies = append(res.spec.Policies, p.Stepped)
 		} else {
@@ -125,6 +129,12 @@ func (res *resource) nameSteps() error {
 	}
 	res.spec.Policies = append(res.spec.Policies, left[0].Stepped)
 	return nil
+}
+
+// fileStem returns the name of v's file, without its folder and extension.
+func fileStem(v *value) string {
+	file := filepath.Base(v.Source())
+	return strings.TrimSuffix(file, filepath.Ext(file))
 }
 
 // sorted returns the spec with its policies in order of name, and its

@@ -56,6 +56,8 @@ func (r *reader) attachAlarms(d directory, alarmsOnly bool) error {
 				return act.at.Errorf("the policy %.200q could belong to any of %d resources", act.policy, len(owners))
 			case d.tracking[at]:
 				r.note(act.at, trackingNeedsNoAlarm)
+			case owners[0].groupPolicies[act.policy].disabled:
+				r.note(act.at, "the policy is not enabled")
 			default:
 				if copies[owners[0]] == nil {
 					copies[owners[0]] = new(a.Alarm)
@@ -78,9 +80,9 @@ func (r *reader) attachAlarms(d directory, alarmsOnly bool) error {
 	return nil
 }
 
-// settleBystanders leaves them out or, if there are only alarms, reads them.
-func (r *reader) settleBystanders(alarmsOnly bool) error {
-	for _, b := range r.bystanders {
+// settleUnrelated leaves out the unrelated alarms or, if there are only alarms, reads them.
+func (r *reader) settleUnrelated(alarmsOnly bool) error {
+	for _, b := range r.unrelated {
 		if !alarmsOnly {
 			r.leaveOut(b.at)
 			continue

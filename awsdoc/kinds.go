@@ -6,7 +6,7 @@ import (
 )
 
 const describeInstead = "deploy it and read the output of aws ssm describe-association, " +
-	"aws autoscaling describe-auto-scaling-groups, aws cloudwatch describe-alarms, or aws application-autoscaling " +
+	"aws autoscaling describe-auto-scaling-groups and describe-policies, aws cloudwatch describe-alarms, or aws application-autoscaling " +
 	"describe-scalable-targets, describe-scaling-policies and describe-scheduled-actions"
 
 // kind is a kind of document.
@@ -20,10 +20,12 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{[]string{"ScalingPolicies"}, []string{"PolicyName", "PolicyType", stepField, trackingField, predictiveField}, (*reader).policy},
-	{[]string{"ScheduledActions"}, []string{"ScheduledActionName", "Schedule", "ScalableTargetAction"}, (*reader).scheduledAction},
+	{nil, []string{"schemaVersion", "mainSteps", "runtimeConfig"}, (*reader).bareCommand},
+	{nil, []string{"Content"}, (*reader).namedCommand},
+	{[]string{"ScalingPolicies"}, []string{"PolicyName", "PolicyType", stepField, trackingField, predictiveField, groupTrackingField}, (*reader).policy},
+	{[]string{"ScheduledActions"}, []string{"ScheduledActionName", "Schedule", "ScalableTargetAction", "Recurrence"}, (*reader).scheduledAction},
 	{[]string{"ScalableTargets"}, []string{"ScalableDimension", "MinCapacity", "MaxCapacity", "SuspendedState"}, (*reader).scalableTarget},
-	{[]string{"ScheduledUpdateGroupActions"}, nil, (*reader).groupScaling},
+	{[]string{groupActionsField}, nil, (*reader).groupAction},
 	{[]string{"MetricAlarms"}, nil, listedAlarm((*reader).alarm)},
 	{[]string{"CompositeAlarms", "LogAlarms"}, nil, listedAlarm(func(_ *reader, v *value) { lacking(v) })},
 	{nil, []string{"AlarmName", "ComparisonOperator", "Threshold"}, (*reader).alarm},
@@ -51,19 +53,12 @@ func (r *reader) document(v *value) {
 			return
 		}
 	}
-	v.Fail("this is not an association, an Auto Scaling group, a scalable target, a scaling policy, an alarm or a scheduled action")
+	v.Fail("this is not an association, a Command document, an Auto Scaling group, a scalable target, a scaling policy, an alarm or a scheduled action")
 	for _, k := range kinds {
 		if known := slices.Concat(k.wrappers, k.marks); v.Resembles(known) {
 			v.Skip(known...) // the error is then the unknown field, with a suggestion
 		}
 	}
-}
-
-// groupScaling refuses a policy or a scheduled action of EC2 Auto Scaling, whose
-// fields and rules are not those of Application Auto Scaling.
-func (*reader) groupScaling(v *value) {
-	v.Fail("%w: EC2 Auto Scaling's policies and scheduled actions are not read; write a scaling.Spec for the group, "+
-		"or use the documents of Application Auto Scaling with the group's name as ResourceId", errors.ErrUnsupported)
 }
 
 // output reads what a describe or list command printed.
@@ -72,13 +67,17 @@ func (r *reader) output(v *value) {
 		v.Skip(k.wrappers...)
 	}
 	v.Skip("ResponseMetadata")
+	if v.Has(groupActionsField) {
+		v.Skip("AutoScalingGroupName") // as batch-put-scheduled-update-group-action takes it
+	}
 	if token := v.Get("NextToken"); !token.Blank() {
 		r.note(token, "this is one page of a longer list; read the other pages too")
 	}
 	for _, k := range kinds {
 		for _, wrapper := range k.wrappers {
 			for _, item := range v.Get(wrapper).Items() {
-				if k.read(r, item); item.Err() != nil {
+				k.read(r, item)
+				if item.Err() != nil {
 					return // the caller reports it
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
@@ -41,8 +42,8 @@ type unnamedPolicy struct {
 
 // policy reads the input of PutScalingPolicy, or its description.
 func (r *reader) policy(v *value) {
-	if v.Has("AutoScalingGroupName") {
-		r.groupScaling(v)
+	if slices.ContainsFunc(groupPolicyMarks, v.Has) {
+		r.groupPolicy(v)
 		return
 	}
 	res, name := r.resourceOf(v), v.Get("PolicyName").Required().Text()
@@ -108,7 +109,7 @@ func stepped(v *value, name string) scaling.Stepped {
 			steps[i].Get(stepNames[field]).Fail("%w", invalid.Err)
 		}
 	}
-	blame(v, err, policyNames)
+	failField(v, err, policyNames)
 	return p
 }
 
@@ -128,12 +129,15 @@ func (r *reader) tracking(v *value, name, resourceID string) scaling.Tracking {
 		p.Metric = predefinedMetric(predefined, resourceID)
 	case predefined.Blank():
 		refuse(custom, "Metrics")
+		if period := custom.Get("Period"); count(period) != 0 && seconds(period) != time.Minute {
+			r.note(period, "a tracking policy reads its metric a minute at a time")
+		}
 		p.Metric = r.metric(custom)
 		p.Statistic = document.OneOf(custom.Get("Statistic").Required(), statistics)
 	default:
 		custom.Fail("cannot be used with %s", predefinedField)
 	}
-	blame(v, p.Validate(), policyNames)
+	failField(v, p.Validate(), policyNames)
 	return p
 }
 

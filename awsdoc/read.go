@@ -1,6 +1,7 @@
 package awsdoc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,12 +18,15 @@ type Specs struct {
 	// Associations and Groups are valid, and in the order of their documents.
 	Associations []association.Spec
 	Groups       []fleet.Spec
+	// Commands holds the Command documents. An association that names one has its
+	// Steps in place of a Document.
+	Commands []Command
 	// Scaling has a spec for each resource, in order of name. Its Resource is
-	// AWS's ResourceId, followed by a space and the dimension in lower case if the
+	// the group's name or AWS's ResourceId, followed by a space and the dimension in lower case if the
 	// documents scale several of one resource.
 	//
 	// A spec has only what its documents gave, and is refused when it is put
-	// until the caller supplies the rest. Without a scalable target, Max is zero
+	// until the caller supplies the rest. Without a scalable target or the group, Max is zero
 	// and ZeroMax is false; if no document names a resource, Resource is empty.
 	Scaling []scaling.Spec
 	// NotApplied lists the settings that have no effect on the specs. Show
@@ -84,14 +88,18 @@ type reader struct {
 	declared map[identity]declaration
 
 	// The parts of scaling specs, which are joined once all are known.
-	resources  map[resourceKey]*resource
-	alarms     []alarm
-	bystanders []bystander
-	position   int // of the latest scheduled action in its file
+	resources map[resourceKey]*resource
+	alarms    []alarm
+	unrelated []unrelatedAlarm
+	position  int // of the latest scheduled action in its file
+
+	groups map[string]groupDefaults
+	// associations holds the document of each of specs.Associations.
+	associations []*value
 }
 
 func newReader() *reader {
-	return &reader{declared: map[identity]declaration{}, resources: map[resourceKey]*resource{}}
+	return &reader{declared: map[identity]declaration{}, resources: map[resourceKey]*resource{}, groups: map[string]groupDefaults{}}
 }
 
 func (r *reader) read(name string, input io.Reader) error {
@@ -112,7 +120,7 @@ func (r *reader) read(name string, input io.Reader) error {
 }
 
 func (r *reader) finish() (Specs, error) {
-	if err := r.joinScaling(); err != nil {
+	if err := cmp.Or(r.joinCommands(), r.joinScaling()); err != nil {
 		return Specs{}, err
 	}
 	return r.specs, nil

@@ -2,6 +2,7 @@ package awsdoc
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,8 @@ type resource struct {
 	schedules []scheduled
 	// unnamed holds step configurations that wait for an alarm to name them.
 	unnamed []unnamedPolicy
+	// groupPolicies holds, by name, what is left to settle of EC2 Auto Scaling's policies.
+	groupPolicies map[string]groupPolicy
 }
 
 type bounds struct{ min, max int }
@@ -41,7 +44,7 @@ func (r *reader) resourceOf(v *value) *resource {
 	if key.dimension == "workspaces:workspacespool:desiredcapacity" { // its older name
 		key.dimension = "workspaces:workspacespool:desiredusersessions"
 	}
-	// A slip in either would quietly make another resource.
+	// A mistake in either would quietly make another resource.
 	switch parts := dimensionPattern.FindStringSubmatch(key.dimension); {
 	case key.dimension == "":
 	case parts == nil:
@@ -59,7 +62,7 @@ func (r *reader) resourceOf(v *value) *resource {
 
 func (r *reader) resource(key resourceKey, at *value) *resource {
 	if r.resources[key] == nil {
-		r.resources[key] = &resource{key: key, at: at}
+		r.resources[key] = &resource{key: key, at: at, groupPolicies: map[string]groupPolicy{}}
 	}
 	return r.resources[key]
 }
@@ -103,8 +106,8 @@ var scheduleNames = map[string]string{
 
 // scheduledAction reads the input of PutScheduledAction, or its description.
 func (r *reader) scheduledAction(v *value) {
-	if v.Has("AutoScalingGroupName") {
-		r.groupScaling(v)
+	if slices.ContainsFunc(groupActionMarks, v.Has) {
+		r.groupAction(v)
 		return
 	}
 	res, bounds := r.resourceOf(v), v.Get("ScalableTargetAction").Required()
@@ -149,5 +152,5 @@ func bound(v *value) scaling.Bound {
 // checkPart validates one part of a scaling spec, whatever the spec still lacks.
 func checkPart(v *value, part scaling.Spec, awsNames map[string]string) {
 	part.Resource, part.ZeroMax = "part", true
-	blame(v, part.Validate(), awsNames)
+	failField(v, part.Validate(), awsNames)
 }

@@ -216,16 +216,13 @@ func TestBadScalingDocumentsAreRefusedByField(t *testing.T) {
 
 func TestUnsupportedScalingFeaturesAreRefusedByName(t *testing.T) {
 	assertRefused(t, "", map[string]string{
-		poolKey + "PolicyName: a\nPolicyType: PredictiveScaling":                     "PredictiveScaling",
-		"MetricSpecifications: [{TargetValue: 40}]\nMode: ForecastOnly":              "MetricSpecifications",
-		"TargetValue: 5\nCustomizedMetricSpecification: {Metrics: [{Id: m1}]}":       "Metrics",
-		"AlarmName: a\nMetrics: [{Id: m1}]":                                          "Metrics",
-		alarmBase + "AlarmName: a\nExtendedStatistic: tm90":                          "ExtendedStatistic",
-		alarmOn("a", "") + "EvaluationWindow: {WallClockWindow: {}}":                 "EvaluationWindow",
-		"ScalingPolicies: [{AutoScalingGroupName: a, PolicyName: a, Enabled: true}]": "EC2 Auto Scaling",
-		"AutoScalingGroupName: a\nScheduledActionName: a\nMinSize: 1":                "EC2 Auto Scaling",
-		"ScheduledUpdateGroupActions: [{Recurrence: 0 8 * * *}]":                     "EC2 Auto Scaling",
-		"MetricAlarms: []\nCompositeAlarms: [{AlarmName: a}]":                        "CompositeAlarms",
+		poolKey + "PolicyName: a\nPolicyType: PredictiveScaling":               "PredictiveScaling",
+		"MetricSpecifications: [{TargetValue: 40}]\nMode: ForecastOnly":        "MetricSpecifications",
+		"TargetValue: 5\nCustomizedMetricSpecification: {Metrics: [{Id: m1}]}": "Metrics",
+		"AlarmName: a\nMetrics: [{Id: m1}]":                                    "Metrics",
+		alarmBase + "AlarmName: a\nExtendedStatistic: tm90":                    "ExtendedStatistic",
+		alarmOn("a", "") + "EvaluationWindow: {WallClockWindow: {}}":           "EvaluationWindow",
+		"MetricAlarms: []\nCompositeAlarms: [{AlarmName: a}]":                  "CompositeAlarms",
 	}, errors.ErrUnsupported)
 }
 

@@ -2,6 +2,7 @@
 //
 // [Parse] turns either into the same tree of [Value]. A caller then asks for
 // the fields that it knows, without checking for errors: an absent field reads
-// as zero, and a bad one is remembered. [Value.Err] finally reports a field
-// that nobody asked for, or else the first bad one, by file, line and path.
+// as zero, and a bad one is remembered. [Value.Err] finally reports an
+// unsupported feature, a field that nobody asked for, or else the first bad one,
+// by file, line and path.
 package document

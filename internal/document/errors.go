@@ -1,10 +1,13 @@
 package document
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/fleetkit/fleetkit"
 )
@@ -38,18 +41,23 @@ func (v *Value) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", v.file.name, v.line, fleetkit.Invalid(v.Path(), format, args...))
 }
 
-// Fail remembers what is wrong with v, unless its file has already failed.
+// Fail remembers what is wrong with v, unless its file has already failed. An
+// error that wraps [errors.ErrUnsupported] replaces one that does not.
 func (v *Value) Fail(format string, args ...any) {
-	if v.file.err == nil {
-		v.file.err = v.Errorf(format, args...)
+	f := v.file
+	if f.err == nil || slices.Contains(args, any(errors.ErrUnsupported)) && !errors.Is(f.err, errors.ErrUnsupported) {
+		f.err = v.Errorf(format, args...)
 	}
 }
 
 // Err returns what is wrong with the objects of v's file that were read since
-// the last call. An unknown field comes first, since a misspelling also makes
-// a field go missing.
+// the last call. An unsupported feature comes first and an unknown field second,
+// since either also makes other fields go missing.
 func (v *Value) Err() error {
 	f := v.file
+	if errors.Is(f.err, errors.ErrUnsupported) {
+		return f.err
+	}
 	for _, o := range f.objects {
 		for _, field := range o.items {
 			if !field.read {
@@ -71,29 +79,10 @@ func suggest(key string, known []string) string {
 	best, suggestion := 1+min(len(key)/3, 3), ""
 	for _, name := range known {
 		if len(key) < len(name)+best {
-			if d := distance(strings.ToLower(key), strings.ToLower(name)); d < best {
+			if d := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(name)); d < best {
 				best, suggestion = d, "; did you mean "+name+"?"
 			}
 		}
 	}
 	return suggestion
-}
-
-// distance counts the bytes to insert, delete or replace to make a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -45,7 +45,7 @@ func (p *jsonParser) token() (json.Token, error) {
 	return token, nil
 }
 
-// jsonHint explains the usual slips in JSON that was typed, given the text at fault.
+// jsonHint explains the usual mistakes in JSON that was typed, given the text at fault.
 func jsonHint(rest []byte) string {
 	switch first := bytes.Runes(rest[:min(len(rest), 4)]); string(first[:min(len(first), 1)]) {
 	case "/", "#":

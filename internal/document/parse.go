@@ -64,7 +64,8 @@ func (f *file) decode(r io.Reader) ([]byte, error) {
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 			return nil, f.invalid(number, "is not UTF-8 text; save the file as UTF-8")
 		}
 	}

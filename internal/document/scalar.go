@@ -1,6 +1,7 @@
 package document
 
 import (
+	"encoding/json"
 	"maps"
 	"math"
 	"regexp"
@@ -32,6 +33,28 @@ func (v *Value) Texts() []string {
 	}
 	return texts
 }
+
+// JSON returns a scalar as it was written, and anything else as JSON in which
+// every scalar is a string.
+func (v *Value) JSON() string {
+	if v.shape == scalar || v.shape == null {
+		return v.text
+	}
+	text, _ := json.Marshal(v.plain()) // Strings, lists and maps cannot fail.
+	return string(text)
+}
+
+func (v *Value) plain() any {
+	items, fields := []any{}, map[string]any{}
+	for _, item := range v.items {
+		plain := item.plain()
+		items, fields[item.key] = append(items, plain), plain
+	}
+	return [...]any{null: nil, scalar: v.text, list: items, object: fields}[v.shape]
+}
+
+// Null reports whether v is absent or null, which an empty string is not.
+func (v *Value) Null() bool { return v.shape == null }
 
 // Bool returns a boolean, which may be in quotes.
 func (v *Value) Bool() bool {

@@ -29,6 +29,16 @@ type Value struct {
 // Key returns the name of a field.
 func (v *Value) Key() string { return v.key }
 
+// Enclosing returns the nearest object around v, or else v.
+func (v *Value) Enclosing() *Value {
+	for around := v.parent; around != nil; around = around.parent {
+		if around.shape == object {
+			return around
+		}
+	}
+	return v
+}
+
 // Has reports whether v is an object with the field, without reading it.
 func (v *Value) Has(key string) bool { return v.find(key) != nil }
 
