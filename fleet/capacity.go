@@ -46,7 +46,7 @@ func (g *model) capacity() backend.Capacity {
 		Desired: levels.Desired, SlotsPerInstance: x.Rules.Quantum(), Ready: levels.Ready, Pending: levels.Pending, Booted: head.Booted,
 		Sessions: x.Rules.Slots > 0, InUse: levels.InUse, Demand: levels.Demand, Waiting: x.Waiting(),
 		Refusals: head.Refusals, Arrivals: head.Arrivals, Late: head.Late, SingleUse: x.Rules.ReplaceAfter == 1, Rule: x.Sizing.Rule,
-		Bounded: true, Min: x.Rules.Min, Max: x.Rules.Max,
+		Bounded: true, Min: x.Rules.Min, Max: x.Rules.Max, Overridden: x.Sizing.Override.Set,
 		PoliciesSuspended:  head.Deletion != "" || !head.Allows(plan.ProcessPolicies),
 		SchedulesSuspended: head.Deletion != "" || !head.Allows(plan.Process(ProcessSchedules)),
 	}

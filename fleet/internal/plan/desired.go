@@ -29,7 +29,7 @@ var idleTimer = &timerKind{12, dueAfterPause, func(s *Step, _ timerKey) {
 // OnSizing follows the rule and the override.
 func (x *Index) OnSizing(_ string, _, now *Sizing) {
 	x.Sizing = orZero(now)
-	x.SetRules(cmp.Or(x.declared, x.Rules))
+	x.SetRules(x.declared)
 	x.armSessionTimers()
 	x.arm(timerKey{kind: overrideTimer}, x.Sizing.Override.End)
 }

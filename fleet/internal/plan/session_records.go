@@ -20,7 +20,6 @@ type SessionRecords struct {
 	Expectations Table[Expectation]
 	Sizings      Table[Sizing]
 	Ended        Log[EndedSession]
-	Actor        string
 }
 
 // SessionHistory is the part of the [Head] that is about sessions.
