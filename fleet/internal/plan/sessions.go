@@ -244,7 +244,7 @@ func (s *Step) expireSession(key string) {
 
 // removeSpent removes the members that have served their last session.
 func (s *Step) removeSpent() {
-	for m := s.first(spentIdle, ""); m != nil && s.reclaim(m, forSessions, string(forSessions)); {
+	for m := s.first(spentIdle, ""); m != nil && s.removeByChoice(m, forSessions, string(forSessions)); {
 		m = s.first(spentIdle, "")
 	}
 }
