@@ -12,11 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 // ComputeConfig configures [NewCompute].
@@ -25,13 +25,24 @@ type ComputeConfig struct {
 	// Give the same one after a restart, or they are not found again.
 	Dir string
 	// Command is required. It is the program that each instance runs, and its
-	// arguments; it must stay in the foreground. Its output is discarded. It has
-	// the host program's environment, and FLEETKIT_NODE_ID, FLEETKIT_ZONE,
+	// arguments; it must stay in the foreground. It has the host program's
+	// environment, that of Env, and FLEETKIT_NODE_ID, FLEETKIT_ZONE,
 	// FLEETKIT_TYPE, FLEETKIT_TEMPLATE and FLEETKIT_TEMPLATE_VERSION.
 	Command []string
+	// Env, if set, returns more variables for the instance that will have the
+	// given ID. It is the place for secrets: they are never stored, nor put on
+	// a command line. It is called concurrently, and now and then for an
+	// instance that does not start after all. After an error the launch is
+	// tried again, unless the error wraps [backend.ErrPermanent].
+	Env func(ctx context.Context, id string, req backend.CreateRequest) (map[string]string, error)
 	// MaxInstances is how many instances Dir may hold. Past it, launches fail
-	// with [backend.ErrNoCapacity]. The default is 1000.
+	// with [backend.ErrQuota]. The default is 1000.
 	MaxInstances int
+	// MaxLog is the most bytes of output and errors kept for each instance. The
+	// latest are in Dir/instance-logs/ID.log, and those before them in ID.log.1.
+	// The last 100 instances to be terminated keep their logs. The default is
+	// 1 MiB, and the least is 64 KiB.
+	MaxLog int
 	// StopTimeout is how long an instance has between SIGTERM and SIGKILL. The
 	// default is 5 seconds.
 	StopTimeout time.Duration
@@ -39,91 +50,93 @@ type ComputeConfig struct {
 
 // NewCompute returns a Compute whose instances are processes. Any zone, type
 // and market is accepted, as a label. An instance's Address is its process ID.
-// One whose program has exited is [backend.Stopped] until it is terminated.
-// Terminate returns once the process is gone, and kills its group with it.
+// One whose program has exited is [backend.Stopped] until it is terminated,
+// with the exit status as its Reason. Terminate returns once the process is
+// gone, and kills its group with it.
+//
+// The result is also a [backend.InstanceWatcher], a [backend.Retagger] and a
+// [backend.Identifier], whose identity lasts as long as Dir does.
 func NewCompute(cfg ComputeConfig) (backend.Compute, error) {
-	switch {
-	case len(cfg.Command) == 0:
-		return nil, fleetkit.Invalid("Command", "is required")
-	case cfg.MaxInstances < 0:
-		return nil, fleetkit.Invalid("MaxInstances", "must not be negative")
-	case cfg.StopTimeout < 0:
-		return nil, fleetkit.Invalid("StopTimeout", "must not be negative")
+	cfg.Command = slices.Clone(cfg.Command)
+	cfg.MaxInstances = cmp.Or(cfg.MaxInstances, 1000)
+	cfg.MaxLog = cmp.Or(cfg.MaxLog, 1<<20)
+	cfg.StopTimeout = cmp.Or(cfg.StopTimeout, 5*time.Second)
+	if err := cmp.Or(
+		check.That(len(cfg.Command) > 0, "Command", "is required"),
+		check.That(cfg.MaxInstances > 0, "MaxInstances", "must not be negative"),
+		check.Range("MaxLog", cfg.MaxLog, 64<<10, 1<<30),
+		check.That(cfg.StopTimeout > 0, "StopTimeout", "must not be negative"),
+	); err != nil {
+		return nil, err
 	}
 	if _, err := exec.LookPath(cfg.Command[0]); err != nil {
-		return nil, &fleetkit.FieldError{Field: "Command", Err: err}
+		return nil, check.Under("Command", err)
 	}
-	records, err := openRecords(cfg.Dir)
+	recordDir, err := privateDir(cfg.Dir, "instances")
 	if err != nil {
 		return nil, err
 	}
-	return backend.NewKeyed(&provider{
-		records:     records,
-		command:     slices.Clone(cfg.Command),
-		most:        cmp.Or(cfg.MaxInstances, 1000),
-		stopTimeout: cmp.Or(cfg.StopTimeout, 5*time.Second),
-	}, backend.KeyedOptions{}), nil
+	logDir, err := privateDir(cfg.Dir, "instance-logs")
+	if err != nil {
+		return nil, err
+	}
+	p := &provider{cfg: cfg, records: newRecords(recordDir), logs: logs(logDir)}
+	return compute{backend.NewKeyed(p, backend.KeyedOptions{}), p.records}, nil
 }
 
 type provider struct {
-	records     records
-	command     []string
-	most        int
-	stopTimeout time.Duration
+	cfg     ComputeConfig
+	records *records
+	logs    logs
 }
 
-// gate waits for the end of its input, which comes when the launcher is done
-// or dead, and then becomes the program only if its record was written.
-const gate = `read -r _; [ -e "$1" ] && shift && exec "$@" </dev/null`
-
 func (p *provider) Create(ctx context.Context, req backend.CreateRequest) (backend.Instance, error) {
-	unlock, err := p.records.lock(ctx)
+	// Checking before the lock, too, saves making secrets that cannot be used.
+	if err := p.checkRoom(req.Key); err != nil {
+		return backend.Instance{}, err
+	}
+	n := name{key: req.Key, id: "p-" + strings.ToLower(rand.Text()[:13])}
+	env, err := p.environment(ctx, n.id, req)
 	if err != nil {
 		return backend.Instance{}, err
 	}
-	defer unlock()
+	pending, err := p.prepare(ctx, n, env)
+	if err != nil {
+		return backend.Instance{}, err
+	}
+	r := record{name: n, Process: pending.program, Supervisor: pending.supervisor, Instance: backend.Instance{
+		ID: n.id, State: backend.Running, Address: strconv.Itoa(pending.program.PID),
+		Zone: req.Zone, Subnet: req.Subnet, Type: req.Type, Market: req.Market, Tags: req.Tags,
+	}}
+	err = p.records.locked(ctx, func() error {
+		if err := p.checkRoom(req.Key); err != nil {
+			return err
+		}
+		return p.records.write(r)
+	})
+	if err != nil {
+		pending.abort()
+		_ = os.Remove(p.logs.path(n.id))
+		return backend.Instance{}, err
+	}
+	return r.Instance, pending.start()
+}
+
+// checkRoom returns the reason why no instance can be created under key, or nil.
+func (p *provider) checkRoom(key string) error {
 	names, err := p.records.names()
 	switch {
 	case err != nil:
-		return backend.Instance{}, err
-	case slices.ContainsFunc(names, func(n name) bool { return n.key == req.Key }):
-		return backend.Instance{}, fleetkit.ErrExists
-	case len(names) >= p.most:
-		return backend.Instance{}, fmt.Errorf("%w: MaxInstances is %d", backend.ErrNoCapacity, p.most)
+		return err
+	case slices.ContainsFunc(names, func(n name) bool { return n.key == key }):
+		return fleetkit.ErrExists
+	case len(names) >= p.cfg.MaxInstances:
+		return fmt.Errorf("%w: MaxInstances is %d", backend.ErrQuota, p.cfg.MaxInstances)
 	}
-
-	n := name{key: req.Key, id: "p-" + strings.ToLower(rand.Text()[:13])}
-	args := append([]string{"-c", gate, "sh", p.records.path(n)}, p.command...)
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = append(os.Environ(), idVariable(n.id), "FLEETKIT_ZONE="+req.Zone, "FLEETKIT_TYPE="+req.Type,
-		"FLEETKIT_TEMPLATE="+req.Template.ID, "FLEETKIT_TEMPLATE_VERSION="+req.Template.Version)
-	hold, err := cmd.StdinPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return backend.Instance{}, fmt.Errorf("%w: %w", backend.ErrNoCapacity, err)
-	}
-	r := record{Process: identity{PID: cmd.Process.Pid}, Instance: backend.Instance{
-		ID: n.id, State: backend.Running, Address: strconv.Itoa(cmd.Process.Pid),
-		Zone: req.Zone, Subnet: req.Subnet, Type: req.Type, Market: req.Market, Tags: req.Tags,
-	}}
-	if r.Process.Birth, _, err = inspect(r.Process.PID); err == nil {
-		err = p.records.write(n, r)
-	}
-	_ = hold.Close()
-	if err != nil {
-		_ = cmd.Wait() // The gate exits.
-		return backend.Instance{}, err
-	}
-	// No goroutine waits for it: it is reaped when it is next looked at.
-	return r.Instance, cmd.Process.Release()
+	return nil
 }
 
-func idVariable(id string) string { return "FLEETKIT_NODE_ID=" + id }
-
-func (p *provider) List(_ context.Context, filter backend.Filter) ([]backend.Instance, error) {
+func (p *provider) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
 	found, err := p.records.read(filter.IDs)
 	if err != nil {
 		return nil, err
@@ -133,10 +146,13 @@ func (p *provider) List(_ context.Context, filter backend.Filter) ([]backend.Ins
 		if !r.Instance.HasTags(filter.Tags) {
 			continue
 		}
-		if alive, err := r.Process.alive(); err != nil {
-			return nil, err
-		} else if !alive {
+		alive, err := r.Process.alive()
+		if err == nil && !alive {
 			r.Instance.State = backend.Stopped
+			r.Instance.Reason, err = p.exitReason(ctx, r)
+		}
+		if err != nil {
+			return nil, err
 		}
 		instances = append(instances, r.Instance)
 	}
@@ -148,8 +164,20 @@ func (p *provider) Delete(ctx context.Context, id string) error {
 	if err != nil || len(found) == 0 {
 		return err
 	}
-	if err := found[0].Process.stop(ctx, p.stopTimeout, idVariable(id)); err != nil {
+	if err := found[0].Process.stop(ctx, p.cfg.StopTimeout, idVariable(id)); err != nil {
 		return err
 	}
-	return p.records.remove(found[0].name)
+	if err := stopSupervisor(ctx, found[0].Supervisor); err != nil {
+		return err
+	}
+	now := time.Now()
+	_ = os.Chtimes(p.logs.path(id), now, now) // logs are pruned in the order of these times
+	if err := p.records.locked(ctx, func() error { return p.records.remove(found[0].name) }); err != nil {
+		return err
+	}
+	names, err := p.records.names()
+	if err == nil {
+		p.logs.prune(names)
+	}
+	return err
 }

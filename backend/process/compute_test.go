@@ -30,9 +30,14 @@ const patience, pace = 20 * time.Second, 5 * time.Millisecond
 // newCompute runs script in dir for each instance, and terminates them all in the end.
 func newCompute(t *testing.T, dir, script string) backend.Compute {
 	t.Helper()
-	compute, err := process.NewCompute(process.ComputeConfig{
+	return open(t, process.ComputeConfig{
 		Dir: dir, Command: []string{"sh", "-c", `cd "$0"; ` + script, dir}, MaxInstances: 20, StopTimeout: 200 * time.Millisecond,
 	})
+}
+
+func open(t *testing.T, cfg process.ComputeConfig) backend.Compute {
+	t.Helper()
+	compute, err := process.NewCompute(cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		for _, in := range list(t, compute) {
@@ -118,20 +123,20 @@ func TestAReusedPIDIsNeitherAdoptedNorKilled(t *testing.T) {
 	compute := newCompute(t, dir, "exit")
 	in := launch(t, compute, 1)[0]
 	time.Sleep(30 * time.Millisecond) // Start times are kept to a hundredth of a second.
-	stranger := exec.CommandContext(t.Context(), "sleep", "100")
-	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	require.NoError(t, stranger.Start())
+	unrelated := exec.CommandContext(t.Context(), "sleep", "100")
+	unrelated.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	require.NoError(t, unrelated.Start())
 
 	paths, _ := filepath.Glob(dir + "/instances/*.json")
 	data, err := os.ReadFile(paths[0])
 	require.NoError(t, err)
-	data = regexp.MustCompile(`"PID":\d+`).ReplaceAll(data, fmt.Appendf(nil, `"PID":%d`, stranger.Process.Pid))
+	data = regexp.MustCompile(`"PID":\d+`).ReplaceAll(data, fmt.Appendf(nil, `"PID":%d`, unrelated.Process.Pid))
 	require.NoError(t, os.WriteFile(paths[0], data, 0o600))
 
 	assert.Equal(t, backend.Stopped, list(t, compute)[0].State)
 	require.NoError(t, compute.Terminate(t.Context(), []string{in.ID}))
-	require.NoError(t, stranger.Process.Signal(syscall.SIGUSR1))
-	assert.ErrorContains(t, stranger.Wait(), syscall.SIGUSR1.String())
+	require.NoError(t, unrelated.Process.Signal(syscall.SIGUSR1))
+	assert.ErrorContains(t, unrelated.Wait(), syscall.SIGUSR1.String())
 }
 
 func TestKillingTheLauncherLeaksAndDoublesNothing(t *testing.T) {
@@ -152,7 +157,7 @@ func TestKillingTheLauncherLeaksAndDoublesNothing(t *testing.T) {
 		require.NoError(t, launcher.Start())
 		_, err = out.Read(make([]byte, 1))
 		require.NoError(t, err)
-		time.Sleep(time.Duration(i) * 300 * time.Microsecond)
+		time.Sleep(time.Duration(i*i) * 300 * time.Microsecond)
 		require.NoError(t, launcher.Process.Kill())
 		require.Error(t, launcher.Wait())
 	}
@@ -168,7 +173,7 @@ func TestMaxInstancesIsALackOfCapacity(t *testing.T) {
 	result, err := newCompute(t, t.TempDir(), "exec sleep 100").Launch(t.Context(), request(25))
 	require.NoError(t, err)
 	assert.Len(t, result.Instances, 20)
-	assert.ErrorIs(t, result.Failures[0].Err, backend.ErrNoCapacity)
+	assert.ErrorIs(t, result.Failures[0].Err, backend.ErrQuota)
 }
 
 func TestADamagedRecordIsAnErrorAndNotAnAbsence(t *testing.T) {
@@ -192,6 +197,7 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		{"Dir", process.ComputeConfig{Command: []string{"sh"}}},
 		{"Dir", process.ComputeConfig{Command: []string{"sh"}, Dir: shared}},
 		{"Command", process.ComputeConfig{Dir: t.TempDir()}},
+		{"MaxLog", process.ComputeConfig{Dir: t.TempDir(), Command: []string{"sh"}, MaxLog: 100}},
 		{"Command", process.ComputeConfig{Dir: t.TempDir(), Command: []string{"no such program"}}},
 	} {
 		_, err := process.NewCompute(c.cfg)

@@ -5,7 +5,8 @@
 // own, so that instances outlive the host program. A file per instance records
 // the process's ID and the moment it began. That finds it again after a
 // restart, and tells it from a later process with the same ID. A program is
-// held back until its record exists, so a crash at any point leaks nothing.
+// held back until its record exists, so a crash at any point leaks nothing. A
+// small shell script beside it keeps its output and its exit status.
 //
 // An [Executor] runs [backend.ShellScript] documents under a small supervisor.
 // A command survives its caller, starts at most once, and is killed at its

@@ -15,20 +15,37 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// records is a directory with a file, KEY.ID.json, for each instance. A file
-// appears whole and never changes, so only creating one needs the lock.
-type records string
+// records is a directory with a file, KEY.ID.json, for each instance. A file is
+// replaced whole, so readers need no lock. Beside it, the supervisor writes
+// ID.exit when the program ends.
+type records struct {
+	dir   string
+	mutex *semaphore.Weighted // saves this program's writers from polling the file lock
+}
+
+func newRecords(dir string) *records { return &records{dir, semaphore.NewWeighted(1)} }
 
 type name struct{ key, id string }
 
+func parseName(file string) (n name, ok bool) {
+	parts := strings.Split(file, ".")
+	if len(parts) != 3 || parts[2] != "json" {
+		return name{}, false
+	}
+	return name{key: parts[0], id: parts[1]}, true
+}
+
 type record struct {
-	name     name
-	Process  identity
-	Instance backend.Instance
+	name       name
+	Process    processID
+	Supervisor processID `json:",omitzero"` // absent from the records of format 1
+	Instance   backend.Instance
 }
 
 func absoluteDir(dir string) (string, error) {
@@ -38,12 +55,13 @@ func absoluteDir(dir string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-func openRecords(dir string) (records, error) {
+// privateDir makes a subdirectory of Dir that only this user can change.
+func privateDir(dir, sub string) (string, error) {
 	dir, err := absoluteDir(dir)
 	if err != nil {
 		return "", err
 	}
-	dir = filepath.Join(dir, "instances")
+	dir = filepath.Join(dir, sub)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", &fleetkit.FieldError{Field: "Dir", Err: err}
 	}
@@ -52,16 +70,20 @@ func openRecords(dir string) (records, error) {
 	if err := syscall.Stat(dir, &info); err != nil || int(info.Uid) != os.Geteuid() || info.Mode&0o022 != 0 {
 		return "", fleetkit.Invalid("Dir", "%s must belong to this user, and be writable by no other", dir)
 	}
-	return records(dir), nil
+	return dir, nil
 }
 
-// lock excludes other creators, in this program or another.
-func (d records) lock(ctx context.Context) (unlock func(), err error) {
-	dir, err := os.Open(string(d))
-	if err != nil {
-		return nil, err
+// locked calls change while no other writer, in any program, can run.
+func (d *records) locked(ctx context.Context, change func() error) error {
+	if err := d.mutex.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	unlock = func() { _ = dir.Close() }
+	defer d.mutex.Release(1)
+	dir, err := os.Open(d.dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
 	err = poll(ctx, func() (bool, error) {
 		err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
@@ -70,27 +92,30 @@ func (d records) lock(ctx context.Context) (unlock func(), err error) {
 		return true, err
 	})
 	if err != nil {
-		unlock()
-		return nil, err
+		return err
 	}
-	return unlock, nil
+	return change()
 }
 
-func (d records) path(n name) string { return filepath.Join(string(d), n.key+"."+n.id+".json") }
+func (d *records) path(n name) string { return filepath.Join(d.dir, n.key+"."+n.id+".json") }
 
-func (d records) names() ([]name, error) {
-	entries, err := os.ReadDir(string(d))
+const statusSuffix = ".exit"
+
+func (d *records) statusPath(id string) string { return filepath.Join(d.dir, id+statusSuffix) }
+
+func (d *records) names() ([]name, error) {
+	entries, err := os.ReadDir(d.dir)
 	var names []name
 	for _, entry := range entries {
-		if parts := strings.Split(entry.Name(), "."); len(parts) == 3 && parts[2] == "json" {
-			names = append(names, name{key: parts[0], id: parts[1]})
+		if n, ok := parseName(entry.Name()); ok {
+			names = append(names, n)
 		}
 	}
 	return names, err
 }
 
 // read returns the records of the given instances, or of all if none is given.
-func (d records) read(ids []string) ([]record, error) {
+func (d *records) read(ids []string) ([]record, error) {
 	names, err := d.names()
 	if err != nil {
 		return nil, err
@@ -107,7 +132,7 @@ func (d records) read(ids []string) ([]record, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		// To kill, 0 and 1 mean far more than one process.
+		// Signalling group 0 or 1 would reach unrelated processes.
 		if json.Unmarshal(data, &r) != nil || r.Process.PID <= 1 {
 			return nil, fmt.Errorf("%s is damaged: stop its process, if any, and remove it", d.path(n))
 		}
@@ -116,21 +141,32 @@ func (d records) read(ids []string) ([]record, error) {
 	return found, nil
 }
 
-// write needs the lock.
-func (d records) write(n name, r record) error {
-	f, err := os.OpenFile(filepath.Join(string(d), "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+// write needs the lock, as do replace and remove.
+func (d *records) write(r record) error {
+	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(f).Encode(r), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), d.path(n))
+	return d.replace(d.path(r.name), data)
 }
 
-func (d records) remove(n name) error {
-	if err := os.Remove(d.path(n)); !errors.Is(err, fs.ErrNotExist) {
+func (d *records) replace(path string, data []byte) error {
+	f, err := os.OpenFile(filepath.Join(d.dir, "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func (d *records) remove(n name) error {
+	for _, path := range []string{d.statusPath(n.id), d.path(n)} {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }

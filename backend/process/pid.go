@@ -10,14 +10,17 @@ import (
 	"time"
 )
 
-// identity names one process for all time, which its PID alone does not.
-type identity struct {
+// processID names one process, even after its PID has been reused.
+type processID struct {
 	PID int
 	// Birth is when it began, in a form that only the same system can compare.
 	Birth string
 }
 
-func (p identity) alive() (bool, error) {
+func (p processID) alive() (bool, error) {
+	if p.PID <= 1 {
+		return false, nil
+	}
 	birth, zombie, err := inspect(p.PID)
 	if err != nil || birth != p.Birth {
 		return false, err
@@ -31,13 +34,13 @@ func (p identity) alive() (bool, error) {
 
 // stop ends the process and the group that it leads, whose members have the
 // given variable in their environment.
-func (p identity) stop(ctx context.Context, patience time.Duration, variable string) error {
+func (p processID) stop(ctx context.Context, timeout time.Duration, variable string) error {
 	alive, err := p.alive()
 	if err != nil {
 		return err
 	}
 	if !alive {
-		// With the leader long gone, the group's number may have passed to strangers.
+		// With the leader long gone, the group's number may belong to unrelated processes.
 		ours := func(pid int) bool { return bytes.Contains(environment(pid), []byte(variable+"\x00")) }
 		if syscall.Kill(-p.PID, 0) == nil && slices.ContainsFunc(members(p.PID), ours) {
 			p.signalGroup(syscall.SIGKILL)
@@ -48,7 +51,7 @@ func (p identity) stop(ctx context.Context, patience time.Duration, variable str
 	began := time.Now()
 	return poll(ctx, func() (bool, error) {
 		alive, err := p.alive()
-		if err == nil && (!alive || time.Since(began) > patience) {
+		if err == nil && (!alive || time.Since(began) > timeout) {
 			p.signalGroup(syscall.SIGKILL)
 		}
 		return !alive, err
@@ -57,4 +60,4 @@ func (p identity) stop(ctx context.Context, patience time.Duration, variable str
 
 // signalGroup fails only if no member can be signalled, which the wait for the
 // leader then shows.
-func (p identity) signalGroup(signal syscall.Signal) { _ = syscall.Kill(-p.PID, signal) }
+func (p processID) signalGroup(signal syscall.Signal) { _ = syscall.Kill(-p.PID, signal) }
