@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ type KeyedOptions struct {
 
 // NewKeyed builds a [Compute] on a provider that has no batch call and no
 // idempotency token. Each instance's key derives from the launch token, so a
-// repeated launch meets the instances of the first and adopts them. Types are
+// repeated launch finds the instances of the first and adopts them. Types are
 // tried in order, each until it is refused.
 //
 // A token is remembered only through its instances. If one is deleted and the
@@ -120,10 +121,11 @@ func (k *keyed) each(ctx context.Context, n int, call func(i int) error) []error
 		group.Go(func() error {
 			defer func() {
 				if p := recover(); p != nil {
-					errs[i] = fmt.Errorf("provider panicked: %v", p)
+					errs[i] = fmt.Errorf("provider panicked: %v\n%s", p, debug.Stack())
 				}
 			}()
-			if errs[i] = ctx.Err(); errs[i] == nil {
+			errs[i] = ctx.Err()
+			if errs[i] == nil {
 				errs[i] = call(i)
 			}
 			return nil

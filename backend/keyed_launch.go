@@ -23,14 +23,14 @@ const (
 // concurrent or late attempts takes a token past its capacity.
 type keyedLaunch struct {
 	*keyed
-	req      LaunchRequest
-	heaviest int
-	slots    map[int]Instance
-	refusals []error // by type; nil until the type is refused
-	created  bool    // whether this call has made an instance
+	req       LaunchRequest
+	maxWeight int
+	slots     map[int]Instance
+	refusals  []error // by type; nil until the type is refused
+	created   bool    // whether this call has made an instance
 }
 
-// attempt is what came of trying to fill one slot.
+// attempt is the result of trying to fill one slot.
 type attempt struct {
 	instance Instance
 	created  bool
@@ -44,20 +44,20 @@ func (k *keyed) Launch(ctx context.Context, req LaunchRequest) (LaunchResult, er
 	}
 	l := &keyedLaunch{keyed: k, req: req, slots: map[int]Instance{}, refusals: make([]error, len(req.Types))}
 	for _, t := range req.Types {
-		l.heaviest = max(l.heaviest, t.Weight)
+		l.maxWeight = max(l.maxWeight, t.Weight)
 	}
 	err := l.adopt(ctx)
 	for err == nil && slices.Contains(l.refusals, nil) {
-		wave := l.nextWave()
-		if len(wave) == 0 {
+		batch := l.nextBatch()
+		if len(batch) == 0 {
 			break
 		}
-		err = l.fill(ctx, wave)
+		err = l.fill(ctx, batch)
 	}
 	return l.result(err)
 }
 
-// adopt takes in the instances that the provider lists for the token.
+// adopt records the instances that the provider lists for the token.
 func (l *keyedLaunch) adopt(ctx context.Context) error {
 	listed, err := l.List(ctx, Filter{Tags: map[string]string{tokenTag: l.req.Token}})
 	if err != nil {
@@ -72,48 +72,52 @@ func (l *keyedLaunch) adopt(ctx context.Context) error {
 	return nil
 }
 
-// nextWave returns the empty slots that it is safe to fill at once.
-func (l *keyedLaunch) nextWave() []int {
+// nextBatch returns the empty slots that it is safe to fill at once.
+func (l *keyedLaunch) nextBatch() []int {
 	known := 0
 	for _, in := range l.slots {
-		known += l.weight(in)
+		known += l.req.Weight(in.Type)
 	}
-	var wave []int
-	for slot, below := 0, 0; max(below, known) < l.req.Capacity && len(wave) < l.opts.Concurrency; slot++ {
+	var batch []int
+	for slot, below := 0, 0; max(below, known) < l.req.Capacity && len(batch) < l.opts.Concurrency; slot++ {
 		if in, ok := l.slots[slot]; ok {
-			below += l.weight(in)
+			below += l.req.Weight(in.Type)
 			continue
 		}
-		wave = append(wave, slot)
-		below += l.heaviest
-		known += l.heaviest
+		batch = append(batch, slot)
+		below += l.maxWeight
+		known += l.maxWeight
 	}
-	return wave
+	return batch
 }
 
-// weight returns what an instance counts for. One of a type that the request
-// does not name was chosen by a template.
-func (l *keyedLaunch) weight(in Instance) int {
-	for _, name := range []string{in.Type, ""} {
-		if i := slices.IndexFunc(l.req.Types, func(t TypeChoice) bool { return t.Type == name }); i >= 0 {
-			return l.req.Types[i].Weight
+// Weight returns what an instance of the given type counts for in the request.
+// A type that the request does not name was chosen by a template; if no
+// template chooses, it counts for the greatest weight.
+func (r LaunchRequest) Weight(instanceType string) (weight int) {
+	for _, name := range []string{instanceType, ""} {
+		if i := slices.IndexFunc(r.Types, func(t TypeChoice) bool { return t.Type == name }); i >= 0 {
+			return r.Types[i].Weight
 		}
 	}
-	return l.heaviest
+	for _, t := range r.Types {
+		weight = max(weight, t.Weight)
+	}
+	return weight
 }
 
-// fill tries a wave of slots. An error ends the launch.
-func (l *keyedLaunch) fill(ctx context.Context, wave []int) error {
-	attempts := make([]attempt, len(wave))
-	errs := l.each(ctx, len(wave), func(i int) error { return l.try(ctx, wave[i], &attempts[i]) })
+// fill tries a batch of slots. An error ends the launch.
+func (l *keyedLaunch) fill(ctx context.Context, batch []int) error {
+	attempts := make([]attempt, len(batch))
+	errs := l.each(ctx, len(batch), func(i int) error { return l.try(ctx, batch[i], &attempts[i]) })
 
 	var taken []int
 	for i, a := range attempts {
 		if a.created {
-			l.slots[wave[i]], l.created = a.instance, true
+			l.slots[batch[i]], l.created = a.instance, true
 		}
 		if a.taken {
-			taken = append(taken, wave[i])
+			taken = append(taken, batch[i])
 		}
 		for t, err := range a.refusals {
 			if err != nil {
@@ -131,7 +135,7 @@ func (l *keyedLaunch) fill(ctx context.Context, wave []int) error {
 			return fmt.Errorf("instance %s exists but is not listed yet", l.key(slot))
 		}
 	}
-	// An unknown outcome outranks a refusal.
+	// An unknown outcome takes precedence over a refusal.
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !hadNoEffect(err) }); i >= 0 {
 		return errs[i]
 	}
@@ -141,7 +145,7 @@ func (l *keyedLaunch) fill(ctx context.Context, wave []int) error {
 	return nil
 }
 
-// try fills a slot with the best type that the provider will sell.
+// try fills a slot with the best type that the provider accepts.
 func (l *keyedLaunch) try(ctx context.Context, slot int, a *attempt) error {
 	a.refusals = slices.Clone(l.refusals)
 	for i, choice := range l.req.Types {

@@ -57,6 +57,10 @@ func Compute(t *testing.T, open func(*testing.T) ComputeFixture) {
 		{"HealthChecker", newInstanceIsNotImpaired},
 		{"InterruptionSource", newInstanceHasNoNotice},
 		{"SubnetMapper", mapsSubnets},
+		{"Identifier", keepsItsIdentity},
+		{"LaunchChecker", acceptsWhatItCanLaunch},
+		{"InstanceWatcher", announcesChanges},
+		{"Retagger", retagsOnlyWhatIsNamed},
 	})
 }
 
@@ -65,7 +69,7 @@ const ownerTag = "backendtest"
 
 type computeSuite struct {
 	ComputeFixture
-	mine     backend.Filter
+	owned    backend.Filter
 	launched []string
 }
 
@@ -75,11 +79,11 @@ func newComputeSuite(t *testing.T, f ComputeFixture) *computeSuite {
 	if f.Sleep == nil {
 		f.Sleep = time.Sleep
 	}
-	s := &computeSuite{ComputeFixture: f, mine: backend.Filter{Tags: map[string]string{ownerTag: unique()}}}
+	s := &computeSuite{ComputeFixture: f, owned: backend.Filter{Tags: map[string]string{ownerTag: unique()}}}
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		listed, err := s.Compute.List(ctx, s.mine)
+		listed, err := s.Compute.List(ctx, s.owned)
 		assert.NoError(t, err, "listing instances to clean up")
 		if all := slices.Compact(slices.Sorted(slices.Values(append(s.launched, ids(listed)...)))); len(all) > 0 {
 			if err := s.Compute.Terminate(ctx, all); err != nil {
@@ -95,7 +99,7 @@ func (s *computeSuite) request(n int) backend.LaunchRequest {
 	req := s.Request
 	req.Token, req.Capacity = unique(), n
 	req.Market = cmp.Or(req.Market, backend.OnDemand)
-	req.Tags = map[string]string{ownerTag: s.mine.Tags[ownerTag], "launch": req.Token}
+	req.Tags = map[string]string{ownerTag: s.owned.Tags[ownerTag], "launch": req.Token}
 	var choice backend.TypeChoice
 	if len(req.Types) > 0 {
 		choice = req.Types[0]
@@ -143,7 +147,7 @@ func (s *computeSuite) catchUp() { s.Sleep(s.Compute.Traits().Staleness) }
 func (s *computeSuite) requireLive(t *testing.T, want []string) {
 	t.Helper()
 	s.catchUp()
-	require.ElementsMatch(t, want, ids(s.live(t, s.mine)), "the instances reported (A) must be those that exist (B)")
+	require.ElementsMatch(t, want, ids(s.live(t, s.owned)), "the instances reported (A) must be those that exist (B)")
 }
 
 func (s *computeSuite) await(t *testing.T, state backend.InstanceState, which ...string) {

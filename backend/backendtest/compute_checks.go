@@ -19,7 +19,7 @@ func launchesWhatWasAsked(t *testing.T, s *computeSuite) {
 	launched := s.launch(t, req).Instances
 	require.Len(t, slices.Compact(ids(launched)), 3, "distinct IDs")
 	s.requireLive(t, ids(launched))
-	for _, in := range append(launched, s.live(t, s.mine)...) {
+	for _, in := range append(launched, s.live(t, s.owned)...) {
 		assert.NotEmpty(t, in.ID)
 		assert.Contains(t, []backend.InstanceState{backend.Booting, backend.Running}, in.State)
 		assert.Equal(t, req.Market, in.Market)
@@ -99,7 +99,7 @@ func (s *computeSuite) limit(t *testing.T, n int) {
 	s.Limit(n)
 }
 
-func blamesCapacity(result backend.LaunchResult) bool {
+func hasCapacityFailure(result backend.LaunchResult) bool {
 	return slices.ContainsFunc(result.Failures, func(f backend.LaunchFailure) bool { return errors.Is(f.Err, backend.ErrNoCapacity) })
 }
 
@@ -110,7 +110,7 @@ func reportsPartialLaunch(t *testing.T, s *computeSuite) {
 	s.requireLive(t, ids(result.Instances))
 	require.NoError(t, err, "partial success is no error")
 	require.Len(t, result.Instances, 2)
-	require.True(t, blamesCapacity(result), "a failure must wrap ErrNoCapacity: %v", result.Failures)
+	require.True(t, hasCapacityFailure(result), "a failure must wrap ErrNoCapacity: %v", result.Failures)
 	require.Equal(t, ids(result.Instances), ids(s.launch(t, req).Instances), "repeated")
 }
 
@@ -118,7 +118,7 @@ func reportsNoCapacity(t *testing.T, s *computeSuite) {
 	s.limit(t, 0)
 	result, err := s.Compute.Launch(t.Context(), s.request(2))
 	require.Empty(t, result.Instances)
-	require.True(t, errors.Is(err, backend.ErrNoCapacity) || err == nil && blamesCapacity(result),
+	require.True(t, errors.Is(err, backend.ErrNoCapacity) || err == nil && hasCapacityFailure(result),
 		"the error (%v) or a failure (%v) must wrap ErrNoCapacity", err, result.Failures)
 	s.requireLive(t, nil)
 }
@@ -143,7 +143,7 @@ func listsByTagAndID(t *testing.T, s *computeSuite) {
 		filter backend.Filter
 		want   []string
 	}{
-		"one tag":         {s.mine, slices.Concat(a, b)},
+		"one tag":         {s.owned, slices.Concat(a, b)},
 		"every tag":       {backend.Filter{Tags: req.Tags}, a},
 		"a wrong value":   {backend.Filter{Tags: map[string]string{ownerTag: unique(), "launch": req.Token}}, nil},
 		"part of a value": {backend.Filter{Tags: map[string]string{"launch": req.Token[:20]}}, nil},

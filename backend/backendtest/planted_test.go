@@ -60,6 +60,20 @@ func (f faulty) Terminate(ctx context.Context, ids []string) error {
 	return f.Compute.Terminate(ctx, ids)
 }
 
+func (f faulty) Identity(context.Context) (string, error) {
+	if f.fault == "changes its identity" {
+		return rand.Text(), nil
+	}
+	return "one", nil
+}
+
+func (f faulty) CheckLaunch(backend.LaunchRequest) error {
+	if f.fault == "refuses a good request" {
+		return errors.New("no")
+	}
+	return nil
+}
+
 // A suite that fails would fail this test too, so each runs in a child process.
 func TestComputeSuiteCatchesPlantedFaults(t *testing.T) {
 	const variable = "BACKENDTEST_PLANTED_FAULT"
@@ -88,6 +102,8 @@ func TestComputeSuiteCatchesPlantedFaults(t *testing.T) {
 	require.NoError(t, err, output)
 	for fault, caughtBy := range map[string]string{
 		"ignores tokens":                     "RepeatedTokenLaunchesNothingNew",
+		"changes its identity":               "Identifier",
+		"refuses a good request":             "LaunchChecker",
 		"drops tags":                         "KeepsTags",
 		"ignores weights":                    "CountsWeights",
 		"hides a partial launch's instances": "ReportsPartialLaunch",
