@@ -1,11 +1,14 @@
 package ec2_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -112,11 +115,71 @@ func TestAThrottlePartWayThroughATerminateIsReported(t *testing.T) {
 
 func TestStartSaysWhetherToWaitOrLookElsewhere(t *testing.T) {
 	full := refusal(500, "InsufficientInstanceCapacity", "")
-	s := newServer(t, full, full, full, refusal(400, "IncorrectInstanceState", "still stopping"))
+	s := newServer(t, full, full, full)
 	require.ErrorIs(t, s.compute.Start(t.Context(), []string{"i-1"}), backend.ErrNoCapacity)
-	err := s.compute.Start(t.Context(), []string{"i-1"})
-	require.ErrorContains(t, err, "still stopping")
-	assert.NoError(t, promise(err))
+
+	ids := s.launch(t, 100)
+	require.NoError(t, s.compute.Stop(t.Context(), ids))
+	s.sleep(t)(2 * time.Minute)
+	s.stopping = ids[40:]
+	s.then()
+	err := s.compute.Start(t.Context(), ids)
+	require.ErrorContains(t, err, "60 of the instances are still stopping")
+	require.NoError(t, promise(err))
+	assert.Len(t, s.received(), 3)
+	assert.Len(t, s.Compute.Instances(backend.Stopped), 60)
+
+	s.stopping = nil
+	require.NoError(t, s.compute.Start(t.Context(), ids))
+	assert.Empty(t, s.Compute.Instances(backend.Stopped))
+}
+
+func TestLookUpsInOtherZonesWorkDuringADisruption(t *testing.T) {
+	s := newServer(t)
+	ids := s.launch(t, 3)
+	s.disruptedZone = "us-east-1b"
+	_, err := s.compute.List(t.Context(), backend.Filter{Tags: request(1).Tags})
+	require.Error(t, err)
+	listed, err := s.compute.List(t.Context(), backend.Filter{Tags: request(1).Tags, IDs: append(ids, "i-new")})
+	require.NoError(t, err)
+	assert.Len(t, listed, 3)
+
+	s.disruptedZone = "us-east-1a"
+	_, err = s.compute.List(t.Context(), backend.Filter{IDs: ids})
+	require.Error(t, err, "instances in the disrupted zone are not reported as gone")
+}
+
+func TestAStoppedInstanceSaysWhy(t *testing.T) {
+	s := newServer(t, ok("%s", reservation("<item><instanceId>i-1</instanceId><instanceState><name>stopping</name></instanceState>"+
+		"<stateReason><message>Client.InstanceInitiatedShutdown</message></stateReason></item>")))
+	listed, err := s.compute.List(t.Context(), backend.Filter{})
+	require.NoError(t, err)
+	assert.Equal(t, "Client.InstanceInitiatedShutdown", listed[0].Reason)
+	assert.True(t, listed[0].Stopping)
+}
+
+func TestIdentityFollowsTheCredentials(t *testing.T) {
+	s, credentials := newServer(t), aws.Credentials{AccessKeyID: "first", SecretAccessKey: "test"}
+	options := s.client.Options()
+	options.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil })
+	compute, err := ec2.NewCompute(ec2.ComputeConfig{Client: sdk.New(options)})
+	require.NoError(t, err)
+	requireIdentity := func(want string, calls int) {
+		t.Helper()
+		identity, err := compute.Identity(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, want, identity)
+		require.Len(t, s.received(), calls)
+	}
+	requireIdentity("ec2/111122223333/us-east-1", 1)
+	requireIdentity("ec2/111122223333/us-east-1", 1)
+
+	credentials.AccessKeyID = "second"
+	s.then(ok("<GetCallerIdentityResult><Account>444455556666</Account></GetCallerIdentityResult>"))
+	requireIdentity("ec2/444455556666/us-east-1", 1)
+
+	credentials.AccessKeyID, credentials.AccountID = "third", "777788889999"
+	requireIdentity("ec2/777788889999/us-east-1", 1)
 }
 
 func TestImpairedReadsBothChecks(t *testing.T) {

@@ -17,9 +17,8 @@ import (
 const (
 	// pageSize is the most results that EC2 returns at a time.
 	pageSize = 1000
-	// filterBatch keeps a call within EC2's 200 filter values, beside the 50
-	// tags that an instance can have.
-	filterBatch = 150
+	// filterBatch is the most values that EC2 takes in the filters of one call.
+	filterBatch = 200
 )
 
 // reader lists instances, for both Compute and Inventory.
@@ -28,26 +27,13 @@ type reader struct {
 	publicAddress bool
 }
 
-// describe names IDs in a filter, where an unknown one is no error and paging
-// is allowed, unlike in InstanceIds.
+// describe asks for IDs through InstanceIds and not through a filter, because
+// only that form works while a zone is disrupted. It allows no page size.
 func (r reader) describe(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
-	var byTag []types.Filter
-	for _, key := range slices.Sorted(maps.Keys(filter.Tags)) {
-		byTag = append(byTag, exactly("tag:"+key, filter.Tags[key]))
-	}
-	queries := [][]types.Filter{byTag}
-	if len(filter.IDs) > 0 {
-		queries = nil
-		for ids := range slices.Chunk(filter.IDs, filterBatch) {
-			queries = append(queries, append(slices.Clip(byTag), exactly("instance-id", ids...)))
-		}
-	}
-
 	var found []backend.Instance
 	seen := map[string]bool{}
-	for _, filters := range queries {
-		pages := sdk.NewDescribeInstancesPaginator(r.client, &sdk.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(pageSize)})
-		err := eachPage(ctx, pages, func(page *sdk.DescribeInstancesOutput) {
+	read := func(input *sdk.DescribeInstancesInput) error {
+		return eachPage(ctx, sdk.NewDescribeInstancesPaginator(r.client, input), func(page *sdk.DescribeInstancesOutput) {
 			for _, reservation := range page.Reservations {
 				for i := range reservation.Instances {
 					if in := r.instance(&reservation.Instances[i]); !seen[in.ID] && in.HasTags(filter.Tags) {
@@ -56,9 +42,20 @@ func (r reader) describe(ctx context.Context, filter backend.Filter) ([]backend.
 				}
 			}
 		})
-		if err != nil {
-			return nil, err
+	}
+
+	var err error
+	if len(filter.IDs) > 0 {
+		err = byID(filter.IDs, func(ids []string) error { return read(&sdk.DescribeInstancesInput{InstanceIds: ids}) })
+	} else {
+		input := &sdk.DescribeInstancesInput{MaxResults: aws.Int32(pageSize)}
+		for _, key := range slices.Sorted(maps.Keys(filter.Tags)) {
+			input.Filters = append(input.Filters, exactly("tag:"+key, filter.Tags[key]))
 		}
+		err = read(input)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return found, nil
 }
@@ -78,6 +75,10 @@ func (r reader) instance(from *types.Instance) backend.Instance {
 	}
 	if from.State != nil {
 		in.State = cmp.Or(states[from.State.Name], in.State)
+		in.Stopping = from.State.Name == types.InstanceStateNameStopping
+	}
+	if from.StateReason != nil && (in.State == backend.Stopped || in.State == backend.Terminated) {
+		in.Reason = aws.ToString(from.StateReason.Message)
 	}
 	if from.Placement != nil {
 		in.Zone = aws.ToString(from.Placement.AvailabilityZone)

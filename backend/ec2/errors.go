@@ -16,21 +16,24 @@ import (
 )
 
 var (
-	// capacityCodes say that there is no room, or no quota, for now.
+	// capacityCodes say that a zone has no room for a type, for now.
 	capacityCodes = []string{
 		"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacity", "UnfulfillableCapacity",
 		"Unsupported", "InsufficientFreeAddressesInSubnet", "ReservationCapacityExceeded", "SpotMaxPriceTooLow",
-		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded",
-		"InsufficientVolumeCapacity", "VolumeLimitExceeded",
+		"InsufficientVolumeCapacity",
 	}
-	// credentialCodes turn a request away at the door, and pass when the
-	// client's credentials or clock are renewed.
+	// quotaCodes say that the account has reached a limit for the region.
+	quotaCodes = []string{
+		"VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "VolumeLimitExceeded",
+	}
+	// credentialCodes refuse a request before it is acted on, until the client's
+	// credentials or clock are renewed.
 	credentialCodes = []string{"AuthFailure", "RequestExpired", "ExpiredToken"}
 	// instanceCodes fail a call about many instances because of one.
 	instanceCodes = []string{"OperationNotPermitted", "IncorrectInstanceState", "UnsupportedOperation"}
-	// passingCodes are client errors that promise nothing: what they complain
-	// of may pass, or may be an earlier attempt that is still under way.
-	passingCodes = []string{"IncorrectInstanceState", "IdempotentCallInProgress", "RequestTimeout", "UnknownError", ""}
+	// transientCodes are client errors that promise nothing: their cause may be
+	// temporary, or an earlier attempt that is still under way.
+	transientCodes = []string{"IncorrectInstanceState", "IdempotentCallInProgress", "RequestTimeout", "UnknownError", ""}
 )
 
 func apiError(err error) (code, message string) {
@@ -40,13 +43,16 @@ func apiError(err error) (code, message string) {
 	return "", ""
 }
 
-// meaning returns the backend error that a code stands for, or nil.
-func meaning(code string) error {
+// errorKind returns the backend error that one of EC2's stands for, or nil.
+func errorKind(code, message string) error {
 	_, throttle := retry.DefaultThrottleErrorCodes[code]
 	switch {
 	case throttle:
 		return backend.ErrThrottled
-	case slices.Contains(capacityCodes, code):
+	case slices.Contains(quotaCodes, code):
+		return backend.ErrQuota
+	case slices.Contains(capacityCodes, code),
+		code == "InvalidFleetConfiguration" && strings.Contains(message, "not supported in your requested Availability Zone"):
 		return backend.ErrNoCapacity
 	case slices.Contains(credentialCodes, code):
 		return backend.ErrUnreachable
@@ -59,9 +65,9 @@ func meaning(code string) error {
 // classify adds a backend error to the SDK's where it is certain that the call
 // had no effect.
 func classify(err error) error {
-	code, _ := apiError(err)
-	kind := meaning(code)
-	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && kind == nil && !slices.Contains(passingCodes, code) {
+	code, message := apiError(err)
+	kind := errorKind(code, message)
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok && kind == nil && !slices.Contains(transientCodes, code) {
 		if status := response.HTTPStatusCode(); status >= http.StatusBadRequest && status < http.StatusInternalServerError {
 			kind = backend.ErrPermanent
 		}
@@ -73,7 +79,7 @@ func classify(err error) error {
 }
 
 func wrap(kind, err error) error {
-	if kind == nil {
+	if kind == nil || err == nil || errors.Is(err, kind) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", kind, err)

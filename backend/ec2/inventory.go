@@ -6,8 +6,8 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -38,8 +38,8 @@ var _ backend.Inventory = (*Inventory)(nil)
 
 // NewInventory checks the configuration. It makes no call.
 func NewInventory(cfg InventoryConfig) (*Inventory, error) {
-	if cfg.Client == nil {
-		return nil, fleetkit.Invalid("Client", "is required")
+	if err := check.That(cfg.Client != nil, "Client", "is required"); err != nil {
+		return nil, err
 	}
 	return &Inventory{reader{cfg.Client, cfg.PublicAddress}, maps.Clone(cfg.Tags)}, nil
 }

@@ -6,25 +6,60 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Launch implements [backend.Compute] with one CreateFleet call. The instances
-// that it returns have no address yet.
+// maxFleetCapacity is the most that one fleet may ask for under AWS's default quota.
+const maxFleetCapacity = 10_000
+
+// Launch implements [backend.Compute] with one CreateFleet call for each 10,000
+// units. The instances that it returns have no address yet.
 func (c *Compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
-	if err := cmp.Or(req.Validate(), checkForEC2(req)); err != nil {
-		return backend.LaunchResult{}, err
+	var total backend.LaunchResult
+	if err := cmp.Or(req.Validate(), wrap(backend.ErrPermanent, c.CheckLaunch(req))); err != nil {
+		return total, err
 	}
+	// Each fleet's token and size follow from the replies before it, which EC2
+	// repeats, so a repeated launch sends the same requests.
+	for n, remaining := 1, req.Capacity; remaining > 0; n++ {
+		part := req
+		part.Capacity = min(remaining, maxFleetCapacity)
+		if n > 1 {
+			part.Token += "-" + strconv.Itoa(n)
+		}
+		result, err := c.createFleet(ctx, part)
+		switch {
+		case err == nil:
+		case n == 1:
+			return total, err
+		case errors.Is(err, backend.ErrNoCapacity), errors.Is(err, backend.ErrPermanent):
+			code, _ := apiError(err)
+			result.Failures = []backend.LaunchFailure{{Code: code, Err: err}}
+		default: // not wrapped, since the call as a whole has had an effect
+			return total, fmt.Errorf("fleet %d of the launch: %s", n, err.Error())
+		}
+		total.Instances = append(total.Instances, result.Instances...)
+		total.Failures = append(total.Failures, result.Failures...)
+		launched := 0
+		for _, in := range result.Instances {
+			launched += req.Weight(in.Type)
+		}
+		if launched < part.Capacity {
+			break
+		}
+		remaining -= launched
+	}
+	return total, nil
+}
+
+func (c *Compute) createFleet(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
 	out, err := c.client.CreateFleet(ctx, fleetInput(req), func(o *sdk.Options) { o.Retryer = aws.NopRetryer{} })
 	if err != nil {
 		return backend.LaunchResult{}, classify(err)
@@ -35,27 +70,6 @@ func (c *Compute) Launch(ctx context.Context, req backend.LaunchRequest) (backen
 	return launchResult(req, out), nil
 }
 
-// imageKey is the one key of a template's Data that EC2 reads.
-const imageKey = "image"
-
-func checkForEC2(req backend.LaunchRequest) error {
-	if req.Capacity > math.MaxInt32 {
-		return wrap(backend.ErrPermanent, fleetkit.Invalid("Capacity", "is too large"))
-	}
-	for i, choice := range req.Types {
-		field := fmt.Sprintf("Types[%d].Template", i)
-		if choice.Template.ID == "" {
-			return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".ID", "must be the ID or name of a launch template"))
-		}
-		for key := range choice.Template.Data {
-			if key != imageKey {
-				return wrap(backend.ErrPermanent, fleetkit.Invalid(field+".Data", "%q is not read on EC2: put it in the launch template", key))
-			}
-		}
-	}
-	return nil
-}
-
 // fleetInput depends on the request alone, and on no map's order, because EC2
 // refuses a repeated token whose parameters differ.
 func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
@@ -63,7 +77,7 @@ func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
 		Type:        types.FleetTypeInstant,
 		ClientToken: &req.Token,
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
-			TotalTargetCapacity:       aws.Int32(int32(req.Capacity)), // checkForEC2 bounds it
+			TotalTargetCapacity:       aws.Int32(int32(req.Capacity)), // at most maxFleetCapacity
 			DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
 		},
 		LaunchTemplateConfigs: templateConfigs(req),
@@ -87,11 +101,7 @@ func fleetInput(req backend.LaunchRequest) *sdk.CreateFleetInput {
 	case backend.Prioritized, backend.CapacityOptimizedPrioritized:
 	}
 	if len(req.Tags) > 0 {
-		spec := types.TagSpecification{ResourceType: types.ResourceTypeInstance}
-		for _, key := range slices.Sorted(maps.Keys(req.Tags)) {
-			spec.Tags = append(spec.Tags, types.Tag{Key: &key, Value: aws.String(req.Tags[key])})
-		}
-		in.TagSpecifications = []types.TagSpecification{spec}
+		in.TagSpecifications = []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: sortedTags(req.Tags)}}
 	}
 	return in
 }
@@ -165,11 +175,11 @@ func launchResult(req backend.LaunchRequest, out *sdk.CreateFleetOutput) backend
 		}
 	}
 	for _, e := range out.Errors {
-		code := aws.ToString(e.ErrorCode)
+		code, message := aws.ToString(e.ErrorCode), aws.ToString(e.ErrorMessage)
 		result.Failures = append(result.Failures, backend.LaunchFailure{
 			Type: string(overrides(e.LaunchTemplateAndOverrides).InstanceType),
 			Code: code,
-			Err:  wrap(meaning(code), fmt.Errorf("%s: %s", code, aws.ToString(e.ErrorMessage))),
+			Err:  wrap(errorKind(code, message), fmt.Errorf("%s: %s", code, message)),
 		})
 	}
 	return result

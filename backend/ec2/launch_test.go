@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 
 // promise returns the backend error that err wraps, or nil if it has none.
 func promise(err error) error {
-	for _, kind := range []error{backend.ErrNoCapacity, backend.ErrThrottled, backend.ErrNotFound, backend.ErrUnreachable, backend.ErrPermanent} {
+	for _, kind := range []error{backend.ErrQuota, backend.ErrNoCapacity, backend.ErrThrottled, backend.ErrNotFound, backend.ErrUnreachable, backend.ErrPermanent} {
 		if errors.Is(err, kind) {
 			return kind
 		}
@@ -122,7 +124,7 @@ func TestLaunchKeepsInstancesThatComeWithErrors(t *testing.T) {
 	}
 	assert.Equal(t, []backend.LaunchFailure{
 		{Type: "c5.large", Code: "InsufficientInstanceCapacity", Err: backend.ErrNoCapacity},
-		{Type: "c4.large", Code: "VcpuLimitExceeded", Err: backend.ErrNoCapacity},
+		{Type: "c4.large", Code: "VcpuLimitExceeded", Err: backend.ErrQuota},
 		{Type: "r5.large", Code: "RequestLimitExceeded", Err: backend.ErrThrottled},
 		{Type: "r4.large", Code: "InvalidAMIID.NotFound", Err: backend.ErrPermanent},
 		{Code: "InternalError"},
@@ -136,8 +138,9 @@ func TestLaunchIsSentOnceAndPromisesOnlyWhatIsCertain(t *testing.T) {
 	}{
 		"throttle":            {refusal(503, "RequestLimitExceeded", ""), backend.ErrThrottled},
 		"no capacity":         {refusal(500, "InsufficientInstanceCapacity", ""), backend.ErrNoCapacity},
-		"quota":               {refusal(400, "MaxSpotInstanceCountExceeded", ""), backend.ErrNoCapacity},
-		"disk quota":          {refusal(400, "VolumeLimitExceeded", ""), backend.ErrNoCapacity},
+		"quota":               {refusal(400, "MaxSpotInstanceCountExceeded", ""), backend.ErrQuota},
+		"disk quota":          {refusal(400, "VolumeLimitExceeded", ""), backend.ErrQuota},
+		"a bad fleet":         {refusal(400, "InvalidFleetConfiguration", "duplicate pools"), backend.ErrPermanent},
 		"no such template":    {refusal(400, "InvalidLaunchTemplateName.NotFoundException", ""), backend.ErrPermanent},
 		"changed parameters":  {refusal(400, "IdempotentParameterMismatch", ""), backend.ErrPermanent},
 		"no permission":       {refusal(403, "UnauthorizedOperation", ""), backend.ErrPermanent},
@@ -202,5 +205,58 @@ func TestBadLaunchIsRefusedUnsent(t *testing.T) {
 		require.ErrorAs(t, err, &invalid)
 		assert.Equal(t, field, invalid.Field)
 		assert.Empty(t, s.received())
+	}
+}
+
+func TestATypeThatAZoneLacksIsALackOfCapacity(t *testing.T) {
+	req := request(1)
+	req.Zone, req.Subnet = "us-east-1e", ""
+	result, err := newServer(t).compute.Launch(t.Context(), req)
+	require.NoError(t, err)
+	require.ErrorIs(t, result.Failures[0].Err, backend.ErrNoCapacity)
+	assert.NotErrorIs(t, result.Failures[0].Err, backend.ErrPermanent)
+}
+
+func TestALargeLaunchIsSplitAndCanBeRepeated(t *testing.T) {
+	s, req := newServer(t, reply{}, refusal(503, "RequestLimitExceeded", "")), request(25_000)
+	req.Types[0].Weight = 900
+	result, err := s.compute.Launch(t.Context(), req)
+	require.Error(t, err)
+	require.NoError(t, promise(err), "the first fleet exists")
+	assert.Len(t, result.Instances, 12)
+
+	for range 2 {
+		s.then()
+		result, err = s.compute.Launch(t.Context(), req)
+		require.NoError(t, err)
+		assert.Len(t, result.Instances, 28, "27 would not reach the capacity")
+		assert.Len(t, s.received(), 3)
+	}
+	assert.Equal(t, 28, s.Compute.Launched())
+
+	req.Token = "over-quota"
+	s.then(reply{}, refusal(400, "VcpuLimitExceeded", ""))
+	result, err = s.compute.Launch(t.Context(), req)
+	require.NoError(t, err)
+	assert.Len(t, result.Instances, 12)
+	assert.ErrorIs(t, result.Failures[0].Err, backend.ErrQuota)
+}
+
+func TestTagsAreCheckedAgainstEC2sLimits(t *testing.T) {
+	s, req := newServer(t), request(1)
+	req.Tags = map[string]string{strings.Repeat("é", 128): strings.Repeat("é", 256)}
+	for i := range 49 {
+		req.Tags[strconv.Itoa(i)] = ""
+	}
+	require.NoError(t, s.compute.CheckLaunch(req))
+	req.Tags["one more"] = ""
+	for problem, tags := range map[string]map[string]string{
+		"there are 51":   req.Tags,
+		"1 to 128":       {strings.Repeat("k", 129): ""},
+		"256 characters": {"k": strings.Repeat("v", 257)},
+		"AWS reserves":   {"AWS:name": ""},
+	} {
+		req.Tags = tags
+		assert.ErrorContains(t, s.compute.CheckLaunch(req), problem)
 	}
 }

@@ -81,6 +81,14 @@ func TestAnInstancesLifeOnMoto(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, impaired)
 
+	require.NoError(t, compute.Retag(ctx, []string{first.ID}, map[string]string{"a": "1", "b": "2"}, nil))
+	require.NoError(t, compute.Retag(ctx, []string{first.ID}, nil, []string{"b"}))
+	assert.Equal(t, "1", find(first.ID).Tags["a"])
+	assert.NotContains(t, find(first.ID).Tags, "b")
+	identity, err := compute.Identity(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, "ec2/123456789012/us-east-1", identity)
+
 	require.NoError(t, compute.Stop(ctx, []string{unknown, first.ID}))
 	assert.Equal(t, backend.Stopped, find(first.ID).State)
 	require.NoError(t, compute.Start(ctx, []string{unknown, first.ID}))

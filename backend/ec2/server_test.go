@@ -56,6 +56,10 @@ type server struct {
 	script   []reply
 	requests []url.Values
 	denied   string
+
+	// Tests set these between calls.
+	disruptedZone string
+	stopping      []string // IDs
 }
 
 // A reply with no status is left to the simulation.
@@ -151,7 +155,14 @@ func (s *server) simulate(ctx context.Context, form url.Values) reply {
 		return s.change(ctx, form, s.Compute.Terminate)
 	case "StopInstances":
 		return s.change(ctx, form, s.Compute.Stop)
+	case "CreateTags", "DeleteTags":
+		return s.retag(ctx, form)
+	case "GetCallerIdentity":
+		return ok("<GetCallerIdentityResult><Account>111122223333</Account></GetCallerIdentityResult>")
 	case "StartInstances":
+		if slices.ContainsFunc(list(form, "InstanceId.%d"), func(id string) bool { return slices.Contains(s.stopping, id) }) {
+			return refusal(http.StatusBadRequest, "IncorrectInstanceState", "An instance is not in a state from which it can be started.")
+		}
 		return s.change(ctx, form, s.Compute.Start)
 	case "DescribeSubnets":
 		if slices.Contains(list(form, "Filter.1.Value.%d"), "subnet-1") {
@@ -189,6 +200,13 @@ func (s *server) createFleet(ctx context.Context, form url.Values) reply {
 	for i, key := range list(form, "TagSpecification.1.Tag.%d.Key") {
 		req.Tags[key] = form.Get(fmt.Sprintf("TagSpecification.1.Tag.%d.Value", i+1))
 	}
+	switch {
+	case req.Capacity > 10_000 || len(req.Tags) > 50:
+		return refusal(http.StatusBadRequest, "InvalidParameterValue", "over a limit")
+	case req.Zone == "us-east-1e":
+		return fleetReply("", strings.Replace(fleetError(req.Types[0].Type, "InvalidFleetConfiguration"), ">no<",
+			">Your requested instance type (m5.large) is not supported in your requested Availability Zone (us-east-1e).<", 1))
+	}
 	result, err := s.Compute.Launch(ctx, req)
 	if errors.Is(err, backend.ErrPermanent) {
 		return refusal(http.StatusBadRequest, "IdempotentParameterMismatch", "")
@@ -217,7 +235,20 @@ func fleetError(instanceType, code string) string {
 }
 
 func (s *server) describeInstances(ctx context.Context, form url.Values) reply {
-	instances, _ := s.Compute.List(ctx, backend.Filter{})
+	ids := list(form, "InstanceId.%d")
+	instances, _ := s.Compute.List(ctx, backend.Filter{IDs: ids})
+	unknown := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return slices.ContainsFunc(instances, func(in backend.Instance) bool { return in.ID == id })
+	})
+	disrupted := func(in backend.Instance) bool { return in.Zone == s.disruptedZone }
+	switch {
+	case len(ids) > 0 && form.Has("MaxResults"):
+		return refusal(http.StatusBadRequest, "InvalidParameterCombination", "")
+	case len(unknown) > 0:
+		return notFound(unknown)
+	case s.disruptedZone != "" && (len(ids) == 0 || slices.ContainsFunc(instances, disrupted)):
+		return refusal(http.StatusServiceUnavailable, "Unavailable", "")
+	}
 	values := 0
 	for i, name := range list(form, "Filter.%d.Name") {
 		patterns := list(form, "Filter."+strconv.Itoa(i+1)+".Value.%d")
@@ -235,10 +266,13 @@ func (s *server) describeInstances(ctx context.Context, form url.Values) reply {
 	}
 	var items strings.Builder
 	first, next := number(form.Get("NextToken")), ""
-	if first+2 < len(instances) {
+	if len(ids) == 0 && first+2 < len(instances) {
 		instances, next = instances[:first+2], fmt.Sprintf("<nextToken>%d</nextToken>", first+2)
 	}
 	for _, in := range instances[first:] {
+		if slices.Contains(s.stopping, in.ID) {
+			in.State = "stopping"
+		}
 		items.WriteString(instanceXML(in))
 	}
 	return ok("%s%s", reservation(items.String()), next)
@@ -264,15 +298,36 @@ func instanceXML(in backend.Instance) string {
 
 // change fails as a whole for one unknown ID, as EC2 does.
 func (s *server) change(ctx context.Context, form url.Values, apply func(context.Context, []string) error) reply {
-	ids := list(form, "InstanceId.%d")
+	ids := append(list(form, "InstanceId.%d"), list(form, "ResourceId.%d")...)
 	unknown := slices.DeleteFunc(slices.Clone(ids), s.knows)
 	switch {
 	case len(ids) == 0 || len(ids) > 1000:
 		return refusal(http.StatusBadRequest, "InvalidParameterCombination", "")
 	case len(unknown) > 0:
-		return refusal(http.StatusBadRequest, "InvalidInstanceID.NotFound", "The instance IDs '"+strings.Join(unknown, ", ")+"' do not exist")
+		return notFound(unknown)
 	case apply(ctx, ids) != nil:
 		return refusal(http.StatusBadRequest, "OperationNotPermitted", "")
 	}
 	return ok("")
+}
+
+func notFound(ids []string) reply {
+	return refusal(http.StatusBadRequest, "InvalidInstanceID.NotFound", "The instance IDs '"+strings.Join(ids, ", ")+"' do not exist")
+}
+
+func (s *server) retag(ctx context.Context, form url.Values) reply {
+	keys := list(form, "Tag.%d.Key")
+	if len(keys) == 0 {
+		return refusal(http.StatusBadRequest, "MissingParameter", "DeleteTags would remove every tag")
+	}
+	return s.change(ctx, form, func(ctx context.Context, ids []string) error {
+		if form.Get("Action") == "DeleteTags" {
+			return s.Compute.Retag(ctx, ids, nil, keys)
+		}
+		set := map[string]string{}
+		for i, value := range list(form, "Tag.%d.Value") {
+			set[keys[i]] = value
+		}
+		return s.Compute.Retag(ctx, ids, set, nil)
+	})
 }
