@@ -9,6 +9,7 @@ import (
 	"io"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/benbjohnson/clock"
 
@@ -25,14 +26,18 @@ type ExecutorConfig struct {
 	// MaxOutput is how many bytes to keep from the end of a command's output.
 	// The default is 8 KiB, and the most is 16 MiB.
 	MaxOutput int
+	// StopTimeout is how long a script that is stopped has between SIGTERM and
+	// SIGKILL. The default is 5 seconds.
+	StopTimeout time.Duration
 	// Clock is the clock that deadlines are given by. The default is real time.
 	Clock clock.Clock
 }
 
 // Executor runs [backend.ShellScript] documents on this machine, whichever
 // node they are for. A script has the program's environment and working
-// directory, and finds the node's ID in FLEETKIT_NODE_ID.
-type Executor struct{ backend.Resumer }
+// directory, and finds the node's ID in FLEETKIT_NODE_ID. It has every
+// [backend.Feature] but reboots.
+type Executor struct{ shell.Interface }
 
 // NewExecutor validates cfg and starts nothing.
 func NewExecutor(cfg ExecutorConfig) (*Executor, error) {
@@ -40,7 +45,7 @@ func NewExecutor(cfg ExecutorConfig) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	resumer, err := shell.New(shell.Config{Transport: runShell, Dir: dir, MaxOutput: cfg.MaxOutput, Clock: cfg.Clock})
+	resumer, err := shell.New(shell.Config{Transport: runShell, Dir: dir, MaxOutput: cfg.MaxOutput, StopTimeout: cfg.StopTimeout, Clock: cfg.Clock})
 	if err != nil {
 		return nil, err
 	}

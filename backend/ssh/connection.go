@@ -11,7 +11,8 @@ import (
 
 // connection is a login, which may be in progress.
 type connection struct {
-	to     login
+	to     *login
+	key    string
 	server *server
 	hangUp context.CancelFunc
 	// ready is closed once client or err is set.
@@ -28,14 +29,19 @@ type connection struct {
 	retired  bool
 }
 
-func (c *connection) open(ctx context.Context) (*ssh.Session, error) {
+// await waits for the login.
+func (c *connection) await(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	case <-c.ready:
+		return c.err
 	}
-	if c.err != nil {
-		return nil, c.err
+}
+
+func (c *connection) open(ctx context.Context) (*ssh.Session, error) {
+	if err := c.await(ctx); err != nil {
+		return nil, err
 	}
 	// One at a time, so that a refusal says how many the server allows.
 	c.opening.Lock()
@@ -53,7 +59,7 @@ func (p *pool) maintain(ctx context.Context, c *connection) {
 	case <-ctx.Done():
 		c.err = ctx.Err()
 	case c.server.logins <- struct{}{}:
-		c.client, c.err = p.dialer.dial(ctx, c.to)
+		c.client, c.err = p.dialer.dial(ctx, c.to, p.connect)
 		<-c.server.logins
 	}
 	close(c.ready)
@@ -76,7 +82,8 @@ func (p *pool) maintain(ctx context.Context, c *connection) {
 		}
 		silence := time.AfterFunc(p.dialer.timeout, c.hangUp)
 		_, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil)
-		if silence.Stop(); err != nil {
+		silence.Stop()
+		if err != nil {
 			return
 		}
 	}

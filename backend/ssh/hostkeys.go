@@ -2,10 +2,10 @@ package ssh
 
 import (
 	"crypto/ed25519"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -16,63 +16,127 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// hostKeys checks servers against known_hosts files.
+// maxFileLists bounds the cache when each host has a known_hosts file of its own.
+const maxFileLists = 64
+
+// knownHosts reads known_hosts files, and parses them again when they change.
+type knownHosts struct {
+	// required, if set, replaces any other list of files, and all must exist.
+	required []string
+
+	mu     sync.Mutex
+	parsed map[string]*hostKeys
+}
+
+// hostKeys is the content of some known_hosts files.
 type hostKeys struct {
-	files []string
-	// optional says that all but one of the files may be missing or private.
-	optional bool
-
-	mu sync.Mutex
-	// version is a hash of what check was parsed from. A file's size and time
-	// would not do: a replaced key is as long, and times are coarse or preset.
-	version []byte
-	check   ssh.HostKeyCallback
+	// texts is what was parsed, by file. A file's size and time would not show a
+	// change: a replaced key is as long, and times are coarse or preset.
+	texts map[string]string
+	// first is the file to add a key to.
+	first string
+	check ssh.HostKeyCallback
 }
 
-func newHostKeys(files []string) *hostKeys {
-	if len(files) == 0 {
-		return &hostKeys{files: append(userFiles("known_hosts"), "/etc/ssh/ssh_known_hosts"), optional: true}
+func newKnownHosts(required []string) *knownHosts {
+	return &knownHosts{required: required, parsed: map[string]*hostKeys{}}
+}
+
+// check returns an error if no host could be verified.
+func (h *knownHosts) check(config configFile) error {
+	if len(h.required) == 0 && config.has("userknownhostsfile", "globalknownhostsfile") {
+		return nil
 	}
-	return &hostKeys{files: slices.Clone(files)}
+	_, err := h.load(knownHostsOf(nil, new(expander)))
+	return err
 }
 
-// load returns a check against the files as they are now.
-func (h *hostKeys) load() (ssh.HostKeyCallback, error) {
+// load returns the files as they are now. All but one may be missing or private.
+func (h *knownHosts) load(files []string) (*hostKeys, error) {
+	if len(h.required) > 0 {
+		files = h.required
+	}
+	keys := &hostKeys{texts: map[string]string{}, first: files[0]}
+	for _, name := range files {
+		if text, err := os.ReadFile(name); err == nil {
+			keys.texts[name] = string(text)
+		} else if len(h.required) > 0 || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+	}
+	if len(keys.texts) == 0 {
+		return nil, fmt.Errorf("none of %q can be read, so no host can be verified", files)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var files []string
-	hash := sha256.New()
-	for _, name := range h.files {
-		if text, err := os.ReadFile(name); err == nil {
-			files = append(files, name)
-			_, _ = hash.Write(text)
-		} else if !h.optional || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return nil, err
-		}
+	list := strings.Join(files, "\x00")
+	if last := h.parsed[list]; last != nil && maps.Equal(last.texts, keys.texts) {
+		return last, nil
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("none of %q can be read, so no host can be verified", h.files)
+	check, err := knownhosts.New(slices.Sorted(maps.Keys(keys.texts))...)
+	if err != nil {
+		return nil, err
 	}
-	if version := hash.Sum(nil); !slices.Equal(version, h.version) {
-		check, err := knownhosts.New(files...)
-		if err != nil {
-			return nil, err
-		}
-		h.version, h.check = version, check
+	if len(h.parsed) == maxFileLists {
+		clear(h.parsed)
 	}
-	return h.check, nil
+	keys.check, h.parsed[list] = check, keys
+	return keys, nil
 }
 
-// algorithms returns the orders in which to ask a server for its host key. A
-// server has several keys and shows only one, so asking in the default order
-// would refuse a host that is known by another. The first order puts the known
-// types first. The second is for a host known by a certificate authority, which
-// the check does not tell apart from a plain key.
-func algorithms(check ssh.HostKeyCallback, address string) (byKey, byCertificate []string) {
-	// Refusing a key that nobody has is how the check lists the known ones.
+// entries returns the lines about an address. Refusing a key that nobody has is
+// how the check lists them.
+func (k *hostKeys) entries(address string) []knownhosts.KnownKey {
 	nobody, _ := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	refusal, _ := errors.AsType[*knownhosts.KeyError](check(address, &net.TCPAddr{}, nobody))
-	var others []string
+	if refusal, ok := errors.AsType[*knownhosts.KeyError](k.check(address, &net.TCPAddr{}, nobody)); ok {
+		return refusal.Want
+	}
+	return nil
+}
+
+// isAuthority reads an entry's marker, which the check does not pass on.
+func (k *hostKeys) isAuthority(entry knownhosts.KnownKey) bool {
+	number := 0
+	for line := range strings.Lines(k.texts[entry.Filename]) {
+		number++
+		if number == entry.Line {
+			return strings.HasPrefix(strings.TrimSpace(line), "@cert-authority")
+		}
+	}
+	return false
+}
+
+// knownHost is what the files say about one host.
+type knownHost struct {
+	*hostKeys
+	address     string
+	keyTypes    []string
+	byAuthority bool
+}
+
+func (k *hostKeys) about(address string) knownHost {
+	entries := k.entries(address)
+	if len(entries) == 0 {
+		// As in OpenSSH, a line without a port covers a port that has none of its own.
+		name, _, _ := net.SplitHostPort(address)
+		address = net.JoinHostPort(name, "22")
+		entries = k.entries(address)
+	}
+	host := knownHost{hostKeys: k, address: address}
+	for _, entry := range entries {
+		if k.isAuthority(entry) {
+			host.byAuthority = true
+		} else {
+			host.keyTypes = append(host.keyTypes, entry.Key.Type())
+		}
+	}
+	return host
+}
+
+// algorithms returns the order in which to ask for the host's key. A server has
+// several and shows only one, so those that can be verified come first.
+func (h knownHost) algorithms() []string {
+	var certificates, known, others []string
 	for _, algorithm := range ssh.SupportedAlgorithms().HostKeys {
 		keyType := algorithm
 		if strings.HasPrefix(algorithm, "rsa-sha2-") {
@@ -80,25 +144,32 @@ func algorithms(check ssh.HostKeyCallback, address string) (byKey, byCertificate
 		}
 		switch {
 		case strings.Contains(algorithm, "-cert-"):
-			byCertificate = append(byCertificate, algorithm)
-		case refusal != nil && slices.ContainsFunc(refusal.Want, func(k knownhosts.KnownKey) bool { return k.Key.Type() == keyType }):
-			byKey = append(byKey, algorithm)
+			if h.byAuthority {
+				certificates = append(certificates, algorithm)
+			}
+		case slices.Contains(h.keyTypes, keyType):
+			known = append(known, algorithm)
 		default:
 			others = append(others, algorithm)
 		}
 	}
-	return append(byKey, others...), byCertificate
+	return slices.Concat(certificates, known, others)
 }
 
-// explain turns a failed check into what to do about it.
-func (h *hostKeys) explain(err error, key ssh.PublicKey) error {
-	refusal, ok := errors.AsType[*knownhosts.KeyError](err)
+// verify checks the key that the host showed, and says what to do about a failure.
+func (h knownHost) verify(key ssh.PublicKey) error {
+	// The peer's address is not used, and a tunnel may have none.
+	err := h.check(h.address, &net.TCPAddr{}, key)
+	refusal, unknown := errors.AsType[*knownhosts.KeyError](err)
+	_, certificate := key.(*ssh.Certificate)
 	switch {
-	case !ok:
+	case err != nil && certificate:
+		return fmt.Errorf("%w: %w", errCertificate, err)
+	case !unknown:
 		return err
-	case len(refusal.Want) == 0:
-		return fmt.Errorf("%w: if the host's key really is %s %s, add it to %s",
-			err, key.Type(), ssh.FingerprintSHA256(key), h.files[0])
+	case len(h.keyTypes) == 0:
+		return fmt.Errorf("the host's key is unknown, and it showed no certificate: if its key really is %s %s, add it to %s",
+			key.Type(), ssh.FingerprintSHA256(key), h.first)
 	}
 	return fmt.Errorf("%w: the host's key is %s %s, not the one at %s:%d",
 		err, key.Type(), ssh.FingerprintSHA256(key), refusal.Want[0].Filename, refusal.Want[0].Line)

@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,41 +9,88 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
-// keyring holds the keys to log in with.
-type keyring struct {
-	signers []ssh.Signer
-	agent   string
+var defaultKeys = []string{"id_ed25519", "id_ecdsa", "id_rsa"}
+
+// identity says where the keys of a login are.
+type identity struct {
+	// keyFiles must be readable, and otherFiles are skipped if they are not.
+	keyFiles, otherFiles []string
+	// certificates are those that are not beside their keys.
+	certificates []string
+	agent        string
+	// onlyFiles leaves out the agent's keys that no file names.
+	onlyFiles bool
 }
 
-func newKeyring(cfg Config) (keyring, error) {
-	k := keyring{agent: cfg.Agent}
-	for i, name := range cfg.KeyFiles {
-		signer, err := readKey(name)
+// checkKeys returns an error if a named key cannot be read, or no login could have any.
+func checkKeys(cfg Config, config configFile) error {
+	err := check.Each("KeyFiles", cfg.KeyFiles, func(_ int, name string) error {
+		_, err := readKey(name)
+		return err
+	})
+	chosen := len(cfg.KeyFiles) > 0 || len(cfg.Signers) > 0 || cfg.Agent != "" || cfg.ForNode != nil
+	if err != nil || chosen || config.has("identityfile", "identityagent") || os.Getenv("SSH_AUTH_SOCK") != "" {
+		return err
+	}
+	return check.That(len(readableKeys(userFiles(defaultKeys...))) > 0, "KeyFiles",
+		"no key to log in with: SSH_AUTH_SOCK is not set, and ~/.ssh has no default key without a passphrase")
+}
+
+// signers returns the keys to offer. Those of the agent work until ctx ends. Its
+// errors wrap nothing, because they are no fault of the network or the node.
+func (id identity) signers(ctx context.Context, inMemory []ssh.Signer) ([]ssh.Signer, error) {
+	var keys []ssh.Signer
+	for _, name := range id.keyFiles {
+		key, err := readKey(name)
 		if err != nil {
-			return k, &fleetkit.FieldError{Field: fmt.Sprintf("KeyFiles[%d]", i), Err: err}
+			return nil, errors.New(err.Error())
 		}
-		k.signers = append(k.signers, signer)
+		keys = append(keys, key)
 	}
-	if k.signers = append(k.signers, cfg.Signers...); len(k.signers) > 0 || k.agent != "" {
-		return k, nil
+	files := slices.Concat(id.keyFiles, id.otherFiles)
+	held, err := agentKeys(ctx, id.agent)
+	if id.onlyFiles {
+		held = slices.DeleteFunc(held, func(key ssh.Signer) bool {
+			return !slices.ContainsFunc(files, func(name string) bool { return holdsKey(name, key.PublicKey()) })
+		})
 	}
-	for _, name := range userFiles("id_ed25519", "id_ecdsa", "id_rsa") {
-		if signer, err := readKey(name); err == nil {
-			k.signers = append(k.signers, signer)
+	keys = slices.Concat(keys, inMemory, readableKeys(id.otherFiles), held)
+	switch {
+	case len(keys) == 0 && err != nil:
+		return nil, fmt.Errorf("agent: %s", err.Error())
+	case len(keys) == 0:
+		return nil, fmt.Errorf("no key to log in with: no agent has one, and %q are missing or have passphrases", files)
+	}
+	certificates := slices.Clone(id.certificates)
+	for _, name := range files {
+		certificates = append(certificates, strings.TrimSuffix(name, ".pub")+"-cert.pub")
+	}
+	return append(certified(certificates, keys), keys...), nil
+}
+
+// certified pairs each certificate that can be read with its key.
+func certified(files []string, keys []ssh.Signer) (signers []ssh.Signer) {
+	for _, name := range files {
+		certificate, ok := readPublicKey(name).(*ssh.Certificate)
+		if !ok {
+			continue
+		}
+		for _, key := range keys {
+			if signer, err := ssh.NewCertSigner(certificate, key); err == nil {
+				signers = append(signers, signer)
+				break
+			}
 		}
 	}
-	if k.agent = os.Getenv("SSH_AUTH_SOCK"); k.agent == "" && len(k.signers) == 0 {
-		return k, fleetkit.Invalid("KeyFiles",
-			"no key to log in with: SSH_AUTH_SOCK is not set, and ~/.ssh has no default key without a passphrase")
-	}
-	return k, nil
+	return signers
 }
 
 func readKey(name string) (ssh.Signer, error) {
@@ -59,23 +107,39 @@ func readKey(name string) (ssh.Signer, error) {
 	return signer, nil
 }
 
-// method offers every key, until ctx ends. They must be one method, because
-// the client tries only the first of each kind.
-func (k keyring) method(ctx context.Context) ssh.AuthMethod {
-	return ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
-		held, err := k.agentKeys(ctx)
-		if err != nil && len(k.signers) == 0 {
-			return nil, fmt.Errorf("agent: %s", err.Error()) // Not wrapped: it is no fault of the node's.
+func readableKeys(files []string) (keys []ssh.Signer) {
+	for _, name := range files {
+		if key, err := readKey(name); err == nil {
+			keys = append(keys, key)
 		}
-		return slices.Concat(k.signers, held), nil
-	})
+	}
+	return keys
 }
 
-func (k keyring) agentKeys(ctx context.Context) ([]ssh.Signer, error) {
-	if k.agent == "" {
+// readPublicKey returns nil unless the file holds a public key or a certificate.
+func readPublicKey(name string) ssh.PublicKey {
+	text, _ := os.ReadFile(name)
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
+	return key
+}
+
+// holdsKey reports whether an identity file, which may be locked or only a
+// public key, is about the given key.
+func holdsKey(name string, key ssh.PublicKey) bool {
+	candidates := []ssh.PublicKey{readPublicKey(name), readPublicKey(name + ".pub"), readPublicKey(name + "-cert.pub")}
+	pem, _ := os.ReadFile(name)
+	_, err := ssh.ParseRawPrivateKey(pem)
+	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
+		candidates = append(candidates, locked.PublicKey)
+	}
+	return slices.ContainsFunc(candidates, func(k ssh.PublicKey) bool { return k != nil && bytes.Equal(k.Marshal(), key.Marshal()) })
+}
+
+func agentKeys(ctx context.Context, socket string) ([]ssh.Signer, error) {
+	if socket == "" {
 		return nil, nil
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", k.agent)
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
 		return nil, err
 	}

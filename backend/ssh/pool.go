@@ -37,6 +37,7 @@ type pool struct {
 
 // server is the connections to one address.
 type server struct {
+	name        string
 	connections []*connection
 	// room is how many sessions a connection is given.
 	room   int
@@ -47,7 +48,7 @@ func newPool(d *dialer) *pool { return &pool{dialer: d, servers: map[string]*ser
 
 // session calls use with a new session. It returns when ctx ends, even if the
 // connection is silently dead.
-func (p *pool) session(ctx context.Context, to login, use func(*ssh.Session) error) error {
+func (p *pool) session(ctx context.Context, to *login, use func(*ssh.Session) error) error {
 	for {
 		c, fresh, err := p.acquire(to)
 		if err != nil {
@@ -58,7 +59,8 @@ func (p *pool) session(ctx context.Context, to login, use func(*ssh.Session) err
 		go func() {
 			defer p.goroutines.Done()
 			s, err := c.open(ctx)
-			if opened = err == nil; opened {
+			opened = err == nil
+			if opened {
 				stop := context.AfterFunc(ctx, func() { _ = s.Close() })
 				err = use(s)
 				stop()
@@ -90,27 +92,29 @@ func (p *pool) session(ctx context.Context, to login, use func(*ssh.Session) err
 
 // acquire reserves a session on a connection, and says whether that is new.
 // The caller must mark one of the pool's goroutines as done.
-func (p *pool) acquire(to login) (c *connection, fresh bool, err error) {
+func (p *pool) acquire(to *login) (c *connection, fresh bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
 		return nil, false, errClosed
 	}
 	p.goroutines.Add(1)
-	s := p.servers[to.address]
+	// Behind different jump hosts, one address may be different servers.
+	name, key := to.address+" "+to.jump.key(), to.key()
+	s := p.servers[name]
 	if s == nil {
-		s = &server{room: maxSessions, logins: make(chan struct{}, maxLogins)}
-		p.servers[to.address] = s
+		s = &server{name: name, room: maxSessions, logins: make(chan struct{}, maxLogins)}
+		p.servers[name] = s
 	}
 	for _, c := range s.connections {
-		if c.to == to && !c.retired && c.sessions < s.room {
+		if c.key == key && !c.retired && (to.tunnel || c.sessions < s.room) {
 			c.sessions++
 			p.idle = without(p.idle, c)
 			return c, false, nil
 		}
 	}
 	ctx, hangUp := context.WithCancel(context.Background())
-	c = &connection{to: to, server: s, hangUp: hangUp, ready: make(chan struct{}), sessions: 1}
+	c = &connection{to: to, key: key, server: s, hangUp: hangUp, ready: make(chan struct{}), sessions: 1}
 	s.connections = append(s.connections, c)
 	p.goroutines.Go(func() { p.maintain(ctx, c) })
 	return c, true, nil
@@ -130,7 +134,8 @@ func (p *pool) release(c *connection, failure error) {
 	case c.retired:
 		p.drop(c)
 	default:
-		if p.idle = append(p.idle, c); len(p.idle) > maxIdle {
+		p.idle = append(p.idle, c)
+		if len(p.idle) > maxIdle {
 			p.drop(p.idle[0])
 		}
 	}
@@ -142,8 +147,8 @@ func (p *pool) drop(c *connection) {
 	c.hangUp()
 	p.idle = without(p.idle, c)
 	c.server.connections = without(c.server.connections, c)
-	if len(c.server.connections) == 0 && p.servers[c.to.address] == c.server {
-		delete(p.servers, c.to.address)
+	if len(c.server.connections) == 0 && p.servers[c.server.name] == c.server {
+		delete(p.servers, c.server.name)
 	}
 }
 

@@ -3,158 +3,216 @@ package shell
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/benbjohnson/clock"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/target"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 const (
 	defaultOutput = 8 << 10
 	maxOutput     = 16 << 20
-	// cleanupTimeout bounds the calls that Execute makes on its own account.
+	// cleanupTimeout bounds the calls that the executor makes on its own account.
 	cleanupTimeout = 10 * time.Second
-	// killed is the status of a script that died of SIGKILL.
-	killed = 137
+	followInterval = 250 * time.Millisecond
 )
 
-// Transport runs /bin/sh on a node, and returns nil once it has exited with
-// any status. It returns soon after ctx ends, and does not wait for a read of
-// stdin. Its errors wrap [backend.ErrUnreachable] or [backend.ErrPermanent].
-type Transport func(ctx context.Context, node target.Node, stdin io.Reader, stdout io.Writer) error
-
-// Feed copies a transport's stdin to its shell. It reports nothing, because a
-// shell that is gone shows as a missing reply.
-func Feed(shell io.WriteCloser, stdin io.Reader) {
-	_, _ = io.Copy(shell, stdin)
-	_ = shell.Close()
+// Interface is what an executor built on this package offers to hosts.
+type Interface interface {
+	backend.Resumer
+	backend.Supporter
+	backend.CommandChecker
+	backend.Follower
 }
 
-// Config configures an [Executor]. The executors built on it document the fields.
+// Config configures an [Executor]. The executors built on it document Dir,
+// MaxOutput, StopTimeout and Clock.
 type Config struct {
 	Transport Transport
 	Dir       string
-	MaxOutput int
-	Clock     clock.Clock
+	// Fallback allows a private directory in /var/tmp, /tmp or /dev/shm when
+	// Dir is full or cannot be written.
+	Fallback    bool
+	MaxOutput   int
+	StopTimeout time.Duration
+	// Reboot is the script that restarts a node. Empty refuses reboots.
+	Reboot string
+	// Linger is how long a shell that gave a result stays open, so that Forget
+	// needs no other.
+	Linger time.Duration
+	Clock  clock.Clock
 }
 
 // Executor is a [backend.Resumer] over a [Transport].
-type Executor struct{ Config }
+type Executor struct {
+	Config
+	// lingering maps keys to the sessions that gave their results.
+	lingering sync.Map
+	// uploads maps the keys of files being sent to functions that stop that.
+	uploads sync.Map
+}
+
+var _ Interface = (*Executor)(nil)
 
 // New checks cfg and fills in its defaults.
 func New(cfg Config) (*Executor, error) {
-	if cfg.MaxOutput < 0 || cfg.MaxOutput > maxOutput {
-		return nil, fleetkit.Invalid("MaxOutput", "want 0 to %d bytes, not %d", maxOutput, cfg.MaxOutput)
+	err := cmp.Or(
+		check.Range("MaxOutput", cfg.MaxOutput, 0, maxOutput),
+		check.Range("StopTimeout", cfg.StopTimeout, 0, time.Hour),
+		checkNoNUL("Dir", cfg.Dir))
+	if err != nil {
+		return nil, err
 	}
 	cfg.MaxOutput = cmp.Or(cfg.MaxOutput, defaultOutput)
+	cfg.StopTimeout = cmp.Or(cfg.StopTimeout, 5*time.Second)
 	if cfg.Clock == nil {
 		cfg.Clock = clock.New()
 	}
-	return &Executor{cfg}, nil
+	return &Executor{Config: cfg}, nil
 }
 
 // Execute implements [backend.Executor].
 func (e *Executor) Execute(ctx context.Context, cmd backend.Command) (backend.Result, error) {
-	result, err := e.Resume(ctx, cmd)
+	c := &call{Executor: e, cmd: cmd}
+	result, err := c.resume(ctx)
 	if err != nil && ctx.Err() == nil {
 		return result, err
 	}
-	if end, ok := ctx.Deadline(); ok && result.TimedOut && !end.After(cmd.Deadline) && time.Until(end) < time.Second {
-		<-ctx.Done() // The node's timer won by a hair.
+	end, limited := ctx.Deadline()
+	if limited && result.TimedOut && !result.StillRunning && !end.After(cmd.Deadline) && time.Until(end) < time.Second {
+		<-ctx.Done() // The node's timer ended just before the caller's.
 		result, err = backend.Result{}, ctx.Err()
 	}
 	// If these fail, the node still stops the command at its deadline, and
-	// drops the record later.
-	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	// removes the record later.
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.StopTimeout+cleanupTimeout)
 	defer cancel()
 	if err != nil {
 		err = ctx.Err()
-		_ = e.Interrupt(cleanup, cmd)
+		if e.Interrupt(cleanup, c.cmd) == nil && !cmd.Reboot {
+			if stopped, _ := c.attempt(cleanup); stopped.StillRunning {
+				return stopped, nil
+			}
+		}
 	}
-	_ = e.Forget(cleanup, cmd)
+	_ = e.Forget(cleanup, c.cmd)
 	return result, err
 }
 
 // Resume implements [backend.Resumer]. Once the command may have started, it
-// rides out a lost connection until the deadline.
+// reconnects after a lost connection, until the deadline.
 func (e *Executor) Resume(ctx context.Context, cmd backend.Command) (backend.Result, error) {
-	if err := checkCommand(cmd); err != nil {
-		return backend.Result{}, err
-	}
-	variables, err := e.jobVariables(cmd)
-	if err != nil {
-		return backend.Result{}, fmt.Errorf("%w: %w", backend.ErrPermanent, err)
-	}
-	request := e.request("resume", cmd, variables)
-	r, err := e.call(ctx, cmd.Node, request)
-	for pause := 50 * time.Millisecond; errors.Is(err, errCut); pause = min(2*pause, 5*time.Second) {
-		select {
-		case <-ctx.Done():
-			return backend.Result{}, ctx.Err()
-		case <-time.After(pause):
-		}
-		if r, err = e.call(ctx, cmd.Node, request); err != nil {
-			hopeless := ctx.Err() == nil && (errors.Is(err, backend.ErrPermanent) || e.Clock.Now().After(cmd.Deadline))
-			// Not wrapped: it would claim that this call had no effect.
-			if err = fmt.Errorf("%w: %s", errCut, err.Error()); hopeless {
-				break
-			}
-		}
-	}
-	if err != nil {
-		return backend.Result{}, err
-	}
-	if slices.Contains(r.words, "forgotten") {
-		return backend.Result{}, fmt.Errorf("result of command %s: %w", cmd.Key, backend.ErrNotFound)
-	}
-	return e.result(r), nil
+	return (&call{Executor: e, cmd: cmd}).resume(ctx)
 }
 
-// Interrupt implements [backend.Resumer]. It returns once the command has ended.
+// Interrupt implements [backend.Resumer]. It returns once the command has ended,
+// or has survived SIGKILL.
 func (e *Executor) Interrupt(ctx context.Context, cmd backend.Command) error {
-	return e.order(ctx, "interrupt", cmd)
+	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
+		if g.replaced(cmd) || cmd.Reboot && g.found {
+			return nil
+		}
+		if _, err := s.ask(ctx, request("interrupt; exit")); err != nil {
+			return uncertain(ctx, err)
+		}
+		if stop, ok := e.uploads.Load(cmd.Key); ok {
+			stop.(context.CancelFunc)()
+		}
+		return nil
+	})
 }
 
 // Forget implements [backend.Resumer]. It leaves a running command alone.
 func (e *Executor) Forget(ctx context.Context, cmd backend.Command) error {
-	return e.order(ctx, "forget", cmd)
+	forget := func(s *session) error {
+		_, err := s.ask(ctx, request("forget; exit"))
+		return uncertain(ctx, err)
+	}
+	if kept, ok := e.lingering.LoadAndDelete(cmd.Key); ok {
+		s := kept.(*session)
+		err := forget(s)
+		s.close(ctx)
+		if err == nil {
+			return nil
+		}
+	}
+	return e.withRecord(ctx, cmd, func(s *session, _ greeting) error { return forget(s) })
 }
 
-func (e *Executor) order(ctx context.Context, verb string, cmd backend.Command) error {
-	if err := checkCommand(cmd); err != nil {
+// Follow implements [backend.Follower], for about the first megabyte of output.
+func (e *Executor) Follow(ctx context.Context, cmd backend.Command, w io.Writer) error {
+	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
+		for shown := 0; g.found; {
+			r, err := s.ask(ctx, request("follow"))
+			if err != nil {
+				return uncertain(ctx, err)
+			}
+			if shown == 0 && len(r.output) == 0 && slices.Contains(r.words, "forgotten") {
+				break
+			}
+			if shown < maxLog && shown+len(r.output) >= maxLog {
+				r.output = append(r.output[:maxLog-shown], "\n[later output cannot be followed; the result has its end]\n"...)
+			} else if shown >= maxLog {
+				r.output = nil
+			}
+			shown += len(r.output)
+			if _, err := w.Write(r.output); err != nil || r.words[0] == "ended" {
+				return err
+			}
+			if err := sleep(ctx, followInterval); err != nil {
+				return err
+			}
+		}
+		return fmt.Errorf("output of command %s: %w", cmd.Key, backend.ErrNotFound)
+	})
+}
+
+// withRecord calls use with a session that can act on a command's record.
+func (e *Executor) withRecord(ctx context.Context, cmd backend.Command, use func(*session, greeting) error) error {
+	if err := checkIdentity(cmd); err != nil {
 		return err
 	}
-	_, err := e.call(ctx, cmd.Node, e.request(verb, cmd, ""))
-	return err
+	s, g, err := e.open(ctx, cmd, "")
+	if err != nil {
+		return err
+	}
+	defer s.close(ctx)
+	return use(s, g)
 }
 
-func (e *Executor) result(r reply) backend.Result {
-	output := string(r.output)
-	if extra := len(output) - e.MaxOutput; extra > 0 {
-		output = "[earlier output dropped]\n" + output[extra:]
+// linger keeps a session for Forget, and reports whether it did.
+func (e *Executor) linger(key string, s *session) bool {
+	if e.Linger == 0 {
+		return false
 	}
-	result := backend.Result{Output: strings.ToValidUTF8(output, "\uFFFD")}
-	var err error
-	if result.ExitCode, err = strconv.Atoi(r.words[len(r.words)-1]); err != nil {
-		result.ExitCode = -1
-		result.Steps = []backend.Step{{
-			Name:  backend.ShellScript,
-			Error: "no exit status was recorded: the node restarted, ran out of disk, or killed the supervising shell",
-		}}
+	if _, taken := e.lingering.LoadOrStore(key, s); taken {
+		return false
 	}
-	// A script with a status of its own ended just before the kill.
-	if err != nil || result.ExitCode == killed {
-		result.TimedOut = slices.Contains(r.words, "timed-out")
-		result.Interrupted = slices.Contains(r.words, "interrupted")
+	go func() {
+		select {
+		case <-s.done:
+		case <-time.After(e.Linger):
+		}
+		if e.lingering.CompareAndDelete(key, s) {
+			ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
+			defer cancel()
+			s.close(ctx)
+		}
+	}()
+	return true
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
 	}
-	return result
 }

@@ -26,6 +26,12 @@ func TestDataStaysData(t *testing.T) {
 		require.NoError(t, os.Mkdir(filepath.Join(n.home, odd), 0o700))
 		cmd := command(`printf %s "$FLEETKIT_NODE_ID"`, `printf %s "${PWD##*/}" >&2`, "cat", "exit 3")
 		cmd.Node.ID, cmd.Document.Parameters["workingDirectory"] = odd, []string{odd}
+		if n.system.shell == "yash" {
+			_, err := n.Resume(t.Context(), cmd)
+			require.ErrorIs(t, err, backend.ErrPermanent)
+			require.ErrorContains(t, err, "This sh is yash")
+			return
+		}
 		assert.Equal(t, backend.Result{ExitCode: 3, Output: odd + odd}, n.resume(t, cmd))
 	})
 }
@@ -56,7 +62,11 @@ func TestOnlyTheEndOfTheOutputIsKept(t *testing.T) {
 		for _, path := range n.records() {
 			info, err := os.Stat(path)
 			require.NoError(t, err)
-			assert.Less(t, info.Size(), int64(100), path)
+			if strings.HasSuffix(path, ".log") {
+				assert.LessOrEqual(t, info.Size(), int64(2<<20))
+			} else {
+				assert.Less(t, info.Size(), int64(100), path)
+			}
 			assert.Zero(t, info.Mode().Perm()&0o077, path)
 		}
 	})
@@ -82,6 +92,7 @@ func TestAKeyStartsOnceHoweverItsCallersDie(t *testing.T) {
 func TestTheNodeKillsTheWholeGroupAtTheDeadline(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		n.Clock = clock.NewMock() // Decades from the node's.
+		n.StopTimeout = time.Second / 4
 		// On a busy machine, a short deadline can pass before the script has begun.
 		var result backend.Result
 		for limit := time.Second / 2; result.Output == "" && limit < time.Minute; limit *= 2 {
@@ -98,7 +109,7 @@ type slowReader struct{ io.Reader }
 
 func (r slowReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if strings.HasPrefix(string(p[:n]), "{ dir=") {
+	if strings.HasPrefix(string(p[:n]), "{ masked=") {
 		time.Sleep(2100 * time.Millisecond)
 	}
 	return n, err
@@ -124,7 +135,7 @@ func TestInterruptStopsACommandThatOutlivedItsCaller(t *testing.T) {
 		n.abandon(t, cmd, n.Resume)
 		require.NoError(t, n.Forget(t.Context(), cmd), "a running command is left alone")
 		require.NoError(t, n.Interrupt(t.Context(), cmd))
-		assert.Equal(t, backend.Result{ExitCode: 137, Interrupted: true, Output: "hello\n"}, n.resume(t, cmd))
+		assert.Equal(t, backend.Result{ExitCode: 143, Interrupted: true, Output: "hello\n"}, n.resume(t, cmd))
 	})
 }
 

@@ -5,6 +5,7 @@ package shell_test
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -18,64 +19,97 @@ import (
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/internal/shell"
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/target"
 )
 
 // node is a shell on this machine, with a home directory of its own.
 type node struct {
 	*shell.Executor
-	home string
+	home   string
+	system system
 }
 
-// onEachShell runs a test with sh; with bash and no setsid, as on macOS; and
-// with BusyBox's shell and utilities, as on Alpine. It fails if a process is left.
+// system is a node's shell, and the program that provides its utilities, if one does.
+type system struct {
+	name, shell, utilities, install string
+	// long leaves it to the long suite, for all but a few tests.
+	long bool
+}
+
+var systems = []system{
+	{name: "sh", shell: "sh"},
+	{name: "bash without setsid", shell: "bash", install: "bash", long: true},
+	{name: "busybox", shell: "busybox", utilities: "busybox", install: "busybox", long: true},
+	{name: "uutils", shell: "sh", utilities: "coreutils", install: "rust-coreutils", long: true},
+	{name: "mksh", shell: "mksh", install: "mksh", long: true},
+	{name: "ksh93", shell: "ksh93", install: "ksh93u+m", long: true},
+	{name: "yash", shell: "yash", install: "yash", long: true},
+	{name: "zsh", shell: "zsh", install: "zsh", long: true},
+}
+
+const (
+	coreUtilities  = "cat chmod chown date echo false head id mkdir mkfifo mv printf rm sha256sum sleep stat sync tail tee test [ true yes"
+	otherUtilities = "grep setsid xargs"
+)
+
+// onEachShell runs a test with sh and, in the long suite, on every other system.
+// It fails if a process is left.
 func onEachShell(t *testing.T, test func(*testing.T, node)) {
 	t.Helper()
 	t.Parallel()
-	for _, name := range []string{"sh", "bash", "busybox"} {
-		program, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		t.Run(name, func(t *testing.T) {
-			bin, home := t.TempDir(), t.TempDir()
-			require.NoError(t, os.Symlink(program, filepath.Join(bin, "sh")))
-			for tool := range strings.FieldsSeq("cat date head mkdir mkfifo rm setsid sleep sync tail xargs yes") {
-				path, err := exec.LookPath(tool)
-				if name == "busybox" {
-					path = program
-				} else if err != nil || name == "bash" && tool == "setsid" {
-					continue
-				}
-				require.NoError(t, os.Symlink(path, filepath.Join(bin, tool)))
+	for _, s := range systems {
+		t.Run(s.name, func(t *testing.T) {
+			if s.long {
+				testenv.Long(t)
 			}
-			// Every process inherits this pipe, so it ends when the last is gone.
-			r, w, err := os.Pipe()
-			require.NoError(t, err)
-			defer func() { _ = r.Close() }()
-			e, err := shell.New(shell.Config{Dir: "state", Transport: localShell(bin, home, w)})
-			require.NoError(t, err)
-			test(t, node{e, home})
-			require.NoError(t, w.Close())
-			require.NoError(t, r.SetReadDeadline(time.Now().Add(time.Minute)))
-			_, err = io.ReadAll(r)
-			require.NoError(t, err, "a process was left behind")
+			s.run(t, test)
 		})
 	}
+}
+
+func (s system) run(t *testing.T, test func(*testing.T, node)) {
+	t.Parallel()
+	bin, home := t.TempDir(), t.TempDir()
+	find := func(name string) string { return testenv.Program(t, name, "apt-get install "+s.install) }
+	require.NoError(t, os.Symlink(find(s.shell), filepath.Join(bin, "sh")))
+	for tool := range strings.FieldsSeq(coreUtilities + " " + otherUtilities) {
+		path, err := exec.LookPath(tool)
+		if s.utilities == "busybox" || s.utilities != "" && !strings.Contains(otherUtilities, tool) {
+			path = find(s.utilities)
+		} else if err != nil || s.shell == "bash" && tool == "setsid" {
+			continue
+		}
+		require.NoError(t, os.Symlink(path, filepath.Join(bin, tool)))
+	}
+	// Every process inherits this pipe, so it ends when the last is gone.
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer func() { _ = r.Close() }()
+	e, err := shell.New(shell.Config{Dir: "state", Transport: localShell(bin, home, w)})
+	require.NoError(t, err)
+	test(t, node{e, home, s})
+	require.NoError(t, w.Close())
+	require.NoError(t, r.SetReadDeadline(time.Now().Add(time.Minute)))
+	_, err = io.ReadAll(r)
+	require.NoError(t, err, "a process was left behind")
 }
 
 func localShell(bin, home string, tracer *os.File) shell.Transport {
 	return func(ctx context.Context, _ target.Node, stdin io.Reader, stdout io.Writer) error {
 		cmd := exec.CommandContext(ctx, filepath.Join(bin, "sh"))
 		cmd.Dir, cmd.Env, cmd.Stdout = home, []string{"PATH=" + bin}, stdout
-		cmd.ExtraFiles = []*os.File{6: tracer} // Descriptor 9, clear of those in node.sh.
+		cmd.ExtraFiles = []*os.File{6: tracer} // Descriptor 9, clear of those of the node's scripts.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		pipe, err := cmd.StdinPipe()
 		if err != nil {
 			return err
 		}
 		go shell.Feed(pipe, stdin)
-		return cmd.Run()
+		if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || !cmd.ProcessState.Exited()) {
+			return fmt.Errorf("%w: %w", backend.ErrUnreachable, err)
+		}
+		return nil
 	}
 }
 

@@ -1,10 +1,9 @@
 package shell
 
 import (
-	"errors"
+	"embed"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -12,67 +11,68 @@ import (
 )
 
 const (
-	maxScript = 1 << 20
 	// A record outlasts its deadline by at least these many hours. The margin
 	// for a forgotten key covers replicas whose clocks disagree.
 	uncollectedHours = 7 * 24
 	forgottenHours   = 1
+	// maxLog is how much of a command's output can be followed. Some shells
+	// count ulimit's blocks in kilobytes, and so keep twice this.
+	maxLog = 1 << 20
 )
 
-var keyPattern = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+//go:embed node/*.sh
+var nodeScripts embed.FS
 
-// request returns a function that composes a call of one function of node.sh.
-// The braces keep a request that arrives in part from running.
-func (e *Executor) request(verb string, cmd backend.Command, variables string) func() string {
-	return func() string {
-		now, deadline := e.Clock.Now(), hours(cmd.Deadline)
-		left := max(0, cmd.Deadline.Sub(now)/(10*time.Millisecond))
-		// Rounding to a day keeps the lists of uncollected keys few.
-		stale := (max(deadline, hours(now))+uncollectedHours)/24*24 + 24
-		return fmt.Sprintf("{ dir=%s key=%s left=%d today=%d stale=%d spent=%d %s; %s; }\n",
-			quotePath(path.Join(e.Dir, "commands")), quote("key-"+cmd.Key), left,
-			hours(now), stale, deadline+forgottenHours, variables, verb)
+var (
+	recordsScript    = nodeScript("records")
+	supervisorScript = nodeScript("supervisor")
+	fileScript       = nodeScript("file")
+)
+
+// nodeScript returns a script without comments and indentation, because some
+// shells read their input a byte at a time.
+func nodeScript(name string) string {
+	text, _ := nodeScripts.ReadFile("node/" + name + ".sh")
+	var script strings.Builder
+	for line := range strings.Lines(string(text)) {
+		if code := strings.TrimLeft(line, "\t\n"); code != "" && code[0] != '#' {
+			script.WriteString(code)
+		}
 	}
+	return script.String()
+}
+
+// request composes one line for the node. The braces keep a request that
+// arrives in part from running.
+func request(format string, args ...any) string {
+	return "{ " + fmt.Sprintf(format, args...) + "; }\n"
+}
+
+func (e *Executor) greetRequest(cmd backend.Command, dir string, fallback bool) string {
+	now, deadline := hours(e.Clock.Now()), hours(cmd.Deadline)
+	// Rounding to a day keeps the lists of uncollected keys few.
+	stale := (max(deadline, now)+uncollectedHours)/24*24 + 24
+	return request("dir=%s fallback=%s key=key-%s today=%d stale=%d spent=%d following=; greet",
+		quotePath(path.Join(dir, "commands")), flag(fallback), cmd.Key, now, stale, deadline+forgottenHours)
+}
+
+func (e *Executor) startRequest(cmd backend.Command, left time.Duration) string {
+	script, workdir := scriptOf(cmd.Document), strings.Join(cmd.Document.Parameters["workingDirectory"], "")
+	// One byte more than is kept shows that there was more.
+	return request("%s left=%d grace=%d limit=%d log_blocks=%d node=%s script=%s workdir=%s; start",
+		secretFunctions(cmd.Secrets), hundredths(left), hundredths(e.StopTimeout), e.MaxOutput+1, maxLog/512,
+		quote(cmd.Node.ID), quote(script), quotePath(workdir))
 }
 
 func hours(t time.Time) int64 { return t.Unix() / 3600 }
 
-func checkCommand(cmd backend.Command) error {
-	switch {
-	case !keyPattern.MatchString(cmd.Key):
-		return fmt.Errorf("%w: Key %q does not match %s", backend.ErrPermanent, cmd.Key, keyPattern)
-	case cmd.Deadline.IsZero():
-		return fmt.Errorf("%w: Deadline is required", backend.ErrPermanent)
-	}
-	return nil
-}
+func hundredths(d time.Duration) int64 { return max(0, d.Milliseconds()/10) }
 
-// jobVariables returns the assignments that tell the node what to run.
-func (e *Executor) jobVariables(cmd backend.Command) (string, error) {
-	doc := cmd.Document
-	if doc.Name != backend.ShellScript {
-		return "", fmt.Errorf("document %q: only %q can be run", doc.Name, backend.ShellScript)
+func flag(set bool) string {
+	if set {
+		return "1"
 	}
-	for name := range doc.Parameters {
-		if name != "commands" && name != "workingDirectory" {
-			return "", fmt.Errorf("parameter %q: want commands or workingDirectory", name)
-		}
-	}
-	lines, dirs := doc.Parameters["commands"], doc.Parameters["workingDirectory"]
-	script, workdir := strings.Join(lines, "\n"), strings.Join(dirs, "")
-	switch {
-	case len(lines) == 0:
-		return "", errors.New("parameter commands is required")
-	case len(script) > maxScript:
-		return "", fmt.Errorf("parameter commands is over %d bytes", maxScript)
-	case len(dirs) > 1:
-		return "", errors.New("parameter workingDirectory takes one value")
-	case strings.ContainsRune(script+workdir+cmd.Node.ID, 0):
-		return "", errors.New("a shell cannot take a NUL byte in a parameter or a node's ID")
-	}
-	// One byte more than is kept shows that there was more.
-	return fmt.Sprintf("node=%s script=%s workdir=%s limit=%d",
-		quote(cmd.Node.ID), quote(script), quotePath(workdir), e.MaxOutput+1), nil
+	return ""
 }
 
 // quote makes any text one word of sh.
