@@ -2,13 +2,15 @@ package association
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
-// Finding is a targeted node that is not compliant: its last run was not a
-// success of the present version.
+// Finding is a targeted node that is not compliant: it has not succeeded with
+// the present version in the latest execution over all targets, or since.
 type Finding struct {
 	Node string
 	// Severity is that of the spec.
@@ -35,31 +37,40 @@ func (m *Manager) NonCompliant(ctx context.Context, name string, cursor fleetkit
 		if err != nil {
 			return err
 		}
-		failing := func(id string) bool { return a.nodes.Ref(id).passed() < def.Version }
-		ids, err := m.inventory.nonCompliant(name, def, string(cursor), state.PageSize+1, failing)
+		p, _ := a.Progress.Get()
+		failing := func(id string) bool { return !p.Compliant(a.Nodes.Ref(id), def.Version) }
+		ids, err := m.inventory.NonCompliant(name, def.Spec.Target, string(cursor), state.PageSize+1, failing)
 		if len(ids) > state.PageSize {
 			ids, findings.Next = ids[:state.PageSize], fleetkit.Cursor(ids[state.PageSize])
 		}
+		view := m.inventory.View(name)
+		defer view.Close()
 		for _, id := range ids {
-			findings.Items = append(findings.Items, m.finding(def, id, a.nodes.Ref(id)))
+			_, availability := view.LookUp(id)
+			findings.Items = append(findings.Items, newFinding(def, &p, id, a.Nodes.Ref(id), availability))
 		}
 		return err
 	})
 	return findings, err
 }
 
-func (m *Manager) finding(def *definition, id string, n *node) Finding {
-	f := Finding{Node: id, Severity: def.Spec.Severity, Last: NodeResult{Node: id, State: NodePending}}
+func newFinding(def *definition, p *plan.Progress, id string, n *plan.Node, availability plan.Availability) Finding {
+	last := plan.Result{Node: id, State: NodePending}
 	if n != nil {
-		f.Last = n.result(id)
+		last = n.Result(id)
 	}
-	if f.Last.Version >= def.Version {
-		f.Reason = because(string(f.Last.State), f.Last.Reason)
+	f := Finding{Node: id, Severity: def.Spec.Severity, Last: publicResult(last)}
+	switch {
+	case last.Version < def.Version:
+		f.Reason = "it has not run the present version"
+	case last.State == NodeSucceeded:
+		f.Reason = fmt.Sprintf("it missed execution %d", p.Required)
+	default:
+		f.Reason = plan.Because(string(last.State), last.Reason)
 		return f
 	}
-	f.Reason = "it has not run the present version"
-	if _, s := m.inventory.lookUp(id); s != ready {
-		f.Reason = because(f.Reason, s.String())
+	if availability != plan.Ready {
+		f.Reason = plan.Because(f.Reason, availability.String())
 	}
 	return f
 }

@@ -3,154 +3,173 @@ package association
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/target"
 )
 
-// callTimeout bounds a call to interrupt or forget a command.
-const callTimeout = 30 * time.Second
-
-// order is a stored command that the worker must start, follow or stop.
-type order struct {
-	node      string
-	command   *command
-	document  *backend.Document
-	startBy   time.Time
-	interrupt bool
-	// cleared means that the host has given the command up.
-	cleared bool
+// work is what must be done for the worker's tasks to match the stored commands.
+type work struct {
+	def *definition
+	// nodes holds those whose commands may have changed.
+	nodes []nodeRecord
+	// receipts holds the results that earlier workers left on their nodes.
+	receipts []backend.Command
+	// until is the end of the live execution's window.
+	until time.Time
+	// commands is how many are stored.
+	commands int
 }
 
-// compare returns what must be done for the worker's runs to match the model.
-func (w *worker) compare(m *model) []order {
-	def, p := m.definition.Ref(), m.progress.Ref()
-	if def == nil {
-		return nil
-	}
-	orders := make([]order, 0, len(m.commands))
-	for id, n := range m.commands {
-		cmd, r := n.Command, w.running[n.Command.commandID]
-		o := order{node: id, command: cmd, document: &def.Spec.Document}
-		if n.State == NodeRunning && !cmd.Requested {
-			o.startBy, o.interrupt = p.Live.Until, p.Live.Interrupt != ""
-		}
-		if n.Version != def.Version && def.Previous != nil {
-			o.document = def.Previous
-		}
-		if r == nil && (w.resumer != nil || n.State == NodeRunning && unsent(cmd, w.sent)) ||
-			r != nil && (o.interrupt && !r.interrupted.Load() || cmd.Overdue != r.overdue.Load()) {
-			orders = append(orders, o)
-		}
-	}
-	for id, r := range w.running {
-		if n := m.commands[r.command.Node.ID]; (n == nil || n.Command.commandID != id) && !r.over.Load() {
-			orders = append(orders, order{command: &command{commandID: id}, cleared: true})
-		}
-	}
-	slices.SortFunc(orders, func(a, b order) int { return cmp.Compare(a.command.Number, b.command.Number) })
-	return orders
+// nodeRecord is a node's record, which is nil unless its command is awaited.
+type nodeRecord struct {
+	id string
+	*plan.Node
 }
 
-// act carries out orders. A command of an earlier owner is not resumed until
-// the inventory has been tried, because the executor may need the node's tags.
-func (w *worker) act(ctx context.Context, orders []order, admitted map[string]target.Node, tried bool) {
-	for _, o := range orders {
-		switch r := w.running[o.command.commandID]; {
-		case r == nil && tried && !o.cleared:
-			w.launch(ctx, o, admitted[o.node])
-		case r == nil:
-		case o.cleared:
+// compare collects the work. Its cost follows what has changed.
+func (w *worker) compare(m *model, outcomes []plan.Outcome) work {
+	p, _ := m.Progress.Get()
+	todo := work{def: m.definition.Ref(), until: p.Live.Until, commands: len(m.Commands())}
+	ids := m.changed
+	if ids == nil || !w.started {
+		ids = map[string]struct{}{}
+		for id := range m.Commands() {
+			ids[id] = struct{}{}
+		}
+		for id := range w.current {
+			ids[id] = struct{}{}
+		}
+	}
+	for i := range outcomes {
+		ids[outcomes[i].Node] = struct{}{}
+	}
+	m.changed = map[string]struct{}{}
+	for id := range ids {
+		n := m.Commands()[id]
+		if n != nil && !n.Command.Phase.Awaited() {
+			n = nil
+		}
+		todo.nodes = append(todo.nodes, nodeRecord{id, n})
+	}
+	if !w.started && w.resumer != nil {
+		for key, r := range m.Receipts.Sorted() {
+			todo.receipts = append(todo.receipts, backend.Command{Key: key, Node: target.Node{ID: r.Node, Address: r.Address}, User: r.User, Deadline: r.Deadline})
+		}
+	}
+	return todo
+}
+
+// act starts, stops and drops tasks, in the order that commands were issued.
+func (w *worker) act(ctx context.Context, todo work) {
+	number := func(n nodeRecord) int64 {
+		if n.Node == nil {
+			return 0
+		}
+		return n.Command.Number
+	}
+	slices.SortFunc(todo.nodes, func(a, b nodeRecord) int { return cmp.Or(cmp.Compare(number(a), number(b)), cmp.Compare(a.id, b.id)) })
+	for _, n := range todo.nodes {
+		if r := w.current[n.id]; r != nil && (n.Node == nil || n.Command.CommandID != r.id) {
 			w.owner.Cancel(r.command.Key)
-		default:
-			r.overdue.Store(o.command.Overdue)
-			if o.interrupt && !r.interrupted.Swap(true) {
-				w.interrupt(ctx, r)
-			}
+			delete(w.current, n.id)
 		}
+		if n.Node == nil {
+			continue
+		}
+		switch r := w.running[n.Command.CommandID]; {
+		case r == nil:
+			w.launch(ctx, todo, n)
+		case r.follow(n.Command.Phase):
+			w.interrupt(ctx, r)
+		}
+	}
+	for _, cmd := range todo.receipts {
+		w.forget(ctx, cmd, true)
 	}
 }
 
-// launch starts the task that carries a command out. machine is zero unless the
-// command was admitted in this step.
-func (w *worker) launch(ctx context.Context, o order, machine target.Node) {
-	if machine.ID == "" {
-		machine, _ = w.inventory.lookUp(o.node)
-		machine.ID, machine.Address = o.node, cmp.Or(machine.Address, o.command.Address)
+// launch starts the task that carries a command out, unless an earlier worker
+// may have sent it and it cannot be resumed.
+func (w *worker) launch(ctx context.Context, todo work, n nodeRecord) {
+	cmd := n.Command
+	r := w.newRun(todo.def, n.id, n.Node)
+	r.sent = !cmd.Unsent(w.sent) || n.State != NodeRunning
+	if r.sent && (w.resumer == nil || r.call != nil) {
+		return
 	}
-	r := &run{
-		id: o.command.commandID, clipped: o.command.Clipped, startBy: o.startBy, sent: !unsent(o.command, w.sent),
-		command: backend.Command{Key: o.command.key(), Node: machine, Document: *o.document, Deadline: fromNanos(o.command.Deadline)},
+	if !cmd.Requested && !r.begun {
+		r.startBy = todo.until
 	}
-	r.interrupted.Store(o.interrupt)
-	r.overdue.Store(o.command.Overdue)
+	r.follow(cmd.Phase)
 
 	// Holding the mutex keeps the task from reporting before it is counted.
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !r.sent {
+	if cmd.Unsent(w.sent) {
 		w.sent.Number = r.id.Number
 	}
 	if w.owner.Go(ctx, r.command.Key, func(ctx context.Context) {
-		result := NodeResult{State: NodeFailed, Reason: "the executor ended its goroutine"}
-		defer func() { w.report(outcome{r, result}) }()
-		result = w.carryOut(ctx, r)
+		o := ending(NodeFailed, "the executor ended its goroutine")
+		defer func() { w.report(r, o) }()
+		o = w.carryOut(ctx, r)
 	}) {
-		w.running[r.id] = r
+		w.running[r.id], w.current[n.id] = r, r
 		w.active++
 	}
 }
 
-func (w *worker) report(o outcome) {
-	o.over.Store(true)
+// report hands a task's outcome to the next step.
+func (w *worker) report(r *run, o plan.Outcome) {
+	r.over.Store(true)
+	o.ID, o.Node = r.id, r.command.Node.ID
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ended = append(w.ended, o)
-	if w.active--; w.active == 0 {
+	w.outcomes = append(w.outcomes, o)
+	w.active--
+	if w.active == 0 {
 		w.drained.Fire()
 	}
 }
 
 func (w *worker) interrupt(ctx context.Context, r *run) {
-	if w.resumer == nil {
+	if w.resumer == nil || r.call != nil {
 		w.owner.Cancel(r.command.Key)
 		return
 	}
 	w.owner.Go(ctx, "interrupt "+r.command.Key, func(ctx context.Context) {
-		for tries := 1; !r.over.Load() && w.tell(ctx, w.resumer.Interrupt, r) != nil && w.backOff(ctx, tries, time.Time{}); tries++ {
+		for tries := 1; !r.over.Load() && w.tell(ctx, w.resumer.Interrupt, r.command) != nil; tries++ {
+			if !w.backOff(ctx, tries, time.Time{}) {
+				return
+			}
 		}
 	})
 }
 
-// retire drops outcomes that are stored, and has the executor forget them.
-func (w *worker) retire(ctx context.Context, stored []outcome) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	defer func() { w.ended = slices.Delete(w.ended, 0, len(stored)) }()
-	for _, o := range stored {
-		delete(w.running, o.id)
-		if o.State == "" {
-			w.owner.Wake() // to resume it, if the manager carries on
+// retire drops the facts that are now stored, and has the executor forget results.
+func (w *worker) retire(ctx context.Context, stored *plan.Facts) {
+	for i := range stored.Outcomes {
+		o := &stored.Outcomes[i]
+		r := w.running[o.ID]
+		delete(w.running, o.ID)
+		if w.current[o.Node] == r {
+			delete(w.current, o.Node)
 		}
-		if o.kept {
-			w.forget(ctx, o.run)
+		if o.Receipt != nil {
+			w.forget(ctx, r.command, r.machine != "")
+		}
+		if r.survived {
+			w.owner.Report(stuckSource(o.Node), nil, 0)
 		}
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.outcomes = slices.Delete(w.outcomes, 0, len(stored.Outcomes))
+	w.forgotten = slices.Delete(w.forgotten, 0, len(stored.Forgotten))
 }
 
-func (m *Manager) tell(ctx context.Context, call func(context.Context, backend.Command) error, r *run) error {
-	return control.Do(ctx, m.runner.Env, callTimeout, func(ctx context.Context) error { return call(ctx, r.command) })
-}
-
-var retryBackoff = control.Backoff{Min: time.Second, Max: 30 * time.Second}
-
-// backOff waits before another try, but not past limit, if that is set. It
-// reports false if ctx ended.
-func (m *Manager) backOff(ctx context.Context, tries int, limit time.Time) bool {
-	until := idle.Earliest(m.runner.Now().Add(retryBackoff.Delay(tries, m.runner)), limit)
-	return idle.Wait(ctx, m.runner.Clock, nil, until) == nil && ctx.Err() == nil
-}
+func stuckSource(id string) string { return fmt.Sprintf("command on %s", id) }

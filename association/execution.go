@@ -3,14 +3,14 @@ package association
 import (
 	"time"
 
-	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 )
 
 // ExecutionID numbers the executions of one association, from 1.
 type ExecutionID = int64
 
 // Latest stands for the newest execution over all targets, whether it is
-// queued, running or finished. Executions for nodes that joined or returned do
+// queued, running or finished. Joins and retries do
 // not count, nor do scheduled times that were skipped for an overlap.
 const Latest ExecutionID = 0
 
@@ -33,144 +33,107 @@ type Execution struct {
 	// OverBudget reports that errors exceeded MaxErrors. A failed execution
 	// without it failed within its budget.
 	OverBudget bool `json:",omitzero"`
+	// Wave names the wave that a running execution is in, such as "zone=a" or,
+	// for one by size, "wave 2".
+	Wave string `json:",omitzero"`
+	// BakeUntil and AwaitingApproval say that Wave has passed, and what the next
+	// one waits for.
+	BakeUntil        time.Time `json:",omitzero"`
+	AwaitingApproval bool      `json:",omitzero"`
+	// Paused reports that no node starts until [Manager.Resume].
+	Paused bool `json:",omitzero"`
 }
 
-// Limits are a spec's rate controls, resolved against a number of targets.
-type Limits struct {
-	// Targets is how many nodes the spec reached.
-	Targets        int
-	MaxConcurrency int
-	// MaxErrors is ratecontrol.Unlimited if no number of errors stops the run.
-	MaxErrors int
-}
+// Limits are a spec's rate controls, resolved: the number of Targets,
+// MaxConcurrency, and MaxErrors, which may be ratecontrol.Unlimited.
+type Limits = plan.Limits
 
 // Trigger is what started an execution.
-type Trigger string
+type Trigger = plan.Trigger
 
-// The triggers. All but TriggerJoin run every target, with a new error budget.
+// The triggers. The first four run every target, with a new error budget.
 const (
-	TriggerCreate   Trigger = "create"
-	TriggerUpdate   Trigger = "update"
-	TriggerSchedule Trigger = "schedule"
-	TriggerManual   Trigger = "manual"
+	TriggerCreate   Trigger = plan.TriggerCreate
+	TriggerUpdate   Trigger = plan.TriggerUpdate
+	TriggerSchedule Trigger = plan.TriggerSchedule
+	TriggerManual   Trigger = plan.TriggerManual
 	// TriggerJoin runs the nodes that joined the target, or came back online,
 	// since the last execution over all targets. It shares that one's budget.
 	// A node that could not run at its turn may get another, and counts for each.
-	TriggerJoin Trigger = "join"
+	TriggerJoin Trigger = plan.TriggerJoin
+	// TriggerRetry is [Manager.Retry].
+	TriggerRetry Trigger = plan.TriggerRetry
 )
 
-// ExecutionState is how far an execution has got, or how it ended.
-type ExecutionState string
+// ExecutionState is how far an execution has got, or how it ended. Its method
+// Final reports whether it has.
+type ExecutionState = plan.ExecutionState
 
 // The states of an execution. All but the first two are final.
 const (
 	// ExecutionQueued has not resolved its targets yet.
-	ExecutionQueued ExecutionState = "queued"
+	ExecutionQueued ExecutionState = plan.ExecutionQueued
 	// ExecutionRunning lasts until no command of it holds a slot.
-	ExecutionRunning ExecutionState = "running"
+	ExecutionRunning ExecutionState = plan.ExecutionRunning
 	// ExecutionSucceeded means that every node succeeded.
-	ExecutionSucceeded ExecutionState = "succeeded"
+	ExecutionSucceeded ExecutionState = plan.ExecutionSucceeded
 	// ExecutionFailed means that a node failed, timed out or has an unknown
 	// outcome, or that the target could not be resolved.
-	ExecutionFailed ExecutionState = "failed"
+	ExecutionFailed ExecutionState = plan.ExecutionFailed
 	// ExecutionIncomplete means that no node failed, but some did not run.
-	ExecutionIncomplete ExecutionState = "incomplete"
+	ExecutionIncomplete ExecutionState = plan.ExecutionIncomplete
 	// ExecutionCancelled was cut short by a cancel, an update, a deletion or
 	// the end of its window. Its counts say what happened before that.
-	ExecutionCancelled ExecutionState = "cancelled"
+	ExecutionCancelled ExecutionState = plan.ExecutionCancelled
 	// ExecutionSkipped ran nothing, because a gate was closed, its window had
 	// passed, or the execution before it was still running.
-	ExecutionSkipped ExecutionState = "skipped"
+	ExecutionSkipped ExecutionState = plan.ExecutionSkipped
 	// ExecutionNoTargets found no node to run.
-	ExecutionNoTargets ExecutionState = "no-targets"
+	ExecutionNoTargets ExecutionState = plan.ExecutionNoTargets
 )
-
-// Final reports whether the execution has ended.
-func (s ExecutionState) Final() bool { return s != ExecutionQueued && s != ExecutionRunning }
 
 // Cause says why an execution stopped early, or why a node did not run.
-type Cause string
+type Cause = plan.Cause
 
-// The causes that stop an execution, and so also befall its unstarted nodes.
+// The causes that stop an execution, and are given for its unstarted nodes.
 const (
-	CauseErrorLimit Cause = "error-limit"
-	CauseGate       Cause = "gate"
-	CauseWindow     Cause = "window"
-	CauseCancel     Cause = "cancel"
-	CauseDelete     Cause = "delete"
+	CauseErrorLimit Cause = plan.CauseErrorLimit
+	CauseGate       Cause = plan.CauseGate
+	CauseWindow     Cause = plan.CauseWindow
+	CauseCancel     Cause = plan.CauseCancel
+	CauseDelete     Cause = plan.CauseDelete
+	// CauseWave means that a [Wave] did not pass.
+	CauseWave Cause = plan.CauseWave
 	// CauseSuperseded means that an update, or an execution over all targets,
 	// took its place.
-	CauseSuperseded Cause = "superseded"
+	CauseSuperseded Cause = plan.CauseSuperseded
 	// CauseOverlap means that the previous execution was still running.
-	CauseOverlap Cause = "overlap"
+	CauseOverlap Cause = plan.CauseOverlap
 	// CauseInvalidTarget means that a resource group is missing or too large,
-	// or that no target has the spec's WaveTag.
-	CauseInvalidTarget Cause = "invalid-target"
+	// or that the waves do not fit the targets.
+	CauseInvalidTarget Cause = plan.CauseInvalidTarget
 )
 
-// The causes for which one node is skipped.
+// The causes that concern one node.
 const (
 	// CauseDeferred means that it joined when no slot was free, and waits for
 	// the next scheduled time.
-	CauseDeferred Cause = "deferred"
+	CauseDeferred Cause = plan.CauseDeferred
 	// CauseUntargeted means that it left the target before its turn.
-	CauseUntargeted Cause = "untargeted"
+	CauseUntargeted Cause = plan.CauseUntargeted
 	// CauseNodeLimit means that older associations fill [Config.MaxPerNode].
-	CauseNodeLimit Cause = "node-limit"
+	CauseNodeLimit Cause = plan.CauseNodeLimit
 	// CauseStuck means that an earlier command on it has not returned. See
 	// [Manager.Clear].
-	CauseStuck Cause = "stuck"
+	CauseStuck Cause = plan.CauseStuck
+	// CauseTerminated means that the inventory confirmed its end. It failed if it
+	// died while it ran, and is otherwise skipped.
+	CauseTerminated Cause = plan.CauseTerminated
+	// CauseLoginRefused means that it is unreachable, as a machine may be while it
+	// boots, or that it failed because that lasted ten minutes.
+	CauseLoginRefused Cause = plan.CauseLoginRefused
 )
 
-// Counts holds the number of nodes in each state.
-type Counts struct {
-	Pending     int `json:",omitzero"`
-	Running     int `json:",omitzero"`
-	Succeeded   int `json:",omitzero"`
-	Failed      int `json:",omitzero"`
-	TimedOut    int `json:",omitzero"`
-	Unknown     int `json:",omitzero"`
-	Unreachable int `json:",omitzero"`
-	Skipped     int `json:",omitzero"`
-	Dropped     int `json:",omitzero"`
-	Cancelled   int `json:",omitzero"`
-}
-
-// Progress sums the counts for a progress bar.
-func (c Counts) Progress() fleetkit.Progress {
-	p := fleetkit.Progress{
-		Pending:   c.Pending,
-		Running:   c.Running,
-		Succeeded: c.Succeeded,
-		Failed:    c.Failed + c.TimedOut + c.Unknown,
-		NotRun:    c.Unreachable + c.Skipped + c.Dropped + c.Cancelled,
-	}
-	p.Total = p.Pending + p.Running + p.Done()
-	return p
-}
-
-// add changes the count of a state by n.
-func (c *Counts) add(s NodeState, n int) {
-	switch s {
-	case NodePending:
-		c.Pending += n
-	case NodeRunning:
-		c.Running += n
-	case NodeSucceeded:
-		c.Succeeded += n
-	case NodeFailed:
-		c.Failed += n
-	case NodeTimedOut:
-		c.TimedOut += n
-	case NodeUnknown:
-		c.Unknown += n
-	case NodeUnreachable:
-		c.Unreachable += n
-	case NodeSkipped:
-		c.Skipped += n
-	case NodeDropped:
-		c.Dropped += n
-	case NodeCancelled:
-		c.Cancelled += n
-	}
-}
+// Counts has a field for each [NodeState], such as Succeeded or TimedOut, with the
+// number of nodes in it. Its method Progress sums them for a progress bar.
+type Counts = plan.Counts

@@ -8,127 +8,95 @@ import (
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
 	listTimeout = 2 * time.Minute
-	// watchPatience is how long a new watch has to deliver before we poll.
-	watchPatience = 5 * time.Second
+	// watchStartTimeout is how long a new watch has to deliver before we poll.
+	watchStartTimeout = 5 * time.Second
 )
 
 var watchBackoff = control.Backoff{Min: time.Second, Max: time.Minute}
 
-// feed is the state of the one watch, or the one poll, that all associations
-// share. The inventory's mutex guards it.
-type feed struct {
-	listed, failing bool
-	// watching means that a watch has delivered everything and is still open.
-	watching bool
-	// Listings are numbered as they begin. Someone waits for number wanted.
-	begun, applied, wanted int64
-}
-
-// ticket asks for a listing that begins after this call. See current.
-func (v *inventory) ticket() (ticket int64, mustList bool) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.wanted = v.begun + 1
-	return v.wanted, !v.watching
-}
-
-// current reports whether the inventory is as new as the ticket. If not, the
-// named association is woken when it may be.
-func (v *inventory) current(name string, ticket int64) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.watching || v.applied >= ticket {
-		return true
-	}
-	v.waiting[name] = true
-	return false
-}
-
-func (v *inventory) state() feed {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.feed
-}
-
-func (v *inventory) locked(fn func()) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	fn()
-}
-
 // list reads the whole inventory. A failed listing changes nothing.
 func (m *Manager) list(ctx context.Context) error {
-	v := m.inventory
-	var number int64
-	v.locked(func() { v.begun++; number = v.begun })
+	number := m.inventory.BeginListing()
 	listing, err := control.Call(ctx, m.runner.Env, listTimeout, m.config.Inventory.Inventory)
-	v.locked(func() {
-		switch {
-		case v.watching || number < v.applied: // something newer has come
-		case err == nil:
-			v.applied = number
-			v.apply(backend.InventoryChange{Listing: listing, Reset: true})
-		case !v.failing && ctx.Err() == nil:
-			v.failing = true
-			v.wakeWaiting()
-		}
-	})
-	if err != nil {
-		return fmt.Errorf("list the inventory: %w", err)
+	if err == nil {
+		m.inventory.ApplyListing(number, listing)
+		return nil
 	}
-	return nil
+	if ctx.Err() == nil {
+		m.inventory.FailListing(number)
+	}
+	return fmt.Errorf("list the inventory: %w", err)
 }
 
-// follower is the manager's shared step. It watches the inventory if it can,
+// refresh makes sure of an inventory for a call, which may come when nothing
+// is running. With fresh set, one that is only polled is listed again.
+func (m *Manager) refresh(ctx context.Context, fresh bool) error {
+	if feed := m.inventory.Feed(); feed.Watching || feed.Listed && !fresh {
+		return nil
+	}
+	return m.list(ctx)
+}
+
+// askForListing has the inventory read anew, and returns the ticket to wait for.
+func (m *Manager) askForListing() int64 {
+	ticket := m.inventory.Ticket()
+	if feed := m.inventory.Feed(); feed.Listed && !feed.Watching { // the first is on its way in any case
+		m.runner.WakeShared()
+	}
+	return ticket
+}
+
+// inventoryReader is the manager's shared step. It watches the inventory if it can,
 // and polls it whenever it is not watching.
-type follower struct {
+type inventoryReader struct {
 	*Manager
-	surveyed        bool
+	loaded          bool
 	polled, rewatch time.Time
 	watches         int // begun since one last held
 }
 
-func (f *follower) step(ctx context.Context, tasks *control.Tasks) (time.Time, error) {
-	if !f.surveyed {
-		if err := f.survey(ctx); err != nil {
+func (f *inventoryReader) step(ctx context.Context, tasks *control.Tasks) (time.Time, error) {
+	if !f.loaded {
+		if err := f.loadAll(ctx); err != nil {
 			return time.Time{}, err
 		}
-		f.surveyed = true
+		f.loaded = true
 	}
 	now, next := f.runner.Now(), time.Time{}
 	watcher, canWatch := f.config.Inventory.(backend.InventoryWatcher)
 	if canWatch && !tasks.Running("watch") {
-		if next = earlier(f.rewatch, now.Add(watchBackoff.Max)); !now.Before(next) {
+		next = times.Earliest(f.rewatch, now.Add(watchBackoff.Max))
+		if f.rewatch.IsZero() || !now.Before(next) {
 			if now.Sub(f.rewatch) > watchBackoff.Max {
 				f.watches = 0
 			}
 			f.watches++
 			f.rewatch = now.Add(watchBackoff.Delay(f.watches, f.runner))
 			tasks.Go(ctx, "watch", func(ctx context.Context) { f.watch(ctx, watcher) })
-			return now.Add(watchPatience), nil
+			return now.Add(watchStartTimeout), nil
 		}
 	}
-	feed := f.inventory.state()
-	if feed.watching {
+	feed := f.inventory.Feed()
+	if feed.Watching {
 		return time.Time{}, nil
 	}
-	if feed.failing || !feed.listed || feed.wanted > feed.applied || now.Sub(f.polled).Abs() >= f.config.PollInterval {
+	if feed.Failing || !feed.Listed || feed.Wanted() || now.Sub(f.polled).Abs() >= f.config.PollInterval {
 		f.polled = now
 		if err := f.list(ctx); err != nil {
 			return time.Time{}, err
 		}
 	}
-	return idle.Earliest(next, f.polled.Add(f.config.PollInterval)), nil
+	return times.Earliest(next, f.polled.Add(f.config.PollInterval)), nil
 }
 
-// survey loads every association, because the limit per node depends on them
+// loadAll loads every association, because the limit per node depends on them
 // all. One that is unreadable reports that itself.
-func (m *Manager) survey(ctx context.Context) error {
+func (m *Manager) loadAll(ctx context.Context) error {
 	names, err := m.runner.List(ctx)
 	if len(names) >= m.config.MaxPerNode {
 		for _, name := range names {
@@ -139,21 +107,10 @@ func (m *Manager) survey(ctx context.Context) error {
 }
 
 func (m *Manager) watch(ctx context.Context, watcher backend.InventoryWatcher) {
-	v := m.inventory
 	err := control.Do(ctx, m.runner.Env, 0, func(ctx context.Context) error {
-		return watcher.WatchInventory(ctx, func(change backend.InventoryChange) {
-			v.locked(func() {
-				if change.Reset {
-					v.begun++
-					v.applied, v.watching = v.begun, true
-				}
-				v.apply(change)
-			})
-		})
+		return watcher.WatchInventory(ctx, m.inventory.ApplyChange)
 	})
-	v.locked(func() {
-		v.watching, v.wanted = false, v.begun+1
-	})
+	m.inventory.EndWatch()
 	if ctx.Err() == nil {
 		m.runner.Log.Warn("the watch on the inventory ended; polling until it is back", "error", err)
 	}

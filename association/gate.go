@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 // gateTimeout is how long a gate may take to answer.
@@ -27,36 +28,66 @@ type GateFunc func(ctx context.Context) (bool, error)
 // Open calls f.
 func (f GateFunc) Open(ctx context.Context) (bool, error) { return f(ctx) }
 
-// verdict is what the gates of one version of a spec said.
-type verdict struct {
-	version int64
-	// closed says which gate is closed and why. It is empty if all are open.
-	closed string
+// NodeGate is a [Gate] that is told what is about to start. OpenFor is called in
+// place of Open.
+type NodeGate interface {
+	Gate
+	OpenFor(ctx context.Context, next Next) (bool, error)
 }
 
-func (m *Manager) readGates(ctx context.Context, d *definition) verdict {
-	for _, ref := range d.Spec.Gates {
-		gate := m.config.Gates[ref.Name]
-		if gate == nil { // the spec has just changed, and another replica will take it
-			return verdict{}
+// Next is what starts if the gates are open.
+type Next struct {
+	Association string
+	// Execution is zero for [Manager.Apply].
+	Execution ExecutionID
+	// Wave is as in [Execution].
+	Wave  string
+	Nodes []target.Node
+}
+
+// NodeGateFunc makes a function a [NodeGate].
+type NodeGateFunc func(ctx context.Context, next Next) (bool, error)
+
+// OpenFor calls f.
+func (f NodeGateFunc) OpenFor(ctx context.Context, next Next) (bool, error) { return f(ctx, next) }
+
+// Open calls f about nothing in particular.
+func (f NodeGateFunc) Open(ctx context.Context) (bool, error) { return f(ctx, Next{}) }
+
+// answer reads the gates for each question.
+func (m *Manager) answer(ctx context.Context, d *definition, questions []plan.GateQuestion) plan.GateAnswers {
+	answers := plan.GateAnswers{Version: d.Version, Closed: map[string]string{}}
+	for _, q := range questions {
+		next := Next{Association: d.Spec.Name, Execution: q.Execution, Wave: q.Wave}
+		for _, id := range q.Nodes {
+			n, _ := m.inventory.Locate(id, "")
+			next.Nodes = append(next.Nodes, n)
 		}
-		switch open, err := control.Call(ctx, m.runner.Env, gateTimeout, gate.Open); {
+		closed := m.readGates(ctx, d.Spec.Gates, next)
+		for _, id := range q.Nodes {
+			answers.Closed[id] = closed
+		}
+	}
+	return answers
+}
+
+// readGates says which gate is closed and why, or nothing if all are open.
+func (m *Manager) readGates(ctx context.Context, gates []GateRef, next Next) string {
+	for _, ref := range gates {
+		open, err := control.Call(ctx, m.runner.Env, gateTimeout, func(ctx context.Context) (bool, error) {
+			if gate, ok := m.config.Gates[ref.Name].(NodeGate); ok {
+				return gate.OpenFor(ctx, next)
+			}
+			return m.config.Gates[ref.Name].Open(ctx)
+		})
+		switch {
 		case err != nil && ref.IgnoreErrors:
-			m.runner.Log.Warn("a gate that cannot be read is taken to be open", "name", d.Spec.Name, "gate", ref.Name, "error", err)
+			m.runner.Log.Warn("a gate that cannot be read is taken to be open", "name", next.Association, "gate", ref.Name, "error", err)
 		case err != nil:
-			return verdict{d.Version, fmt.Sprintf("gate %q cannot be read: %v", ref.Name, err)}
+			return fmt.Sprintf("gate %q cannot be read: %v", ref.Name, err)
 		case !open:
-			return verdict{d.Version, fmt.Sprintf("gate %q is closed", ref.Name)}
+			return fmt.Sprintf("gate %q is closed", ref.Name)
 		}
 	}
-	return verdict{version: d.Version}
-}
-
-func (m *Manager) checkGates(spec *Spec) error {
-	for i, ref := range spec.Gates {
-		if m.config.Gates[ref.Name] == nil {
-			return fleetkit.Invalid(fmt.Sprintf("Gates[%d].Name", i), "%q is not in Config.Gates", ref.Name)
-		}
-	}
-	return nil
+	return ""
 }

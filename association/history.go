@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -16,44 +17,40 @@ import (
 // that spec, even one that ended long ago. If the spec runs only on schedule
 // and has not yet, it is the first scheduled run.
 func (m *Manager) Wait(ctx context.Context, name string, id ExecutionID) (Execution, error) {
-	var ended pastExecution
+	var ended plan.PastExecution
 	if err := m.runner.Wait(ctx, name, func(a *model) (bool, error) {
 		_, err := a.find()
-		p, _ := a.progress.Get()
+		p, _ := a.Progress.Get()
 		if err != nil || id == Latest && p.Latest == 0 {
 			return false, err
 		}
-		if id, err = p.identify(name, id); err != nil {
-			return false, err
-		}
+		id, err = a.identify(&p, id)
 		var known bool
-		ended, known = a.current(&p, id)
-		return !known || ended.State.Final(), nil
+		ended, known = a.Current(&p, id)
+		return !known || ended.State.Final(), err
 	}); err != nil {
 		return Execution{}, err
 	}
 	if ended.ID != 0 {
-		return ended.Execution, nil
+		return Execution(ended.Execution), nil
 	}
 	return m.Execution(ctx, name, id)
 }
 
-// Execution returns one execution, whether queued, running or ended. One that
-// history no longer holds is [fleetkit.ErrNotFound].
+// Execution returns one execution, whether queued, running or ended. For one
+// that history no longer holds, the error is both [fleetkit.ErrPruned] and
+// [fleetkit.ErrNotFound].
 func (m *Manager) Execution(ctx context.Context, name string, id ExecutionID) (Execution, error) {
 	e, _, err := m.findExecution(ctx, name, id)
-	return e.Execution, err
+	return Execution(e.Execution), err
 }
 
 // Executions lists the executions that have ended, newest first. The one that
-// is running is in [Status].
+// is running is in [Status]. Joins that only found the same nodes unreachable
+// again are left out.
 func (m *Manager) Executions(ctx context.Context, name string, cursor fleetkit.Cursor) (fleetkit.Page[Execution], error) {
-	past, err := page(ctx, m, name, cursor, func(a *model) *state.Log[pastExecution] { return a.executions })
-	executions := fleetkit.Page[Execution]{Next: past.Next}
-	for _, e := range past.Items {
-		executions.Items = append(executions.Items, e.Execution)
-	}
-	return executions, err
+	past, err := page(ctx, m, name, cursor, func(a *model) *state.Log[plan.PastExecution] { return a.executions })
+	return mapPage(past, func(e plan.PastExecution) Execution { return Execution(e.Execution) }), err
 }
 
 // Versions lists the versions of an association's spec, newest first.
@@ -61,21 +58,35 @@ func (m *Manager) Versions(ctx context.Context, name string, cursor fleetkit.Cur
 	return page(ctx, m, name, cursor, func(a *model) *state.Log[Version] { return a.versions })
 }
 
-// History lists the results of all nodes, newest first, across executions and
-// including runs for [Manager.Apply].
-func (m *Manager) History(ctx context.Context, name string, cursor fleetkit.Cursor) (fleetkit.Page[NodeResult], error) {
-	return page(ctx, m, name, cursor, func(a *model) *state.Log[NodeResult] { return a.results })
+// Actions lists what operators have done to an association, newest first.
+func (m *Manager) Actions(ctx context.Context, name string, cursor fleetkit.Cursor) (fleetkit.Page[Action], error) {
+	return page(ctx, m, name, cursor, func(a *model) *state.Log[Action] { return a.actions })
 }
 
-// Results lists the nodes that have reached a final state in one execution,
-// newest first, with their output. A run for [Manager.Apply] that ended before
-// the execution began is only in [Manager.History], though the execution counts it.
+// History lists the results of all nodes, newest first, across executions and
+// including runs for [Manager.Apply]. A node that stays unreachable is listed
+// once, not for each new try.
+func (m *Manager) History(ctx context.Context, name string, cursor fleetkit.Cursor) (fleetkit.Page[NodeResult], error) {
+	stored, err := page(ctx, m, name, cursor, func(a *model) *state.Log[storedResult] { return a.results })
+	return mapPage(stored, storedResult.public), err
+}
+
+// Results lists the part of [Manager.History] that belongs to one execution. A
+// run for [Manager.Apply] that ended before the execution began is not among
+// them, though the execution counts it.
+//
+// If some have been pruned the last page says so, and if all have the error is
+// [fleetkit.ErrPruned].
 func (m *Manager) Results(ctx context.Context, name string, id ExecutionID, cursor fleetkit.Cursor) (fleetkit.Page[NodeResult], error) {
 	e, results, err := m.findExecution(ctx, name, id)
-	if err != nil {
+	if err != nil || e.Counts.Progress().Done() == 0 {
 		return fleetkit.Page[NodeResult]{}, err
 	}
-	return results.Between(e.First, e.Last).Page(ctx, cursor, func(r *NodeResult) bool { return r.Execution == e.ID })
+	stored, err := results.Between(e.First, e.Last).Page(ctx, cursor, func(r *storedResult) bool { return r.Execution == e.ID })
+	if err == nil && len(stored.Items) == 0 && (stored.Pruned || e.Trigger == TriggerJoin && e.State.Final()) {
+		err = fmt.Errorf("association %q: the results of execution %d: %w", name, e.ID, fleetkit.ErrPruned)
+	}
+	return mapPage(stored, storedResult.public), err
 }
 
 // LastResult returns a node's last attempt, which may still be running. Once
@@ -84,70 +95,56 @@ func (m *Manager) Results(ctx context.Context, name string, id ExecutionID, curs
 func (m *Manager) LastResult(ctx context.Context, name, nodeID string) (NodeResult, error) {
 	var (
 		result  NodeResult
-		results state.Reader[NodeResult]
+		results state.Reader[storedResult]
 	)
 	if err := m.view(ctx, name, func(a *model) error {
-		n := a.nodes.Ref(nodeID)
+		n := a.Nodes.Ref(nodeID)
 		if n == nil {
 			return fmt.Errorf("association %q has no result for node %q: %w", name, nodeID, fleetkit.ErrNotFound)
 		}
-		result, results = n.result(nodeID), a.results.Reader(m.runner.Now()).Between(n.Entry, n.Entry)
+		result, results = publicResult(a.Attempt(nodeID, n)), a.results.Reader(m.runner.Now()).Between(n.Entry, n.Entry)
 		return nil
 	}); err != nil {
 		return NodeResult{}, err
 	}
-	err := results.Scan(ctx, func(_ int64, whole *NodeResult) bool {
-		result = *whole
+	err := results.Scan(ctx, func(_ int64, whole *storedResult) bool {
+		result = whole.public()
 		return false
 	})
 	return result, err
 }
 
-// current finds an execution among those that the model holds.
-func (m *model) current(p *progress, id ExecutionID) (e pastExecution, ok bool) {
-	switch {
-	case id == 0:
-	case p.Queued != nil && p.Queued.ID == id:
-		e.Execution = *p.Queued
-	case p.Live.ID == id:
-		e = pastExecution{Execution: p.Live.Execution, First: p.Live.First, Last: m.results.Last()}
-	case p.Outcome != nil && p.Outcome.ID == id:
-		e = *p.Outcome
+func (m *model) identify(p *plan.Progress, id ExecutionID) (ExecutionID, error) {
+	id, err := p.Identify(id)
+	if err != nil {
+		return 0, fmt.Errorf("association %q: %w", m.name, err)
 	}
-	return e, e.ID != 0
+	return id, nil
 }
 
-func (m *Manager) findExecution(ctx context.Context, name string, id ExecutionID) (e pastExecution, results state.Reader[NodeResult], err error) {
-	var executions state.Reader[pastExecution]
+func (m *Manager) findExecution(ctx context.Context, name string, id ExecutionID) (e plan.PastExecution, results state.Reader[storedResult], err error) {
+	var logs []state.Reader[plan.PastExecution]
 	if err := m.view(ctx, name, func(a *model) (err error) {
-		p, _ := a.progress.Get()
-		id, err = p.identify(name, id)
-		e, _ = a.current(&p, id)
-		executions, results = a.executions.Reader(m.runner.Now()), a.results.Reader(m.runner.Now())
+		p, _ := a.Progress.Get()
+		id, err = a.identify(&p, id)
+		e, _ = a.Current(&p, id)
+		now := m.runner.Now()
+		logs, results = []state.Reader[plan.PastExecution]{a.executions.Reader(now), a.redials.Reader(now)}, a.results.Reader(now)
 		return err
 	}); err != nil || e.ID != 0 {
 		return e, results, err
 	}
-	err = executions.Scan(ctx, func(_ int64, past *pastExecution) bool {
-		if past.ID == id {
-			e = *past
+	for _, log := range logs {
+		if err := log.Scan(ctx, func(_ int64, past *plan.PastExecution) bool {
+			if past.ID == id {
+				e = *past
+			}
+			return e.ID == 0
+		}); err != nil || e.ID != 0 {
+			return e, results, err
 		}
-		return e.ID == 0
-	})
-	if err == nil && e.ID == 0 {
-		err = noExecution(name, id)
 	}
-	return e, results, err
-}
-
-// view reads an association that exists.
-func (m *Manager) view(ctx context.Context, name string, fn func(*model) error) error {
-	return m.runner.View(ctx, name, func(a *model) error {
-		if _, err := a.find(); err != nil {
-			return err
-		}
-		return fn(a)
-	})
+	return e, results, fmt.Errorf("association %q: execution %d: %w: %w", name, id, fleetkit.ErrNotFound, fleetkit.ErrPruned)
 }
 
 func page[V any](ctx context.Context, m *Manager, name string, cursor fleetkit.Cursor, log func(*model) *state.Log[V]) (fleetkit.Page[V], error) {
@@ -159,4 +156,12 @@ func page[V any](ctx context.Context, m *Manager, name string, cursor fleetkit.C
 		return fleetkit.Page[V]{}, err
 	}
 	return reader.Page(ctx, cursor, nil)
+}
+
+func mapPage[From, To any](from fleetkit.Page[From], convert func(From) To) fleetkit.Page[To] {
+	to := fleetkit.Page[To]{Next: from.Next, Pruned: from.Pruned}
+	for _, item := range from.Items {
+		to.Items = append(to.Items, convert(item))
+	}
+	return to
 }

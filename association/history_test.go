@@ -96,7 +96,7 @@ func TestHistoryKeepsStepsAndIsBoundedButTheLastResultStays(t *testing.T) {
 		require.Len(r, all(r, r.manager.Executions), 3)
 		require.Len(r, all(r, r.manager.History), 5)
 		last := r.last(id(0))
-		require.Equal(r, steps, last.Steps)
+		require.Equal(r, []association.StepResult{{Name: "fetch", Output: "ok"}, {Name: "install", Error: "no disk"}}, last.Steps)
 		require.Len(r, last.Output, association.MaxOutput)
 		_, err := r.manager.Execution(r.ctx, name, 1)
 		require.ErrorIs(r, err, fleetkit.ErrNotFound)
@@ -131,6 +131,7 @@ func TestNonCompliantSaysWhy(t *testing.T) {
 		require.Equal(r, []string{
 			"n000: failed: exit code 4",
 			"n001: unreachable: it is offline",
+			"n002: unreachable: it is offline",
 			"new: it has not run the present version: it is offline",
 		}, why)
 

@@ -173,14 +173,15 @@ func TestNodesThatAreLongGoneAreForgotten(t *testing.T) {
 	})
 }
 
-func TestJoinersStillRunIfWhatReplacedThemIsCancelled(t *testing.T) {
+func TestJoinersAreHeldIfWhatReplacedThemIsCancelled(t *testing.T) {
 	simulate(t, 0, func(r *rig) {
 		r.put(concurrency(1))
 		r.Inventory.Put(prod("a"), prod("b"))
 		r.advance(0)
 		require.NoError(r, r.manager.Cancel(r.ctx, name, r.startByHand()))
 		r.advance(time.Hour)
-		require.Equal(r, []string{"a", "b"}, r.ran())
+		require.Equal(r, []string{"a"}, r.ran())
+		require.Equal(r, association.CauseCancel, r.last("b").Cause)
 	})
 }
 

@@ -3,6 +3,8 @@ package association
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"time"
@@ -10,7 +12,10 @@ import (
 	"github.com/benbjohnson/clock"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/nodes"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
 	"github.com/fleetkit/fleetkit/target"
@@ -28,6 +33,14 @@ type Config struct {
 	Executor backend.Executor
 	// Gates holds the gates that specs may name.
 	Gates map[string]Gate
+	// Funcs holds the functions that steps may call.
+	Funcs map[string]Func
+	// Files holds the sources of steps' files, such as an [os.DirFS].
+	Files fs.FS
+	// Secrets returns the value of a secret for a node, each time that a command
+	// needs it. An error fails the step, unless it is [backend.ErrThrottled] or
+	// [backend.ErrUnreachable], for which it is called again.
+	Secrets func(ctx context.Context, name string, node target.Node) (string, error)
 
 	// PollInterval is how often an inventory that is not being watched is
 	// listed. It is also listed before each execution over all targets. The
@@ -45,10 +58,11 @@ type Config struct {
 
 	// Clock defaults to the real one.
 	Clock clock.Clock
-	// Logger defaults to discarding everything.
+	// Logger defaults to [slog.Default], for warnings and errors.
 	Logger *slog.Logger
 	// OnEvent, if set, receives this replica's events: [fleetkit.ExecutionStarted],
-	// [fleetkit.NodeFinished], [fleetkit.ExecutionFinished] and [fleetkit.Stalled].
+	// [fleetkit.NodeFinished], [fleetkit.ExecutionFinished],
+	// [fleetkit.AssociationDeleted] and [fleetkit.Stalled].
 	OnEvent func(fleetkit.Event)
 	// OnTiming, if set, receives the duration of each step and commit.
 	OnTiming func(fleetkit.Timing)
@@ -59,11 +73,13 @@ type Config struct {
 // Retention bounds what is kept for each association. Whatever it says, each
 // node in the inventory keeps its last result.
 type Retention struct {
-	// Age is how long executions and results are kept. The default is 30 days.
+	// Age is how long executions, results and actions are kept. The default is 30 days.
 	Age time.Duration
 	// Executions, Results and Versions are how many of each are kept. The
 	// defaults are 1,000, 200,000 and 100.
 	Executions, Results, Versions int
+	// Bytes bounds the size of the results. The default is 256 MiB.
+	Bytes int64
 	// Nodes is how long a node must be gone from the inventory before its last
 	// result is dropped. If it comes back after that, it runs as a new node.
 	// The default is 30 days.
@@ -76,8 +92,9 @@ type Manager struct {
 	config    Config
 	resumer   backend.Resumer // nil unless the executor is one
 	runner    *control.Runner[model]
-	inventory *inventory
-	untidy    untidy
+	inventory *nodes.Inventory
+	settings  plan.Settings
+	forgets   pendingForgets
 }
 
 // New returns a manager. It starts nothing: see [Manager.Run].
@@ -85,35 +102,37 @@ func New(c Config) (*Manager, error) {
 	if err := c.complete(); err != nil {
 		return nil, err
 	}
-	m := &Manager{config: c, inventory: newInventory(c.TargetLimits, c.MaxPerNode), untidy: untidy{runs: map[*run]struct{}{}}}
+	m := &Manager{config: c, forgets: pendingForgets{commands: map[string]backend.Command{}}}
 	m.resumer, _ = c.Executor.(backend.Resumer)
 	runner, err := control.New(control.Config[model]{
 		Options:   control.Options{Store: c.Store, Clock: c.Clock, Logger: c.Logger, OnEvent: c.OnEvent, OnTiming: c.OnTiming, Seed: c.Seed},
 		Kind:      "association",
-		NewModel:  func(name string, s *state.Schema) *model { return newModel(name, s, c.Retention, m.inventory) },
-		Check:     m.canRun,
+		NewModel:  m.newModel,
+		Check:     (*model).check,
 		NewWorker: m.newWorker,
-		Shared:    (&follower{Manager: m}).step,
+		Shared:    (&inventoryReader{Manager: m}).step,
 		Finish:    m.forgetAll,
 	})
 	if err != nil {
 		return nil, err
 	}
-	m.runner, m.inventory.wake, m.inventory.log = runner, runner.Wake, runner.Log
+	m.runner, m.inventory = runner, nodes.New(c.TargetLimits, c.MaxPerNode, runner.Wake, runner.Log)
+	supporter, _ := c.Executor.(backend.Supporter)
+	m.settings = plan.Settings{
+		Resumable: m.resumer != nil, CanReboot: supporter != nil && supporter.Supports(backend.FeatureReboot),
+		Replicated: !c.Store.Exclusive(), Grace: c.Grace, ForgetAfter: c.Retention.Nodes,
+	}
 	return m, nil
 }
 
 // complete checks the config and fills in its defaults.
 func (c *Config) complete() error {
 	const month = 30 * 24 * time.Hour
-	switch {
-	case c.Inventory == nil:
-		return fleetkit.Invalid("Inventory", "is required")
-	case c.Executor == nil:
-		return fleetkit.Invalid("Executor", "is required")
-	}
-	c.Gates = maps.Clone(c.Gates)
+	c.Gates, c.Funcs = maps.Clone(c.Gates), maps.Clone(c.Funcs)
 	return cmp.Or(
+		check.That(c.Inventory != nil, "Inventory", "is required"),
+		check.That(c.Executor != nil, "Executor", "is required"),
+		check.That(c.Retention.Bytes >= 0, "Retention.Bytes", "must not be negative"),
 		orDefault("PollInterval", &c.PollInterval, 30*time.Second),
 		orDefault("Grace", &c.Grace, time.Minute),
 		orDefault("MaxPerNode", &c.MaxPerNode, 20),
@@ -133,15 +152,6 @@ func orDefault[T int | time.Duration](field string, value *T, fallback T) error 
 	return nil
 }
 
-// canRun says why this replica cannot work on an association.
-func (m *Manager) canRun(a *model) error {
-	d := a.definition.Ref()
-	if d == nil || d.Deleting {
-		return nil
-	}
-	return cmp.Or(a.broken, m.checkGates(&d.Spec))
-}
-
 // Run does the background work until ctx ends, and returns nil once its
 // goroutines have. Commands of a [backend.Resumer] carry on, to be collected by
 // the next manager on the store. Other commands are stopped.
@@ -154,15 +164,27 @@ func (m *Manager) Reconcile(ctx context.Context) (next time.Time, err error) {
 	return m.runner.Reconcile(ctx)
 }
 
-// update applies a transition to an association that exists and is not being
-// deleted.
-func (m *Manager) update(ctx context.Context, name string, fn func(*change) error) error {
+// update applies a change to an association that exists and is not being deleted.
+func (m *Manager) update(ctx context.Context, name string, fn func(*model, *plan.Change) error) error {
 	return m.runner.Update(ctx, name, func(a *model, tx *state.Tx) error {
 		if _, err := a.findLive(); err != nil {
 			return err
 		}
-		c := newChange(a, tx, false)
-		defer c.save()
-		return fn(c)
+		return a.change(tx, func(c *plan.Change) error {
+			if err := fn(a, c); err != nil {
+				return fmt.Errorf("association %q: %w", name, err)
+			}
+			return nil
+		})
+	})
+}
+
+// view reads an association that exists.
+func (m *Manager) view(ctx context.Context, name string, fn func(*model) error) error {
+	return m.runner.View(ctx, name, func(a *model) error {
+		if _, err := a.find(); err != nil {
+			return err
+		}
+		return fn(a)
 	})
 }

@@ -1,137 +1,138 @@
 package association
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/ratecontrol"
 )
+
+// Action is an operator's call, as history has it.
+type Action struct {
+	Time time.Time
+	// Actor is who made it, if [fleetkit.WithActor] said.
+	Actor string `json:",omitzero"`
+	// Name is the method, such as "Cancel".
+	Name      string
+	Execution ExecutionID `json:",omitzero"`
+	// Detail holds its other arguments.
+	Detail string `json:",omitzero"`
+}
+
+// operate makes an operator's change, which returns the execution that it
+// concerns, and records it.
+func (m *Manager) operate(ctx context.Context, name string, action Action, fn func(*plan.Change) (ExecutionID, error)) (ExecutionID, error) {
+	action.Actor = fleetkit.ActorOf(ctx)
+	if err := m.update(ctx, name, func(a *model, c *plan.Change) (err error) {
+		action.Time = c.Time()
+		action.Execution, err = fn(c)
+		a.actions.Append(action.Time, action)
+		return err
+	}); err != nil {
+		return 0, err
+	}
+	return action.Execution, nil
+}
 
 // Start runs the association once on all its targets, now or after the running
 // execution, and returns the ID to wait for. Rate controls and gates apply, and
 // the schedule is left alone. If an execution is already queued, it is that one.
-func (m *Manager) Start(ctx context.Context, name string) (id ExecutionID, err error) {
-	err = m.update(ctx, name, func(c *change) error {
-		if c.Queued == nil || c.Queued.Trigger == TriggerSchedule {
-			c.enqueue(Execution{Trigger: TriggerManual})
-		}
-		id = c.Queued.ID
-		return nil
-	})
-	return id, err
+func (m *Manager) Start(ctx context.Context, name string) (ExecutionID, error) {
+	return m.operate(ctx, name, Action{Name: "Start"}, func(c *plan.Change) (ExecutionID, error) { return c.Start(), nil })
 }
 
-// Cancel cuts an execution short: its unstarted nodes are cancelled and its
-// running commands are stopped. It does not wait for them. Cancelling an
-// execution that has ended does nothing. Later scheduled times still run, and
-// so do nodes that join or come back online later, unless the version never
-// began an execution.
+// maxRetryNodes is how many nodes one retry may name.
+const maxRetryNodes = 10_000
+
+// Retry runs the present version again on the targets that are not compliant,
+// and returns the ID to wait for. It has a new error budget, obeys the waves,
+// and ends what [Status.Held] reports.
+//
+// Given nodes, it runs only those, compliant or not, outside the waves' rules.
+// Other nodes then stay held, unless all have succeeded.
+//
+// It fails with [fleetkit.ErrConflict] while another execution is queued or
+// running, unless that is a join, and if the version has had no execution.
+func (m *Manager) Retry(ctx context.Context, name string, nodeIDs ...string) (ExecutionID, error) {
+	if err := cmp.Or(
+		check.That(len(nodeIDs) <= maxRetryNodes, "nodeIDs", "%w: at most %d can be named", fleetkit.ErrLimit, maxRetryNodes),
+		check.Each("nodeIDs", nodeIDs, func(_ int, id string) error { return check.Name("ID", id) }),
+	); err != nil {
+		return 0, err
+	}
+	const shown = 10
+	detail := strings.Join(nodeIDs[:min(len(nodeIDs), shown)], ", ")
+	if len(nodeIDs) > shown {
+		detail += fmt.Sprintf(" and %d more", len(nodeIDs)-shown)
+	}
+	return m.operate(ctx, name, Action{Name: "Retry", Detail: detail}, func(c *plan.Change) (ExecutionID, error) { return c.Retry(nodeIDs) })
+}
+
+// Cancel cuts an execution short: its unstarted nodes are cancelled, and its
+// running nodes are stopped and do their clean-up steps. It does not wait for them.
+//
+// Nodes that join or return then do not run, until [Manager.Retry] or the next
+// execution over all targets. That also holds for [Latest] once it has ended,
+// unless it succeeded. Cancelling any other execution that has ended does nothing.
 func (m *Manager) Cancel(ctx context.Context, name string, id ExecutionID) error {
-	return m.update(ctx, name, func(c *change) error {
-		const reason = "it was cancelled"
-		switch id, err := c.identify(name, id); {
-		case err != nil:
-			return err
-		case id == c.Live.ID:
-			c.interrupt(CauseCancel, reason)
-		case c.Queued != nil && id == c.Queued.ID:
-			c.withdraw(ExecutionCancelled, CauseCancel, reason)
-		}
-		return nil
-	})
+	_, err := m.operate(ctx, name, Action{Name: "Cancel"}, func(c *plan.Change) (ExecutionID, error) { return c.Cancel(id) })
+	return err
 }
 
-// identify checks an ID, and replaces [Latest] with the one it stands for.
-func (p *progress) identify(name string, id ExecutionID) (ExecutionID, error) {
-	if id == Latest {
-		id = p.Latest
-	}
-	if id <= 0 || id > p.LastID {
-		return 0, noExecution(name, id)
-	}
-	return id, nil
+// Pause keeps an execution from starting more nodes. Those that are running go
+// through all their steps, and its window still ends on time.
+//
+// Here and in the calls below, [Latest] is whichever execution is running, and
+// one that has ended gives [fleetkit.ErrConflict].
+func (m *Manager) Pause(ctx context.Context, name string, id ExecutionID) error {
+	_, err := m.operate(ctx, name, Action{Name: "Pause"}, func(c *plan.Change) (ExecutionID, error) { return c.SetPaused(id, true) })
+	return err
 }
 
-func noExecution(name string, id ExecutionID) error {
-	if id == Latest {
-		return fmt.Errorf("association %q has no execution of its present version: %w", name, fleetkit.ErrNotFound)
-	}
-	return fmt.Errorf("execution %d of association %q: %w", id, name, fleetkit.ErrNotFound)
+// Resume undoes [Manager.Pause].
+func (m *Manager) Resume(ctx context.Context, name string, id ExecutionID) error {
+	_, err := m.operate(ctx, name, Action{Name: "Resume"}, func(c *plan.Change) (ExecutionID, error) { return c.SetPaused(id, false) })
+	return err
 }
 
-// Clear tells the manager that a command whose outcome is unknown is no longer
-// running on a node. That frees its slot if it still has one, and lets the node
-// run the association again when it is next due. If the node has no such
-// command, Clear does nothing.
+// Approve lets a running execution go on from a wave that is waiting for it.
+// wave is its [Execution.Wave], so that a repeated call cannot approve the next.
+func (m *Manager) Approve(ctx context.Context, name string, id ExecutionID, wave string) error {
+	_, err := m.operate(ctx, name, Action{Name: "Approve", Detail: wave}, func(c *plan.Change) (ExecutionID, error) { return c.Approve(id, wave) })
+	return err
+}
+
+// SetConcurrency replaces the spec's MaxConcurrency in a running execution, and
+// until the next one over all targets. It makes no new version, and stops no node.
+func (m *Manager) SetConcurrency(ctx context.Context, name string, id ExecutionID, limit ratecontrol.Limit) error {
+	if err := cmp.Or(check.That(!limit.IsZero(), "MaxConcurrency", "is required"), ratecontrol.Limits{MaxConcurrency: limit}.Validate()); err != nil {
+		return err
+	}
+	action := Action{Name: "SetConcurrency", Detail: limit.String()}
+	_, err := m.operate(ctx, name, action, func(c *plan.Change) (ExecutionID, error) { return c.SetConcurrency(id, limit) })
+	return err
+}
+
+// Clear tells the manager that the command of a node in [Status.Stuck] is no
+// longer running. That frees its slot if it still has one, and lets the node run
+// the association again when it is next due. For any other node it does nothing.
 func (m *Manager) Clear(ctx context.Context, name, nodeID string) error {
 	return m.runner.Update(ctx, name, func(a *model, tx *state.Tx) error {
 		if _, err := a.find(); err != nil {
 			return err
 		}
-		if n := a.commands[nodeID]; n != nil && n.State != NodeRunning {
-			c := newChange(a, tx, false)
-			c.end(nodeID, *n, NodeResult{}, nil)
-			c.save()
-		}
-		return nil
-	})
-}
-
-// Apply runs the named associations on one node, one after another, and returns
-// nil once all have succeeded there. It is made for a fleet's launch hook.
-//
-// The node need not match their targets. If it is not online yet, or not in the
-// inventory, Apply waits for it, for up to the spec's Timeout. The runs share
-// the concurrency cap and obey gates, but stand outside the schedule and the
-// error budget. Each counts as the node's run: a node that has run the present
-// version since the last execution over all targets began gives that result
-// again, so Apply is safe to repeat.
-//
-// The first association that does not succeed ends it with a [*NodeError]. If
-// ctx ends first, the run goes ahead all the same.
-func (m *Manager) Apply(ctx context.Context, nodeID string, names ...string) error {
-	if err := control.CheckName("nodeID", nodeID); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := m.apply(ctx, nodeID, name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *Manager) apply(ctx context.Context, id, name string) error {
-	var version int64
-	if err := m.update(ctx, name, func(c *change) error {
-		version = c.def.Version
-		if !c.m.nodes.Ref(id).ranIn(c.round(version), version) {
-			r, ok := c.m.requests.Get(id)
-			if !ok {
-				r.Since = c.tx.Now
+		return a.change(tx, func(c *plan.Change) error {
+			if c.Clear(nodeID) {
+				a.actions.Append(tx.Now, Action{Time: tx.Now, Actor: fleetkit.ActorOf(ctx), Name: "Clear", Detail: nodeID})
 			}
-			r.Expires = c.tx.Now.Add(c.def.Spec.timeout())
-			c.m.requests.Put(id, r)
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	return m.runner.Wait(ctx, name, func(a *model) (bool, error) {
-		if _, err := a.findLive(); err != nil {
-			return false, err
-		}
-		switch n := a.nodes.Ref(id); {
-		case a.requests.Ref(id) != nil, n != nil && n.State == NodeRunning:
-			return false, nil
-		case n == nil:
-			return false, fmt.Errorf("association %q lost its request for node %q: %w", name, id, fleetkit.ErrConflict)
-		case n.State == NodeSucceeded && n.Version >= version:
-			return true, nil
-		default:
-			return false, &NodeError{Association: name, Result: n.result(id)}
-		}
+			return nil
+		})
 	})
 }

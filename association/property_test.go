@@ -43,7 +43,8 @@ func TestRandomOperationsKeepThePromises(t *testing.T) {
 
 				faulty = false
 				r.Heal()
-				for declare(99) != nil {
+				for declare(99) != nil { // as it may be being deleted
+					_ = r.Advance(r.ctx, 10*time.Second, r.manager)
 				}
 				for i := range 16 {
 					r.Inventory.Put(prod(id(i)))

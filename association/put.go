@@ -2,11 +2,12 @@ package association
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/internal/schedule"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -21,6 +22,8 @@ const anyVersion = -1
 // unless it is OnlyOnSchedule. If an execution is running, its running nodes
 // finish first and its other nodes are cancelled; under OnlyOnSchedule those
 // wait for the next scheduled time.
+//
+// It fails with [fleetkit.ErrConflict] while the association is being deleted.
 func (m *Manager) Put(ctx context.Context, spec Spec) error { return m.put(ctx, spec, anyVersion) }
 
 // PutIfVersion is [Manager.Put] under an optimistic lock. It fails with
@@ -42,9 +45,11 @@ func (m *Manager) put(ctx context.Context, spec Spec, version int64) error {
 	if err != nil {
 		return fleetkit.Invalid("Spec", "cannot be stored: %w", err)
 	}
-	rank := m.inventory.rank(m.runner.Now())
+	rank := m.inventory.Rank(m.runner.Now())
 	return m.runner.Update(ctx, spec.Name, func(a *model, tx *state.Tx) error {
 		switch d, err := a.findLive(); {
+		case errors.Is(err, fleetkit.ErrConflict):
+			return err
 		case version == anyVersion:
 		case version == 0 && err == nil:
 			return fmt.Errorf("association %q: %w", spec.Name, fleetkit.ErrExists)
@@ -53,96 +58,50 @@ func (m *Manager) put(ctx context.Context, spec Spec, version int64) error {
 		case version != 0 && version != d.Version:
 			return fmt.Errorf("association %q is at version %d, not %d: %w", spec.Name, d.Version, version, fleetkit.ErrConflict)
 		}
-		c := newChange(a, tx, false)
-		c.put(spec, rank)
-		c.save()
-		return nil
+		old, exists := a.definition.Get()
+		if exists && a.relabel(old, spec) {
+			return nil
+		}
+		trigger := TriggerUpdate
+		if !exists {
+			trigger, old.Created, old.Rank = TriggerCreate, tx.Now, rank
+		}
+		d := definition{Spec: spec, Version: old.Version + 1, Created: old.Created, Updated: tx.Now, Rank: old.Rank}
+		switch {
+		case a.Runs(old.Version):
+			d.PreviousSpec = &old.Spec
+		case a.Busy():
+			d.PreviousSpec = old.previous()
+		}
+		a.definition.Put(d)
+		a.versions.Append(tx.Now, Version{Number: d.Version, Created: tx.Now, Actor: fleetkit.ActorOf(ctx), Spec: spec})
+		return a.change(tx, func(c *plan.Change) error {
+			c.Redefine(trigger, sameSchedule(&old.Spec, &spec))
+			return nil
+		})
 	})
-}
-
-func (m *Manager) check(spec *Spec) error {
-	if err := spec.Validate(); err != nil {
-		return err
-	}
-	if err := m.config.TargetLimits.Check(spec.Target); err != nil {
-		return err
-	}
-	return m.checkGates(spec)
-}
-
-func (c *change) put(spec Spec, rank int64) {
-	now := c.tx.Now
-	old := definition{Created: now, Rank: rank}
-	if c.def == nil {
-		c.Swept = now
-	} else {
-		old = *c.def
-	}
-	trigger := TriggerUpdate
-	if c.def == nil || old.Deleting {
-		trigger, old.Created, old.Rank, old.Spec.Schedule = TriggerCreate, now, rank, ""
-	} else if c.relabel(old, spec) {
-		return
-	}
-
-	d := definition{Spec: spec, Version: old.Version + 1, Created: old.Created, Updated: now, Rank: old.Rank}
-	switch {
-	case c.m.holdsSlot(func(n *node) bool { return n.Version == old.Version }):
-		d.Previous = &old.Spec.Document
-	case c.m.holdsSlot(anyNode):
-		d.Previous = old.Previous
-	}
-	c.define(d)
-	c.m.versions.Append(now, Version{Number: d.Version, Created: now, Spec: spec})
-	c.stop(CauseSuperseded, fmt.Sprintf("version %d replaced it", d.Version))
-
-	if !spec.OnlyOnSchedule {
-		c.Tick = now
-		c.enqueue(Execution{Trigger: trigger})
-		return
-	}
-	c.rescheduled(&old.Spec)
 }
 
 // relabel deals with a spec that is older than the stored one, or the same but
 // for its generation and severity. It reports whether spec was one of those.
-func (c *change) relabel(old definition, spec Spec) bool {
+func (m *model) relabel(old definition, spec Spec) bool {
 	if spec.Generation < old.Spec.Generation {
 		return true
 	}
 	relabelled := spec.Generation > old.Spec.Generation || spec.Severity != old.Spec.Severity
-	if old.Spec.Generation, old.Spec.Severity = spec.Generation, spec.Severity; !state.Equal(old.Spec, spec) {
+	old.Spec.Generation, old.Spec.Severity = spec.Generation, spec.Severity
+	if !state.Equal(old.Spec, spec) {
 		return false
 	}
 	if relabelled {
-		c.define(old)
+		m.definition.Put(old)
 	}
 	return true
 }
 
-// rescheduled follows a put of a spec that runs only on schedule. A run that
-// was asked for by hand, or by a schedule that has not changed, stands.
-func (c *change) rescheduled(old *Spec) {
-	spec, now := &c.def.Spec, c.tx.Now
-	same := old.Schedule == spec.Schedule && old.TimeZone == spec.TimeZone && old.OffsetDays == spec.OffsetDays &&
-		old.StartTime.Equal(spec.StartTime) && old.EndTime.Equal(spec.EndTime)
-	if q := c.Queued; q != nil && (q.Trigger == TriggerManual || q.Trigger == TriggerSchedule && same) {
-		c.enqueue(*q)
-	} else {
-		c.withdraw(ExecutionCancelled, CauseSuperseded, fmt.Sprintf("version %d replaced it", c.def.Version))
-		c.Latest, c.Outcome = 0, nil
-	}
-	if same {
-		return
-	}
-	c.Tick = now
-	// A single time that has passed runs at once, unless it has a window.
-	if at := c.m.timetable.latest(now); c.Queued == nil && c.m.timetable.is(schedule.At) && !at.IsZero() {
-		if spec.Window == 0 {
-			at = now
-		}
-		c.enqueue(Execution{Trigger: TriggerSchedule, Scheduled: at.UTC()})
-	}
+func sameSchedule(a, b *Spec) bool {
+	return a.Schedule == b.Schedule && a.TimeZone == b.TimeZone && a.OffsetDays == b.OffsetDays &&
+		a.StartTime.Equal(b.StartTime) && a.EndTime.Equal(b.EndTime)
 }
 
 // Version is one version of an association's spec.
@@ -150,7 +109,9 @@ type Version struct {
 	// Number counts from 1.
 	Number  int64
 	Created time.Time
-	Spec    Spec
+	// Actor is who put it, if [fleetkit.WithActor] said.
+	Actor string `json:",omitzero"`
+	Spec  Spec
 }
 
 // Delete removes an association and its history, and undoes nothing on the
@@ -162,22 +123,13 @@ func (m *Manager) Delete(ctx context.Context, name string) error {
 		if err != nil || found.Deleting {
 			return err
 		}
-		c := newChange(a, tx, false)
-		const reason = "the association was deleted"
-		c.withdraw(ExecutionCancelled, CauseDelete, reason)
-		if c.Live.ID == 0 && !a.holdsSlot(anyNode) {
-			tx.Drop()
-			return nil
-		}
 		d := *found
 		d.Deleting = true
-		c.define(d)
-		c.stop(CauseDelete, reason)
-		for id := range a.requests.Sorted() {
-			a.requests.Delete(id)
-		}
-		c.save()
-		return nil
+		a.definition.Put(d)
+		return a.change(tx, func(c *plan.Change) error {
+			c.Delete()
+			return nil
+		})
 	})
 }
 

@@ -140,7 +140,10 @@ func TestPutAfterDeleteStartsAfresh(t *testing.T) {
 		simulate(t, 2, func(r *rig) {
 			r.put(concurrency(1))
 			require.NoError(r, r.manager.Delete(r.ctx, name))
-			r.advance(wait)
+			if wait == 0 {
+				require.ErrorIs(r, r.manager.Put(r.ctx, spec()), fleetkit.ErrConflict)
+			}
+			r.advance(wait + time.Minute)
 			r.put(concurrency(1))
 			r.advance(time.Hour)
 			require.Equal(r, []string{id(0), id(0), id(1)}, r.ran())

@@ -2,43 +2,37 @@ package association
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 )
 
 // NodeState is how far one attempt on one node has got, or how it ended.
-type NodeState string
+type NodeState = plan.NodeState
 
 // The states of a node. All but the first two are final. Failed, timed-out and
 // unknown nodes spend the error budget.
 const (
-	NodePending   NodeState = "pending"
-	NodeRunning   NodeState = "running"
-	NodeSucceeded NodeState = "succeeded"
-	NodeFailed    NodeState = "failed"
-	NodeTimedOut  NodeState = "timed-out"
+	NodePending   NodeState = plan.NodePending
+	NodeRunning   NodeState = plan.NodeRunning
+	NodeSucceeded NodeState = plan.NodeSucceeded
+	NodeFailed    NodeState = plan.NodeFailed
+	NodeTimedOut  NodeState = plan.NodeTimedOut
 	// NodeUnknown means that the command may or may not have run.
-	NodeUnknown NodeState = "unknown"
+	NodeUnknown NodeState = plan.NodeUnknown
 	// NodeUnreachable means that the command was never sent, because the node
 	// was offline or not in the inventory. It runs when the node returns.
-	NodeUnreachable NodeState = "unreachable"
+	NodeUnreachable NodeState = plan.NodeUnreachable
 	// NodeSkipped was passed over, for the result's Cause.
-	NodeSkipped NodeState = "skipped"
-	// NodeDropped had not started when errors exceeded the limit.
-	NodeDropped NodeState = "dropped"
+	NodeSkipped NodeState = plan.NodeSkipped
+	// NodeDropped had not started when errors exceeded the limit, or a wave
+	// did not pass.
+	NodeDropped NodeState = plan.NodeDropped
 	// NodeCancelled had not started when its execution was cut short, or had
 	// its command stopped.
-	NodeCancelled NodeState = "cancelled"
+	NodeCancelled NodeState = plan.NodeCancelled
 )
-
-// isError reports whether the state spends the error budget.
-func (s NodeState) isError() bool {
-	return s == NodeFailed || s == NodeTimedOut || s == NodeUnknown
-}
-
-// ran reports whether the state is the end of a command that was sent.
-func (s NodeState) ran() bool { return s == NodeSucceeded || s.isError() }
 
 // NodeResult is one attempt of an association on one node.
 type NodeResult struct {
@@ -54,15 +48,41 @@ type NodeResult struct {
 	// Started is zero if no command was admitted.
 	Started  time.Time `json:",omitzero"`
 	Finished time.Time `json:",omitzero"`
-	ExitCode int       `json:",omitzero"`
+	// ExitCode is zero only for success, and [NoExitCode] if no script gave one.
+	ExitCode int `json:",omitzero"`
 	// Output is the end of what the command printed, at most [MaxOutput] bytes.
-	Output string         `json:",omitzero"`
-	Steps  []backend.Step `json:",omitzero"`
+	// With steps, it is that of the first that failed, or else of the last.
+	Output string       `json:",omitzero"`
+	Steps  []StepResult `json:",omitzero"`
 }
 
-// MaxOutput is how many bytes history keeps of a command's output, and of each
-// step's.
-const MaxOutput = 64 << 10
+// StepResult is the result of one step on one node: its Name, State, Started,
+// Finished, ExitCode, Output and, unless it succeeded, Error.
+type StepResult = plan.StepResult
+
+const (
+	// MaxOutput is how many bytes history keeps of a node's output. Its steps
+	// have equal shares of as much again.
+	MaxOutput = plan.MaxOutput
+	// NoExitCode is the exit code of a command that did not run, or did not end
+	// by itself.
+	NoExitCode = -1
+)
+
+// publicResult returns a result that shares no memory with the stored one.
+func publicResult(r plan.Result) NodeResult {
+	exitCode := func(s NodeState, code int) int {
+		if code == 0 && s != NodeSucceeded && s != "" {
+			return NoExitCode
+		}
+		return code
+	}
+	r.ExitCode, r.Steps = exitCode(r.State, r.ExitCode), slices.Clone(r.Steps)
+	for i, step := range r.Steps {
+		r.Steps[i].ExitCode = exitCode(step.State, step.ExitCode)
+	}
+	return NodeResult(r)
+}
 
 // NodeError is the error of [Manager.Apply] for a node that did not succeed.
 type NodeError struct {

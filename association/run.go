@@ -7,146 +7,123 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 // run is a command that this replica is waiting for.
 type run struct {
-	id      commandID
+	id plan.CommandID
+	// command has the names of its secrets in place of their values.
 	command backend.Command
+	// call, if set, is done in place of the command.
+	call backend.ExecutorFunc
+	// step is its step's index, and begun says that an earlier command has run.
+	step  int
+	begun bool
 	// startBy, if set, is the end of the window, and clipped says that this is
 	// also the command's deadline.
 	startBy time.Time
 	clipped bool
 
-	interrupted, overdue, over atomic.Bool
+	// The worker's step writes these. stopping and overdue follow the stored
+	// phase, and collected says that a decision has been given the outcome.
+	stopping, overdue atomic.Bool
+	collected         bool
 
-	// The task writes these. sent means that the command may have started, and
-	// kept that a resumer holds its result.
-	sent, kept bool
+	// The task writes these. sent means that the command may have started.
+	sent, survived bool
+	machine        string
+	secrets        backend.Secrets
+	over           atomic.Bool
 }
 
-// carryOut sends a command until it knows how it ended. It returns no state if
-// ctx ended and the command can be resumed later.
-func (m *Manager) carryOut(ctx context.Context, r *run) NodeResult {
-	startBy := idle.Earliest(r.command.Deadline, r.startBy)
-	for tries := 1; ; tries++ {
-		if !r.sent {
-			switch {
-			case r.interrupted.Load():
-				return NodeResult{State: NodeCancelled, Reason: "it was stopped before it was sent"}
-			case ctx.Err() != nil && m.resumer != nil:
-				return NodeResult{}
-			case ctx.Err() != nil:
-				return NodeResult{State: NodeUnreachable, Reason: "the manager stopped before it was sent"}
-			case !m.runner.Now().Before(startBy):
-				return NodeResult{State: NodeUnreachable, Reason: "it could not be sent in time"}
-			}
-		}
-		send, limit := m.execute, startBy
-		if m.resumer != nil {
-			send = m.resume
-		}
-		if result, done := send(ctx, r); done {
-			return result
-		}
-		if r.sent {
-			limit = time.Time{}
-		}
-		if !m.backOff(ctx, tries, limit) && r.sent {
-			return NodeResult{}
+// newRun describes the stored command of a node.
+func (m *Manager) newRun(def *definition, id string, n *plan.Node) *run {
+	stored, spec := n.Command, def.specOf(n.Version)
+	step := spec.step(stored.Progress.Index)
+	if stored.Progress.Rebooting {
+		step = Step{Reboot: true, User: step.User}
+	}
+	r := &run{
+		id: stored.CommandID, command: m.commandFor(spec, step), step: stored.Progress.Index,
+		begun: stored.Progress.Begun, clipped: stored.Clipped, machine: stored.Machine,
+	}
+	r.command.Key, r.command.Deadline, r.command.Node = stored.Key(), stored.Deadline.Time(), target.Node{ID: id, Address: stored.Address}
+	if step.Call != "" {
+		fn, call := m.config.Funcs[step.Call], Call{Association: spec.Name, Execution: n.Result(id).Execution, Step: step.Name}
+		r.call = func(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+			call.Node = cmd.Node
+			return backend.Result{}, fn(ctx, call)
 		}
 	}
+	return r
 }
 
-// execute makes one try with an executor whose commands end with the call.
-func (m *Manager) execute(ctx context.Context, r *run) (end NodeResult, done bool) {
-	// Zero would mean no timeout.
-	timeout := max(m.runner.Clock.Until(r.command.Deadline), 1)
-	result, panicked, err := m.send(ctx, timeout, m.config.Executor.Execute, r)
+// follow takes in the stored phase, and reports whether the command has just
+// been told to stop.
+func (r *run) follow(phase plan.Phase) bool {
+	r.overdue.Store(phase == plan.Overdue)
+	return phase == plan.Stopping && !r.stopping.Swap(true)
+}
+
+func hadNoEffect(err error) bool {
+	return errors.Is(err, backend.ErrThrottled) || errors.Is(err, backend.ErrUnreachable) || errors.Is(err, backend.ErrPermanent)
+}
+
+// afterError gives the outcome of a command that has no result, or returns err
+// if it is to be tried again.
+func (r *run) afterError(ctx context.Context, err error) (plan.Outcome, error) {
+	refused := errors.Is(err, backend.ErrLoginRefused)
 	switch {
-	case err == nil:
-		return r.interpret(result), true
-	case errors.Is(err, backend.ErrThrottled):
-		return end, false
-	case errors.Is(err, backend.ErrUnreachable):
-		return NodeResult{State: NodeUnreachable, Reason: err.Error()}, true
-	case panicked || errors.Is(err, backend.ErrPermanent):
-		return NodeResult{State: NodeFailed, Reason: err.Error()}, true
-	case errors.Is(err, context.DeadlineExceeded) && !m.runner.Now().Before(r.command.Deadline):
-		result.TimedOut = true
-		return r.interpret(result), true
-	case ctx.Err() != nil && r.interrupted.Load():
-		result.Interrupted = true
-		return r.interpret(result), true
-	case ctx.Err() != nil:
-		return NodeResult{State: NodeUnknown, Reason: "the manager stopped while it ran"}, true
-	}
-	return NodeResult{State: NodeUnknown, Reason: err.Error()}, true
-}
-
-// resume makes one try with an executor whose commands outlive the call. Once
-// a command may have started, no error but ErrNotFound says that it has ended.
-func (m *Manager) resume(ctx context.Context, r *run) (end NodeResult, done bool) {
-	if r.interrupted.Load() && m.tell(ctx, m.resumer.Interrupt, r) != nil && !r.overdue.Load() {
-		return end, false // resuming it now could be what starts it
-	}
-	result, panicked, err := m.send(ctx, 0, m.resumer.Resume, r)
-	switch {
-	case err == nil:
-		r.kept = true
-		return r.interpret(result), true
-	case panicked:
-		_ = m.tell(ctx, m.resumer.Interrupt, r) // in case it had started
-		return NodeResult{State: NodeFailed, Reason: err.Error()}, true
-	case errors.Is(err, backend.ErrNotFound), r.overdue.Load() && ctx.Err() == nil:
-		return NodeResult{State: NodeUnknown, Reason: err.Error()}, true
+	case r.overdue.Load() && ctx.Err() == nil:
+		return ending(NodeUnknown, err.Error()), nil
 	case r.sent, errors.Is(err, backend.ErrThrottled):
-	case errors.Is(err, backend.ErrUnreachable):
-		return NodeResult{State: NodeUnreachable, Reason: err.Error()}, true
-	case errors.Is(err, backend.ErrPermanent):
-		return NodeResult{State: NodeFailed, Reason: err.Error()}, true
-	default:
-		r.sent = true
+	case errors.Is(err, backend.ErrPermanent) && !refused:
+		return notSent(NodeFailed, err.Error()), nil
+	case !r.begun:
+		o := notSent(NodeUnreachable, err.Error())
+		if refused {
+			o.Cause = CauseLoginRefused
+		}
+		return o, nil
 	}
-	return end, false
+	return plan.Outcome{}, err
 }
 
-func (m *Manager) send(ctx context.Context, timeout time.Duration, call backend.ExecutorFunc, r *run) (result backend.Result, panicked bool, err error) {
-	err = control.Do(ctx, m.runner.Env, timeout, func(ctx context.Context) (err error) {
-		panicked = true
-		result, err = call(ctx, r.command)
-		panicked = false
-		return err
-	})
-	return result, panicked, err
+func ending(s NodeState, reason string) plan.Outcome {
+	return plan.Outcome{Result: plan.Result{State: s, Reason: reason}}
+}
+
+func notSent(s NodeState, reason string) plan.Outcome {
+	return plan.Outcome{Result: plan.Result{State: s, Reason: reason}, NotSent: true}
 }
 
 // interpret turns an executor's result into a final state.
-func (r *run) interpret(result backend.Result) NodeResult {
-	end := NodeResult{State: NodeSucceeded, ExitCode: result.ExitCode, Output: tail(result.Output, MaxOutput)}
+func (r *run) interpret(result backend.Result) plan.Outcome {
+	end := plan.Result{State: NodeSucceeded, ExitCode: result.ExitCode, Output: result.Output}
 	if result.ExitCode != 0 {
 		end.State, end.Reason = NodeFailed, fmt.Sprintf("exit code %d", result.ExitCode)
 	}
 	stepFailed := false
 	for _, step := range result.Steps {
-		step.Output, step.Error = tail(step.Output, MaxOutput), tail(step.Error, MaxOutput)
-		end.Steps = append(end.Steps, step)
+		end.Steps = append(end.Steps, StepResult{Name: step.Name, Output: plan.Tail(step.Output, MaxOutput), Error: plan.Tail(step.Error, MaxOutput)})
 		if step.Error != "" && !stepFailed {
-			stepFailed, end.State, end.Reason = true, NodeFailed, fmt.Sprintf("step %q: %s", step.Name, head(step.Error, keptReason))
+			stepFailed, end.State, end.Reason = true, NodeFailed, fmt.Sprintf("step %q: %.512s", step.Name, step.Error)
 		}
 	}
 	switch {
 	case result.TimedOut && r.clipped:
 		end.State, end.Cause, end.Reason = NodeCancelled, CauseWindow, "it was stopped when its window ended"
+	case result.TimedOut && r.command.Reboot:
+		end.State, end.Reason = NodeTimedOut, "it had not come back by its deadline"
 	case result.TimedOut:
 		end.State, end.Reason = NodeTimedOut, "it was stopped at its deadline"
-	case result.Interrupted && r.interrupted.Load():
+	case result.Interrupted && (r.stopping.Load() || r.survived):
 		end.State, end.Reason = NodeCancelled, "it was stopped"
 	case result.Interrupted:
 		end.State, end.Reason = NodeFailed, "something else stopped it"
 	}
-	return end
+	return plan.Outcome{Result: end}
 }

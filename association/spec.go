@@ -1,6 +1,7 @@
 package association
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -114,3 +115,18 @@ const (
 	SeverityHigh     Severity = "high"
 	SeverityCritical Severity = "critical"
 )
+
+// NextRuns returns the first n scheduled times after from, for an association
+// created at from. It returns fewer if the schedule ends, and none if there is
+// no schedule. The run at creation is not among them.
+func (s Spec) NextRuns(from time.Time, n int) ([]time.Time, error) {
+	t, err := s.timetable(from)
+	if err := cmp.Or(s.validateTiming(), err); err != nil {
+		return nil, err
+	}
+	var runs []time.Time
+	for at := t.Next(from); !at.IsZero() && len(runs) < n; at = t.Next(at) {
+		runs = append(runs, at)
+	}
+	return runs, nil
+}

@@ -2,11 +2,12 @@ package association
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // Status is an overview of one association.
@@ -27,9 +28,14 @@ type Status struct {
 	Latest *Execution
 	// NextRun is the next scheduled time, or zero.
 	NextRun time.Time
-	// Stuck lists the nodes whose command has an unknown outcome and may still
-	// be running, sorted. See [Manager.Clear].
+	// Held, if set, says why nodes that join or return do not run: a cancel, a
+	// wave that did not pass, or a spent error budget. See [Manager.Retry].
+	Held string
+	// Stuck lists the nodes whose command could not be stopped, or has an unknown
+	// outcome and may still be running, sorted. See [Manager.Clear].
 	Stuck []string
+	// Problems lists what keeps the background work from being done.
+	Problems []fleetkit.Problem
 }
 
 // State sums up an association in a word.
@@ -64,34 +70,30 @@ func (m *Manager) Get(ctx context.Context, name string) (Status, error) {
 	}); err != nil {
 		return Status{}, err
 	}
+	s.Problems = m.runner.Problems(name)
 	var err error
 	s.Spec, err = state.Clone(s.Spec)
 	return s, err
 }
 
 func (m *model) status(d *definition, now time.Time) Status {
-	p, _ := m.progress.Get()
+	p, _ := m.Progress.Get()
 	s := Status{
 		Spec: d.Spec, Version: d.Version, Created: d.Created, Updated: d.Updated,
-		Nodes: m.tally[p.Round.ID], NextRun: m.timetable.next(later(now, p.Tick)),
+		Nodes: m.RoundCounts(&p), NextRun: m.Definition.Timetable.Next(times.Latest(now, p.Tick)),
+		Held: p.Held(), Stuck: m.StuckNodes(),
 	}
-	s.Nodes.Pending = p.Live.Counts.Pending
 	if p.Live.ID != 0 {
-		s.Running = new(p.Live.Execution)
+		s.Running = new(Execution(p.Live.Execution))
 	}
-	if e, ok := m.current(&p, p.Latest); ok {
-		s.Latest = &e.Execution
-	}
-	for _, id := range slices.Sorted(maps.Keys(m.commands)) {
-		if m.commands[id].State != NodeRunning {
-			s.Stuck = append(s.Stuck, id)
-		}
+	if e, ok := m.Current(&p, p.Latest); ok {
+		s.Latest = new(Execution(e.Execution))
 	}
 	idle := p.Queued == nil && p.Live.ID == 0
 	switch nodes := s.Nodes.Progress(); {
 	case d.Deleting:
 		s.State = Deleting
-	case idle && s.Latest != nil && s.Latest.Stop == CauseInvalidTarget && (nodes.Total == 0 || p.Round.ID != s.Latest.ID):
+	case idle && s.Latest != nil && s.Latest.Stop == CauseInvalidTarget && (nodes.Total == 0 || p.Round.ID != s.Latest.ID || p.Round.Hold == CauseInvalidTarget):
 		s.State = Failed
 	case !idle || p.Round.Version != d.Version:
 		s.State = Pending
@@ -103,6 +105,25 @@ func (m *model) status(d *definition, now time.Time) Status {
 		s.State = Succeeded
 	}
 	return s
+}
+
+// WaveStatus is one wave of a running execution: its Name, its Counts, and in
+// Nodes the first 1,000 of its nodes, in order.
+type WaveStatus = plan.WaveStatus
+
+// NodeStatus is the ID and State of a node in a wave, and the Step that it is at.
+type NodeStatus = plan.NodeStatus
+
+// Waves returns the waves of the running execution in order, or none if nothing
+// is running. A spec without waves has one, with no name.
+func (m *Manager) Waves(ctx context.Context, name string) (waves []WaveStatus, err error) {
+	const maxNodes = 1000
+	err = m.view(ctx, name, func(a *model) error {
+		p, _ := a.Progress.Get()
+		waves = a.Waves(&p, maxNodes)
+		return nil
+	})
+	return waves, err
 }
 
 // List returns the names of the associations, sorted.

@@ -1,10 +1,13 @@
 package association
 
 import (
+	"context"
 	"io/fs"
 	"time"
 
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 const (
@@ -12,9 +15,9 @@ const (
 	MaxSteps = 100
 	// ExitReboot is the exit code with which a script asks for a reboot, after
 	// which it runs again. A step that asks more than [MaxReboots] times fails.
-	ExitReboot = 194
+	ExitReboot = plan.ExitReboot
 	// MaxReboots is how many reboots one step may ask for with [ExitReboot].
-	MaxReboots = 5
+	MaxReboots = plan.MaxReboots
 	// DefaultCheckInterval is the time between the tries of a check.
 	DefaultCheckInterval = 5 * time.Second
 )
@@ -91,17 +94,34 @@ const (
 	Abort Then = "abort"
 )
 
+// Func is a step that runs in this process, such as taking a node out of a load
+// balancer. An error fails the step. It is called again if a crash loses its
+// outcome, so it must be safe to repeat. ctx ends at the step's deadline.
+type Func func(ctx context.Context, call Call) error
+
+// Call says what a [Func] is called for.
+type Call struct {
+	Association string
+	// Execution is zero for a run of [Manager.Apply] outside any execution.
+	Execution ExecutionID
+	Step      string
+	Node      target.Node
+}
+
 // File is a file to put on a node. It is streamed from its source, never
 // stored, put in place atomically, and left alone if it is already right.
 type File struct {
 	// Source names the content in [Config.Files]. It is at most 1 GiB.
 	Source string
-	// Path is the file's absolute path on the node. Its directory must exist.
+	// Path is the file's absolute path on the node. Missing directories are made.
 	Path string
-	// Mode holds its permission bits. The default is 0o644.
+	// Mode holds its permission bits. The default is those of the file that it
+	// replaces, or 0o644.
 	Mode fs.FileMode `json:",omitzero"`
-	// Owner is "user" or "user:group". The default is the step's user.
+	// Owner and Group default to those of the file that it replaces, or of the
+	// step's user.
 	Owner string `json:",omitzero"`
+	Group string `json:",omitzero"`
 	// SHA256, if set, is the checksum in hexadecimal that the content must have.
 	// Without it, a change of content makes no new version of the spec.
 	SHA256 string `json:",omitzero"`

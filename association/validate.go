@@ -109,6 +109,7 @@ func (f *File) validate() error {
 		check.That(path.IsAbs(f.Path) && !strings.HasSuffix(f.Path, "/"), "Path", "%q is not the absolute path of a file", f.Path),
 		check.That(f.Mode == f.Mode.Perm(), "Mode", "%#o is more than permission bits", uint32(f.Mode)),
 		check.Text("Owner", f.Owner, 255),
+		check.Text("Group", f.Group, 255),
 		check.That(validChecksum.MatchString(f.SHA256), "SHA256", "%q is not 64 hexadecimal digits", f.SHA256),
 	)
 }
@@ -188,7 +189,7 @@ func validateIDs(s target.Selector) error {
 }
 
 func (s Spec) validateTiming() error {
-	t, err := newTimetable(s, time.Time{})
+	t, err := s.timetable(time.Time{})
 	if err != nil {
 		return err
 	}
@@ -200,10 +201,10 @@ func (s Spec) validateTiming() error {
 		{s.Schedule == "" && !s.StartTime.IsZero(), "StartTime", "needs a Schedule"},
 		{s.Schedule == "" && !s.EndTime.IsZero(), "EndTime", "needs a Schedule"},
 		{s.Schedule == "" && s.OnlyOnSchedule, "OnlyOnSchedule", "needs a Schedule"},
-		{t.is(schedule.Rate) && s.OnlyOnSchedule, "OnlyOnSchedule", "needs a cron or at schedule, not a rate"},
+		{t.Is(schedule.Rate) && s.OnlyOnSchedule, "OnlyOnSchedule", "needs a cron or at schedule, not a rate"},
 		{s.OffsetDays < 0 || s.OffsetDays > 6, "OffsetDays", "must be from 0 to 6"},
 		{s.OffsetDays > 0 && !s.OnlyOnSchedule, "OffsetDays", "needs OnlyOnSchedule"},
-		{s.OffsetDays > 0 && !t.is(schedule.Cron), "OffsetDays", "needs a cron schedule"},
+		{s.OffsetDays > 0 && !t.Is(schedule.Cron), "OffsetDays", "needs a cron schedule"},
 		{s.Window != 0 && s.Window < time.Second, "Window", "must be at least a second"},
 		{s.Window > 0 && !s.OnlyOnSchedule, "Window", "needs OnlyOnSchedule"},
 		{s.FinishAfterWindow && s.Window == 0, "FinishAfterWindow", "needs a Window"},
@@ -213,8 +214,4 @@ func (s Spec) validateTiming() error {
 		}
 	}
 	return nil
-}
-
-func (s Spec) limits() ratecontrol.Limits {
-	return ratecontrol.Limits{MaxConcurrency: s.MaxConcurrency, MaxErrors: s.MaxErrors, Ramp: s.Ramp}
 }

@@ -77,7 +77,7 @@ func TestAWindowThatIsTooShortStarvesNoNode(t *testing.T) {
 		},
 		"a node outlasts any window": {
 			window: 10 * time.Minute, order: byZone(), hangs: "b1",
-			days: [][]string{{"a1", "a2", "b1", "b2"}, {"b1", "b2"}, {"c1", "c2", "a1", "a2", "b1", "b2"}},
+			days: [][]string{{"a1", "a2", "b1", "b2"}, {"c1", "c2", "a1", "a2", "b2", "b1"}, {"a1", "a2", "b2", "c1", "c2", "b1"}},
 		},
 		"the window is long enough": {
 			window: time.Hour, order: byZone(),

@@ -3,13 +3,16 @@ package association
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // gatherTime is how long, in real time, a step waits for more commands to end,
@@ -23,137 +26,172 @@ type worker struct {
 	owner *control.Owner[model]
 
 	// Only the step uses these.
-	sent    commandID
-	running map[commandID]*run
-	// changed and all are news that no stored decision has dealt with yet.
+	sent plan.CommandID
+	// running holds the commands that tasks are waiting for, and current the
+	// newest of them for each node.
+	running map[plan.CommandID]*run
+	current map[string]*run
+	// changed and allChanged are news that no stored decision has dealt with yet.
 	changed        map[string]bool
-	all            bool
+	allChanged     bool
 	postponed      map[string]bool
 	postponedUntil time.Time
+	questions      []plan.GateQuestion
 	// ticket is for the listing that execution ticketFor waits for.
 	ticket    int64
 	ticketFor ExecutionID
-	lookAgain time.Time
+	listAgain time.Time
+	// reviewed is what was known when all commands were last looked at.
+	reviewed review
+	// started means that a step has acted on all the commands that it found.
+	started bool
 
-	mu      sync.Mutex
-	ended   []outcome
-	active  int
-	drained idle.Signal
+	mu       sync.Mutex
+	outcomes []plan.Outcome
+	active   int
+	drained  idle.Signal
+	// forgotten holds keys whose receipts can go.
+	forgotten []string
+}
+
+// review tells when all commands must be looked at again.
+type review struct {
+	at, since    time.Time
+	terminations int64
 }
 
 func (m *Manager) newWorker(owner *control.Owner[model]) control.Worker {
 	return &worker{
-		Manager: m, owner: owner, sent: commandID{Worker: m.runner.NewID()}, all: true,
-		running: map[commandID]*run{}, changed: map[string]bool{}, postponed: map[string]bool{},
+		Manager: m, owner: owner, sent: plan.CommandID{Worker: m.runner.NewID()}, allChanged: true,
+		running: map[plan.CommandID]*run{}, current: map[string]*run{}, changed: map[string]bool{}, postponed: map[string]bool{},
 	}
 }
 
 // Step implements [control.Worker].
 func (w *worker) Step(ctx context.Context) (time.Time, error) {
 	w.gather(ctx)
-	f, tried, err := w.learn(ctx)
+	f, inventoryTried, err := w.learn(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
 	var (
-		d      *decision
-		orders []order
+		d        *plan.Decision
+		reviewed review
+		todo     work
 	)
 	if err := w.owner.Update(ctx, func(m *model, tx *state.Tx) error {
-		if d = w.newDecision(m, tx, f); d.def == nil {
+		if m.Definition == nil {
 			return control.ErrLost
 		}
-		d.decide()
-		d.save()
-		tx.After(func() { orders = w.compare(m) })
+		d, reviewed = w.decide(m, tx, f, plan.Decide)
+		tx.After(func() { todo = w.compare(m, f.Outcomes) })
 		return nil
 	}); err != nil {
+		w.started = false // so that nothing is missed if the commit lands later
 		return time.Time{}, err
 	}
-	w.retire(ctx, f.ended)
-	w.act(ctx, orders, d.admitted, tried)
-	if f.listed {
-		w.changed, w.all = map[string]bool{}, false
+	w.reviewed, w.questions = reviewed, d.Questions
+	w.retire(ctx, &f)
+	// The executor may need the tags of a node that an earlier owner admitted.
+	if inventoryTried {
+		w.act(ctx, todo)
+		w.started = true
 	}
-	return idle.Earliest(d.next, w.postpone(d), w.await(d.awaited)), nil
+	if todo.commands > 0 {
+		w.inventory.WakeAtTermination(w.owner.Name, reviewed.terminations)
+	} else {
+		w.reviewed.at = time.Time{}
+	}
+	if f.Listed {
+		w.changed, w.allChanged = map[string]bool{}, false
+	}
+	return times.Earliest(d.Next, w.reviewed.at, w.postpone(d), w.await(d.Awaited)), nil
 }
 
-// newDecision looks for a disturbance only now, so that none comes between that
-// look and the decision's own reading of the clock.
-func (w *worker) newDecision(m *model, tx *state.Tx, f facts) *decision {
-	f.since = w.owner.Since()
-	return &decision{change: newChange(m, tx, !w.runner.Observed()), facts: &f}
+// decide gives the core the facts, and those that hold only for this moment.
+func (w *worker) decide(m *model, tx *state.Tx, f plan.Facts, decide func(*plan.Records, *plan.Facts) *plan.Decision) (*plan.Decision, review) {
+	// Since is read only now, so that no disruption comes between it and tx.Now.
+	f.Now, f.Since = tx.Now, w.owner.Since()
+	view := w.inventory.View(w.owner.Name)
+	defer view.Close()
+	f.Inventory = view
+
+	next := review{at: w.reviewed.at, since: f.Since, terminations: view.Terminations()}
+	f.ReviewAll = !w.started || m.changed == nil || next != w.reviewed || !next.at.IsZero() && !f.Now.Before(next.at)
+	if f.ReviewAll {
+		next.at = time.Time{}
+	} else {
+		f.Review = slices.Collect(maps.Keys(m.changed))
+	}
+	d := decide(&m.Records, &f)
+	publish(tx, d.Change)
+	next.at = times.Earliest(next.at, d.ReviewAt)
+	return d, next
 }
 
 func (w *worker) gather(ctx context.Context) {
 	w.mu.Lock()
 	drained, active := w.drained.Next(), w.active
 	w.mu.Unlock()
-	if active == 0 || idle.Scheduled(ctx) {
-		return
-	}
-	timer := time.NewTimer(gatherTime)
-	defer timer.Stop()
-	select {
-	case <-drained:
-	case <-timer.C:
+	if active > 0 {
+		idle.Linger(ctx, drained, gatherTime)
 	}
 }
 
 // learn gathers the facts for a decision, and reports whether the inventory
 // has been asked yet.
-func (w *worker) learn(ctx context.Context) (f facts, tried bool, err error) {
+func (w *worker) learn(ctx context.Context) (f plan.Facts, inventoryTried bool, err error) {
 	var (
 		def      *definition
-		p        progress
+		p        plan.Progress
 		requests int
 	)
 	if err := w.owner.Peek(ctx, func(m *model) error {
-		def, requests = m.definition.Ref(), m.requests.Len()
-		p, _ = m.progress.Get()
+		def, requests = m.definition.Ref(), m.Requests.Len()
+		p, _ = m.Progress.Get()
 		return nil
 	}); err != nil || def == nil {
 		return f, false, cmp.Or(err, control.ErrLost)
 	}
 
-	f = w.knownFacts()
-	if p.Queued != nil && w.listedFor(p.Queued.ID) {
-		f.fresh = p.Queued.ID
+	var gates plan.GateAnswers
+	if len(w.questions) > 0 && w.checkNames(&def.Spec) == nil { // or another replica will take the new spec
+		gates = w.answer(ctx, def, w.questions)
 	}
-	news := w.inventory.take(w.owner.Name, requests > 0)
-	w.all = w.all || news.all
-	for _, id := range news.changed {
+	var listedFor ExecutionID
+	if p.Queued != nil && w.listedFor(p.Queued.ID) {
+		listedFor = p.Queued.ID
+	}
+	news := w.inventory.Take(w.owner.Name, requests > 0)
+	w.allChanged = w.allChanged || news.All
+	for _, id := range news.Changed {
 		w.changed[id] = true
 	}
-	if len(w.postponed) > 0 && p.takesJoiners() && !w.runner.Now().Before(w.postponedUntil) {
-		for id := range w.postponed {
-			w.changed[id] = true
-		}
+	if len(w.postponed) > 0 && p.TakesJoiners() && !w.runner.Now().Before(w.postponedUntil) {
+		maps.Copy(w.changed, w.postponed)
 		w.postponed, w.postponedUntil = map[string]bool{}, time.Time{}
 	}
-	if f.listed = news.listed; f.listed {
-		f.all = w.all
-		for id := range w.changed {
-			f.changed = append(f.changed, id)
-		}
-		slices.Sort(f.changed)
-	}
-	if len(def.Spec.Gates) > 0 && (f.fresh != 0 || requests > 0 || p.Live.Counts.Pending > 0 && p.Live.Stop == "") {
-		f.gates = w.readGates(ctx, def)
-	}
 
-	// Last, so that no failure that has happened by now is left uncounted.
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	f.ended = slices.Clip(w.ended)
-	return f, news.tried, nil
+	f = w.ownFacts() // Last, so that no failure that has happened by now is left uncounted.
+	f.Gates, f.Listed, f.ListedFor = gates, news.Listed, listedFor
+	if f.Listed {
+		f.Changed, f.AllChanged = slices.Sorted(maps.Keys(w.changed)), w.allChanged
+	}
+	return f, news.Tried, nil
 }
 
-func (w *worker) knownFacts() facts {
-	return facts{
-		inventory: w.inventory, sent: w.sent, running: w.running, resumable: w.resumer != nil, replicated: !w.config.Store.Exclusive(),
-		grace: w.config.Grace, forgetAfter: w.config.Retention.Nodes,
+// ownFacts returns what the worker knows of its own commands.
+func (w *worker) ownFacts() plan.Facts {
+	f := plan.Facts{Settings: w.settings, Sent: w.sent}
+	f.Quiet = !w.runner.Observed()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f.Outcomes, f.Forgotten = slices.Clip(w.outcomes), slices.Clip(w.forgotten)
+	for i := range f.Outcomes {
+		w.running[f.Outcomes[i].ID].collected = true
 	}
+	f.Awaits = func(id plan.CommandID) bool { return w.running[id] != nil && !w.running[id].collected }
+	return f
 }
 
 // listedFor reports whether the inventory has been read since the worker first
@@ -162,25 +200,17 @@ func (w *worker) listedFor(id ExecutionID) bool {
 	if w.ticketFor != id {
 		w.ticket, w.ticketFor = w.askForListing(), id
 	}
-	return w.inventory.current(w.owner.Name, w.ticket)
-}
-
-func (m *Manager) askForListing() int64 {
-	ticket, mustList := m.inventory.ticket()
-	if mustList && m.inventory.state().listed { // the first is on its way in any case
-		m.runner.WakeShared()
-	}
-	return ticket
+	return w.inventory.Current(w.owner.Name, w.ticket)
 }
 
 // postpone remembers the nodes that a decision put off, and returns when to
 // look at them again. The end of an execution is itself a step.
-func (w *worker) postpone(d *decision) time.Time {
-	for _, id := range d.postponed {
+func (w *worker) postpone(d *plan.Decision) time.Time {
+	for _, id := range d.Postponed {
 		w.postponed[id] = true
 	}
-	w.postponedUntil = idle.Earliest(w.postponedUntil, d.postponedUntil)
-	if !d.takesJoiners() {
+	w.postponedUntil = times.Earliest(w.postponedUntil, d.PostponedUntil)
+	if !d.TakesJoiners() {
 		return time.Time{}
 	}
 	return w.postponedUntil
@@ -189,35 +219,32 @@ func (w *worker) postpone(d *decision) time.Time {
 // await has a polled inventory listed early for a node that Apply waits for,
 // less often as the wait grows. It returns when to do so again.
 func (w *worker) await(since time.Time) time.Time {
-	if since.IsZero() || w.inventory.state().watching {
-		w.lookAgain = time.Time{}
+	if since.IsZero() || w.inventory.Feed().Watching {
+		w.listAgain = time.Time{}
 		return time.Time{}
 	}
 	now := w.runner.Now()
 	again := now.Add(min(max(now.Sub(since)/2, time.Second), w.config.PollInterval))
-	if !now.Before(w.lookAgain) {
+	if !now.Before(w.listAgain) {
 		w.askForListing()
-		w.lookAgain = again
+		w.listAgain = again
 	}
-	w.lookAgain = earlier(w.lookAgain, again)
-	return w.lookAgain
+	w.listAgain = times.Earliest(w.listAgain, again)
+	return w.listAgain
 }
 
 // Flush implements [control.Flusher]. It stores what ended during shutdown, so
 // that the next owner need not guess.
 func (w *worker) Flush(ctx context.Context) error {
-	f := w.knownFacts()
-	if f.ended = w.ended; len(f.ended) > 0 {
+	f := w.ownFacts()
+	if len(f.Outcomes) > 0 {
 		if err := w.owner.Update(ctx, func(m *model, tx *state.Tx) error {
-			d := w.newDecision(m, tx, f)
-			d.collect()
-			d.advance(false)
-			d.save()
+			w.decide(m, tx, f, plan.Collect)
 			return nil
 		}); err != nil {
 			return err
 		}
 	}
-	w.retire(ctx, f.ended)
+	w.retire(ctx, &f)
 	return nil
 }

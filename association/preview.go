@@ -3,7 +3,9 @@ package association
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/fleetkit/fleetkit/association/internal/plan"
 	"github.com/fleetkit/fleetkit/ratecontrol"
 )
 
@@ -12,6 +14,8 @@ type Preview struct {
 	// Nodes lists the nodes that would run, in the order that they would start
 	// unless an earlier Window ran out.
 	Nodes []string
+	// Waves divides Nodes, if the spec has Waves or WaveOrder.
+	Waves []PreviewWave `json:",omitzero"`
 	// Offline lists targets that would run when they come back, and Missing
 	// the IDs that the target names and the inventory lacks.
 	Offline, Missing []string
@@ -20,46 +24,51 @@ type Preview struct {
 	Limits    Limits
 }
 
+// PreviewWave is the nodes that would run in one wave. If a wave in [Spec.Waves]
+// has none, it would hold back the rest.
+type PreviewWave struct {
+	Name  string
+	Nodes []string
+}
+
 // Preview checks a spec as [Manager.Put] would, and resolves it against the
 // inventory. It stores and runs nothing. [Spec.NextRuns] says when it would run.
 func (m *Manager) Preview(ctx context.Context, spec Spec) (Preview, error) {
 	if err := m.check(&spec); err != nil {
 		return Preview{}, err
 	}
-	if err := m.survey(ctx); err != nil {
+	if err := cmp.Or(m.loadAll(ctx), m.refresh(ctx, true)); err != nil {
 		return Preview{}, err
 	}
-	if err := m.refresh(ctx, true); err != nil {
+	def, err := (&definition{Spec: spec}).compile()
+	if err != nil {
 		return Preview{}, err
 	}
-	found, err := m.inventory.resolve(spec.Target)
-	if err := cmp.Or(err, m.inventory.checkWaves(&spec, found.IDs)); err != nil {
+	view := m.inventory.View(spec.Name)
+	defer view.Close()
+	found, err := view.Select(spec.Target)
+	if err := cmp.Or(err, plan.CheckWaves(def, view, found.IDs)); err != nil {
 		return Preview{}, err
 	}
 	var admission ratecontrol.Admission
 	targets := len(found.IDs) + len(found.Missing)
-	admission.Begin(spec.limits(), targets)
-	p := Preview{Missing: found.Missing, Limits: resolved(admission, targets)}
-	for _, wave := range m.inventory.waves(&spec, found.IDs) {
+	admission.Begin(def.Limits, targets)
+	p := Preview{Missing: found.Missing, Limits: plan.LimitsOf(admission, targets)}
+	for _, wave := range plan.Order(def, view, found.IDs) {
+		first := len(p.Nodes)
 		for _, id := range wave.Nodes {
-			switch n, s := m.inventory.lookUp(id); {
-			case s != ready:
+			switch n, s := view.LookUp(id); {
+			case s != plan.Ready:
 				p.Offline = append(p.Offline, id)
-			case m.inventory.full(spec.Name, n):
+			case view.Full(n):
 				p.OverLimit = append(p.OverLimit, id)
 			default:
 				p.Nodes = append(p.Nodes, id)
 			}
 		}
+		if len(def.Waves) > 0 {
+			p.Waves = append(p.Waves, PreviewWave{Name: wave.Wave, Nodes: slices.Clip(p.Nodes[first:])})
+		}
 	}
 	return p, nil
-}
-
-// refresh makes sure of an inventory for a call, which may come when nothing
-// is running. With fresh set, one that is only polled is listed again.
-func (m *Manager) refresh(ctx context.Context, fresh bool) error {
-	if feed := m.inventory.state(); feed.watching || feed.listed && !fresh {
-		return nil
-	}
-	return m.list(ctx)
 }

@@ -1,4 +1,4 @@
-package association
+package nodes
 
 import (
 	"slices"
@@ -6,44 +6,55 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
-// suspects holds every node that one association targets and that is not
+// candidates holds every node that one association targets and that is not
 // compliant, and perhaps others. It is made when a host first asks, and follows
 // the changes since, so that a page of findings does not cost a look at every
 // node. A change that is not about one node drops it.
-type suspects struct {
+type candidates struct {
 	sorted []string
 	added  []string // since the last page
 }
 
-// suspect notes that a node may have become targeted or stopped being
-// compliant. The caller holds the mutex.
-func (v *inventory) suspect(name, id string) {
-	switch s := v.suspects[name]; {
+// RecheckCompliance notes that a node may have stopped being compliant.
+func (v *Inventory) RecheckCompliance(name, id string) {
+	v.newsMu.Lock()
+	defer v.newsMu.Unlock()
+	v.addCandidate(name, id)
+}
+
+// ResetCompliance notes that any node may have stopped being compliant.
+func (v *Inventory) ResetCompliance(name string) {
+	v.newsMu.Lock()
+	defer v.newsMu.Unlock()
+	delete(v.candidates, name)
+}
+
+func (v *Inventory) addCandidate(name, id string) {
+	switch s := v.candidates[name]; {
 	case s == nil:
 	case len(s.added) == maxInbox:
-		delete(v.suspects, name)
+		delete(v.candidates, name)
 	default:
 		s.added = append(s.added, id)
 	}
 }
 
-// nonCompliant returns, in order and from an ID on, up to limit of an
+// NonCompliant returns, in order and from an ID on, up to limit of an
 // association's targets that are failing.
-func (v *inventory) nonCompliant(name string, def *definition, from string, limit int, failing func(id string) bool) ([]string, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	s, cleared := v.suspects[name], func(id string) bool { return !failing(id) || !v.targets(name, id) }
+func (v *Inventory) NonCompliant(name string, selector target.Selector, from string, limit int, failing func(id string) bool) ([]string, error) {
+	defer v.lock()()
+	s, cleared := v.candidates[name], func(id string) bool { return !failing(id) || !v.targets(name, id) }
 	if s == nil {
-		found, err := v.index.Select(def.Spec.Target)
+		found, err := v.index.Select(selector)
 		if err != nil {
 			return nil, err
 		}
 		ids := slices.DeleteFunc(found.IDs, func(id string) bool { return !failing(id) })
-		s = &suspects{sorted: slices.Clone(ids), added: slices.DeleteFunc(found.Missing, func(id string) bool { return !failing(id) })}
+		s = &candidates{sorted: slices.Clone(ids), added: slices.DeleteFunc(found.Missing, func(id string) bool { return !failing(id) })}
 		cleared = func(string) bool { return false }
 		// Named IDs are targets even when they are missing, which the matcher does not know.
-		if v.declared[name] == def && !slices.ContainsFunc(def.Spec.Target, func(t target.Term) bool { return t.Kind == target.KindID }) {
-			v.suspects[name] = s
+		if v.declared[name] != nil && !slices.ContainsFunc(selector, func(t target.Term) bool { return t.Kind == target.KindID }) {
+			v.candidates[name] = s
 		}
 	}
 	if added := slices.DeleteFunc(s.added, cleared); len(added) > 0 {
@@ -68,8 +79,8 @@ func (v *inventory) nonCompliant(name string, def *definition, from string, limi
 }
 
 // targets reports whether an association's target picks a node of the
-// inventory. The caller holds the mutex.
-func (v *inventory) targets(name, id string) bool {
+// inventory.
+func (v *Inventory) targets(name, id string) bool {
 	n, ok := v.index.Get(id)
 	return ok && slices.Contains(v.matcher.Match(n), name)
 }

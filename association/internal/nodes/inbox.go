@@ -1,12 +1,11 @@
-package association
+package nodes
 
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -17,52 +16,53 @@ const maxInbox = 10_000
 type inbox struct {
 	changed map[string]bool
 	all     bool
-	// crowded means that the limit per node has kept a node from running.
-	crowded atomic.Bool
+	// overLimit means that the limit per node has kept a node from running.
+	overLimit bool
 }
 
-// news is what a worker finds in its inbox.
-type news struct {
-	changed []string
-	all     bool
-	// listed means that the inventory has been read, and tried that it has at
+// News is what a worker finds in its inbox.
+type News struct {
+	// Changed holds nodes that may have become due. With All, any may.
+	Changed []string
+	All     bool
+	// Listed means that the inventory has been read, and Tried that it has at
 	// least been asked.
-	listed, tried bool
+	Listed, Tried bool
 }
 
-// take empties the association's inbox, which it makes if need be. With anyNews
+// Take empties the association's inbox, which it makes if need be. With anyNews
 // set, the association is woken by the next change to any node.
-func (v *inventory) take(name string, anyNews bool) news {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if anyNews || !v.listed {
+func (v *Inventory) Take(name string, anyNews bool) News {
+	v.newsMu.Lock()
+	defer v.newsMu.Unlock()
+	if anyNews || !v.feed.Listed {
 		v.waiting[name] = true
 	}
-	if !v.listed {
-		return news{tried: v.failing}
+	if !v.feed.Listed {
+		return News{Tried: v.feed.Failing}
 	}
 	in := v.inboxes[name]
 	if in == nil {
 		in = &inbox{all: true}
 		v.inboxes[name] = in
 	}
-	n := news{changed: slices.Collect(maps.Keys(in.changed)), all: in.all, listed: true, tried: true}
+	n := News{Changed: slices.Collect(maps.Keys(in.changed)), All: in.all, Listed: true, Tried: true}
 	in.changed, in.all = nil, false
 	return n
 }
 
-// touch tells an association that a node may have become due.
-func (v *inventory) touch(name, id string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.deliver(name, id)
+// Notify tells an association that a node may have become due.
+func (v *Inventory) Notify(name, id string) {
+	v.newsMu.Lock()
+	defer v.newsMu.Unlock()
+	v.notify(name, id)
 }
 
-func (v *inventory) deliver(name, id string) {
+func (v *Inventory) notify(name, id string) {
 	switch in := v.inboxes[name]; {
 	case in == nil || in.all:
 	case len(in.changed) == maxInbox:
-		v.touchAll(name)
+		v.notifyAll(name)
 	case in.changed == nil:
 		in.changed = map[string]bool{id: true}
 		v.wake(name)
@@ -71,7 +71,7 @@ func (v *inventory) deliver(name, id string) {
 	}
 }
 
-func (v *inventory) touchAll(name string) {
+func (v *Inventory) notifyAll(name string) {
 	if in := v.inboxes[name]; in != nil {
 		in.changed, in.all = nil, true
 		v.wake(name)
@@ -79,25 +79,26 @@ func (v *inventory) touchAll(name string) {
 }
 
 // apply takes in a change, and tells only the associations that it concerns.
-// The caller holds the mutex.
-func (v *inventory) apply(change backend.InventoryChange) {
+// The caller holds both mutexes.
+func (v *Inventory) apply(change backend.InventoryChange) {
 	if groups := v.applyGroups(change); len(groups) > 0 {
-		clear(v.suspects)
+		clear(v.candidates)
 		for name, d := range v.declared {
 			// A change of members can also make room under the limit per node.
 			in := v.inboxes[name]
-			if in != nil && (in.crowded.Load() || slices.ContainsFunc(d.Spec.Target.Groups(), func(g string) bool { return groups[g] })) {
-				v.touchAll(name)
+			if in != nil && (in.overLimit || slices.ContainsFunc(d.Target.Groups(), func(g string) bool { return groups[g] })) {
+				v.notifyAll(name)
 			}
 		}
 	}
 	for _, n := range change.Nodes {
-		if err := control.CheckName("ID", n.ID); err != nil {
+		if err := check.Name("ID", n.ID); err != nil {
 			v.log.Warn("a node whose ID cannot be stored is left out", "error", err)
-		} else if v.index.Put(n) && len(v.inboxes)+len(v.suspects) > 0 {
+		} else if v.index.Put(n) && len(v.inboxes)+len(v.candidates) > 0 {
 			for _, name := range v.matcher.Match(n) {
-				if v.suspect(name, n.ID); !n.Offline {
-					v.deliver(name, n.ID)
+				v.addCandidate(name, n.ID)
+				if !n.Offline {
+					v.notify(name, n.ID)
 				}
 			}
 		}
@@ -112,13 +113,15 @@ func (v *inventory) apply(change backend.InventoryChange) {
 				v.index.Remove(id)
 			}
 		}
-		v.listed, v.failing = true, false
+		v.feed.Listed, v.feed.Failing = true, false
 	}
+	v.applyTerminations(change)
+	v.addresses.Store(nil)
 	v.wakeWaiting()
 }
 
 // applyGroups returns the names of the groups that changed.
-func (v *inventory) applyGroups(change backend.InventoryChange) map[string]bool {
+func (v *Inventory) applyGroups(change backend.InventoryChange) map[string]bool {
 	changed := map[string]bool{}
 	for _, g := range change.Groups {
 		if v.index.PutGroup(g) {
@@ -140,7 +143,7 @@ func (v *inventory) applyGroups(change backend.InventoryChange) map[string]bool 
 	return changed
 }
 
-func (v *inventory) wakeWaiting() {
+func (v *Inventory) wakeWaiting() {
 	for name := range v.waiting {
 		v.wake(name)
 	}
