@@ -40,7 +40,7 @@ func (c *caller) knowDesired(group string, low, high int) {
 
 func (c *caller) declareGroups() {
 	still := []fleet.Process{fleet.ProcessRebalance}
-	specs := []fleet.Spec{{Name: jobs, Max: 100, Suspended: still}, {Name: fixed, Min: 3, Max: 3, Suspended: still}}
+	specs := []fleet.Spec{{Name: jobs, Max: 100, Suspended: still}, {Name: fixed, Min: fixedSize, Max: fixedSize, Suspended: still}}
 	if c.broken {
 		specs = slices.Insert(specs, 0, fleet.Spec{Name: doomed, Min: 1, Max: 1})
 	}
@@ -49,7 +49,7 @@ func (c *caller) declareGroups() {
 			c.fail(6, "could not put %s: %v", spec.Name, err)
 		}
 	}
-	c.expect(6, func() string { return c.misfit(fixed, 3, 3) })
+	c.expect(6, func() string { return c.misfit(fixed, fixedSize, fixedSize) })
 }
 
 // runJobs launches instances, repeats their tokens, and gives most of them back.
@@ -69,7 +69,8 @@ func (c *caller) runJobs() {
 			_ = c.onGroup(jobs, "terminate "+m.id, func(ctx context.Context, g *fleet.Group) error {
 				return g.Terminate(ctx, m.id, fleet.TerminateOptions{Shrink: true})
 			})
-			if low--; !m.harmed && !m.denied {
+			low--
+			if !m.failed && !m.denied.ever() {
 				high--
 			}
 		} else {
@@ -90,14 +91,14 @@ func (c *caller) runJobs() {
 				return m.id + " was given back, and still runs"
 			}
 		}
-		// Whatever was harmed, denied or late was replaced, and a launch that fell short may have been undone.
+		// Whatever failed, was denied or was late was replaced, and a launch that fell short may have been undone.
 		sound := 0
 		for _, m := range c.all {
 			switch {
 			case m.group != jobs:
-			case m.harmed && m.denied: // It may have been replaced when it vanished, and again when it failed.
+			case m.failed && m.denied.ever(): // It may have been replaced when it vanished, and again when it failed.
 				sound--
-			case !m.harmed && !m.denied && !c.fellShort(m.token):
+			case !m.failed && !m.denied.ever() && !c.fellShort(m.token):
 				sound++
 			}
 		}

@@ -38,8 +38,12 @@ func (c *caller) declarePool() {
 }
 
 func (c *caller) editSetup() {
-	for c.idles(60, 200) {
-		c.putSetup()
+	for n := 0; c.idles(30, 100); n++ {
+		if c.oneIn(2) {
+			c.putSetup()
+		} else {
+			c.steerPool(n)
+		}
 	}
 	if !c.restored.IsZero() { // That brought back sessions which nobody holds.
 		c.sleep(c.ctx, 2*time.Minute)
@@ -53,6 +57,24 @@ func (c *caller) editSetup() {
 		})
 	}
 	c.expect(6, func() string { return c.misfit(pool, 1, 1) })
+}
+
+// steerPool does one of the things that end by themselves, or withdraws a wait.
+func (c *caller) steerPool(n int) {
+	choice, size := c.IntN(3), 1+c.IntN(3)
+	_ = c.onPool(fmt.Sprint("steer, way ", choice), func(ctx context.Context, p *fleet.Pool) error {
+		switch choice {
+		case 0:
+			return p.Expect(ctx, fleet.Expectation{Name: fmt.Sprint(n), Sessions: size, For: time.Minute})
+		case 1:
+			return p.OverrideBounds(ctx, fleet.Override{Min: size * slots, Max: 3 * slots, Until: time.Now().Add(2 * time.Minute)})
+		}
+		line, err := p.Line(ctx, "")
+		if err != nil || len(line.Items) == 0 {
+			return err
+		}
+		return p.WithdrawWait(ctx, line.Items[0].ID)
+	})
 }
 
 func (c *caller) onPool(what string, try func(context.Context, *fleet.Pool) error) error {
@@ -69,14 +91,17 @@ func (c *caller) onPool(what string, try func(context.Context, *fleet.Pool) erro
 func (c *caller) useSessions() {
 	for n := 0; c.idles(5, 30); n++ {
 		h := &holding{ttl: pick(c.dice, 0, sessionTTL)}
+		priority := c.IntN(3)
 		id, wait := fmt.Sprint(c.name, "-", n), c.oneIn(3)
 		if c.onPool("acquire "+id, func(ctx context.Context, p *fleet.Pool) (err error) {
-			h.Session, err = p.AcquireWith(ctx, id, fleet.AcquireOptions{TTL: h.ttl, Wait: wait})
+			h.Session, err = p.AcquireWith(ctx, id, fleet.AcquireOptions{TTL: h.ttl, Wait: wait, Priority: priority})
 			return err
 		}) != nil {
 			continue
 		}
-		h.span, h.fresh, c.sessions[id] = c.last, c.last.from, h
+		h.span, h.fresh = c.last, c.last.from
+		c.checkSlotIsFree(h)
+		c.sessions[id] = h
 		c.note("%s is on %s", id, h.Instance)
 		if !c.succeeded(setup, h.Instance) {
 			c.fail(5, "Apply acknowledged %s, where no command has succeeded", h.Instance)
@@ -87,7 +112,7 @@ func (c *caller) useSessions() {
 
 // hold renews a session for a while, and then ends it or leaves it to expire.
 func (c *caller) hold(h *holding) {
-	for range 1 + c.IntN(8) {
+	for range pick(c.dice, 1+c.IntN(8), 1+c.IntN(8), 30) {
 		if !c.idles(8, 16) {
 			break
 		}
@@ -100,13 +125,13 @@ func (c *caller) hold(h *holding) {
 			_, err := p.Renew(ctx, h.Session)
 			return err
 		}) != nil {
-			return
+			break // It is lost or has expired. A release settles which.
 		}
 		if tried.After(h.fresh) {
 			h.fresh = tried
 		}
 	}
-	if h.ttl > 0 && c.oneIn(4) {
+	if h.ttl > 0 && c.oneIn(3) {
 		return
 	}
 	delete(c.sessions, h.ID)

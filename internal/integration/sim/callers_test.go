@@ -66,7 +66,11 @@ func (s *sim) startCallers() {
 
 // idles waits from low to high seconds, and reports whether the storm goes on.
 func (c *caller) idles(low, high int) bool {
-	return c.sleep(c.ctx, c.seconds(low, high)/c.haste) && c.stormy
+	d := c.seconds(low, high) / c.haste
+	if c.besieged {
+		d *= siegeSlowness
+	}
+	return c.sleep(c.ctx, d) && c.stormy
 }
 
 // call repeats a call, on any replica, until it has a definite answer. One that
@@ -101,7 +105,7 @@ func definite(err error) bool {
 	if launch, ok := errors.AsType[*fleet.LaunchError](err); ok {
 		return !slices.Contains([]fleet.LaunchCode{fleet.CodeInProgress, fleet.CodeContention, fleet.CodeOutcomeUnknown}, launch.Code)
 	}
-	refusals := []error{fleetkit.ErrNotFound, fleetkit.ErrConflict, fleetkit.ErrInvalid, fleet.ErrBusy, backend.ErrNoCapacity}
+	refusals := []error{fleetkit.ErrNotFound, fleetkit.ErrConflict, fleetkit.ErrInvalid, fleet.ErrBusy, fleet.ErrWithdrawn, backend.ErrNoCapacity}
 	return err == nil || slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // weather is the state of the faults that the world does not keep itself.
@@ -22,8 +23,14 @@ type weather struct {
 	mishaps    []string
 	// lostResults is how many plain commands will end with their reply lost.
 	lostResults int
-	// A clock has jumped, and a listing has lagged.
-	jumped, lagged bool
+	// jumped means that a clock has been changed, last at jumpedAt.
+	jumped   bool
+	jumpedAt time.Time
+	// Listings lag by more than the provider admits to until lagEnds.
+	lagEnds time.Time
+
+	// denialReported means that a manager has said that the provider denies it access.
+	denialReported bool
 
 	backedUp, restored time.Time
 	restores           []func()
@@ -79,8 +86,9 @@ var faults = []fault{
 		s.inject("throttle", op, memory.Throttle(op).For(s.seconds(5, 60)))
 	}},
 	{"stale listing", func(s *sim) {
-		s.lagged = true
-		s.inject("lag", memory.OpList, memory.LateListing(s.seconds(15, 60)).For(s.seconds(10, 90)))
+		d := s.seconds(10, 90)
+		s.lagEnds = times.Latest(s.lagEnds, time.Now().Add(d))
+		s.inject("lag", memory.OpList, memory.LateListing(s.seconds(15, 60)).For(d))
 	}},
 	{"empty listing", func(s *sim) {
 		op := pick(s.dice, memory.OpList, memory.OpList, memory.OpInventory)
@@ -90,7 +98,7 @@ var faults = []fault{
 		op := pick(s.dice, memory.OpList, memory.OpList, memory.OpInventory)
 		s.inject("cut short", op, memory.PartialListing(op, s.IntN(4)+1).For(s.seconds(5, 60)))
 	}},
-	{"hidden instance", (*sim).hideAnInstance},
+	{"hidden instance", func(s *sim) { s.hideAnInstance(s.seconds(20, 180)) }},
 	{"absent metrics", func(s *sim) {
 		s.inject("fail", memory.OpSamples, memory.Fail(memory.OpSamples, errProvider).For(s.seconds(120, 280)))
 	}},
@@ -116,10 +124,14 @@ func (s *sim) strike() {
 	}
 }
 
-// heal ends the storm. Clocks stay wrong, and late requests still land.
+// heal ends the faults. Clocks stay wrong, and late requests still land.
 func (s *sim) heal() {
 	s.note("the faults stop")
-	s.stormy, s.outageEnds, s.mishaps, s.lostResults = false, time.Time{}, nil, 0
+	s.outageEnds, s.lagEnds, s.mishaps, s.lostResults = time.Time{}, time.Time{}, nil, 0
+	for _, m := range s.all {
+		m.impaired.end()
+		m.hiddenUntil = time.Time{}
+	}
 	s.stirs("change of", "weather")
 	s.world.Heal()
 	s.reviveNodes()
@@ -150,9 +162,8 @@ func (s *sim) lightFuse(befall func(*process, string)) {
 // jumpClock sets one host's clock wrong by a multiple of ten minutes. A manager
 // that is stepped by Reconcile takes a jump forward of up to five for a late call.
 func (s *sim) jumpClock() {
-	if s.undeclared == 0 {
-		h := pick(s.dice, s.hosts...)
-		h.jump, s.jumped = time.Duration(s.IntN(5)-2)*10*time.Minute, true
+	if h, jump := pick(s.dice, s.hosts...), time.Duration(s.IntN(5)-2)*10*time.Minute; s.undeclared == 0 && jump != h.jump {
+		h.jump, s.jumped, s.jumpedAt = jump, true, time.Now()
 		s.note("FAULT the clock of %s is off by %v", h.name, h.jump)
 	}
 }
@@ -175,8 +186,8 @@ func (s *sim) backUpOrRestore() {
 		s.note("FAULT the backup is restored")
 		s.restored = time.Now()
 		for _, m := range s.all {
-			if m.group == fixed && m.denied {
-				s.owed++ // The backup may hold it as lost, and then it turns up once more.
+			if m.group == fixed && m.denied.ever() {
+				s.returned++ // The backup may hold it as lost, and then it turns up once more.
 			}
 		}
 		for _, restore := range s.restores {

@@ -50,16 +50,19 @@ type holding struct {
 	ttl time.Duration
 	// fresh is the last time from which it is owed a whole TTL.
 	fresh time.Time
+	// lost means that the store has given it up with its instance. Its holder is
+	// still at work there.
+	lost bool
+	// overdue is for how long a manager has been able to expire it.
+	overdue time.Duration
 }
 
 func (h *holding) lapsed() bool { return h.ttl > 0 && time.Since(h.fresh) >= h.ttl }
 
-// inUse returns a session that an instance serves, if there is one. A provider
-// that denies an instance looks just like one that has lost it, so that ends
-// its sessions.
+// inUse returns a session whose holder is at work on an instance, if there is one.
 func (s *sim) inUse(m *machine) string {
 	for _, id := range slices.Sorted(maps.Keys(s.sessions)) {
-		if h := s.sessions[id]; h.Instance == m.id && s.stands(h.span) && !h.lapsed() && !m.denied {
+		if h := s.sessions[id]; h.Instance == m.id && s.stands(h.span) && !h.lapsed() && !s.down(m) {
 			return id
 		}
 	}
@@ -80,21 +83,52 @@ func (s *sim) checkSessions() {
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.sessions)) {
 		h := s.sessions[id]
+		if h.lost {
+			continue
+		}
 		stored, err := handle.Session(s.ctx, id)
 		if err == nil && stored.Generation == h.Generation && stored.Instance == h.Instance && stored.Slot == h.Slot {
 			if unreachable && s.stands(h.span) {
 				h.fresh = time.Now()
 			}
+			s.checkExpiry(h)
+			continue
+		}
+		m := s.machine(h.Instance)
+		if m.denied.holds(evidenceLife) && !s.down(m) && s.stands(h.span) && !h.lapsed() {
+			h.lost = true
 			continue
 		}
 		delete(s.sessions, id)
-		switch m := s.machine(h.Instance); {
-		case !s.stands(h.span) || h.lapsed() || m.harmed || m.denied:
+		switch {
+		case !s.stands(h.span) || h.lapsed() || s.down(m) || m.wronglyReported():
 		case m.condemned && !s.restored.IsZero(): // The restored store thought it alive.
 		case h.ttl > 0:
 			s.fail(4, "session %s ended %v into a period of %v", id, time.Since(h.fresh), h.ttl)
 		default:
 			s.fail(5, "session %s on %s is gone", id, h.Instance)
+		}
+	}
+}
+
+// checkExpiry requires that restarts do not keep an abandoned session for ever.
+// It counts only time in which the one process of an exclusive store was at work.
+func (s *sim) checkExpiry(h *holding) {
+	if p := s.hosts[0].process; !h.lapsed() || s.machine(h.Instance).denied.ever() || s.jumped || !s.restored.IsZero() {
+		h.overdue = 0
+	} else if !s.shared && p != nil && p.resumed == nil && p.work.Err() == nil && !p.cutOff {
+		h.overdue += min(s.lastStep, h.ttl/4)
+	}
+	if h.overdue > 3*h.ttl {
+		s.fail(4, "session %s, of a period of %v, has had %v of grace", h.ID, h.ttl, h.overdue)
+	}
+}
+
+// checkSlotIsFree judges a session that has just been given a slot.
+func (s *sim) checkSlotIsFree(h *holding) {
+	for _, id := range slices.Sorted(maps.Keys(s.sessions)) {
+		if other := s.sessions[id]; other.Instance == h.Instance && other.Slot == h.Slot && s.stands(other.span) && s.stands(h.span) && !other.lapsed() && !h.lapsed() {
+			s.fail(3, "session %s is given the slot on %s where %s is at work", h.ID, h.Instance, id)
 		}
 	}
 }

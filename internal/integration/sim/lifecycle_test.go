@@ -29,10 +29,13 @@ func (s *sim) shutDown(p *process, where string) {
 	}
 	s.note("FAULT %s is shut down %s", p.name, where)
 	p.stop()
+	if s.running {
+		return
+	}
 	s.world.Go(s.ctx, func(ctx context.Context) {
 		for s.sleep(within(p.life, ctx), time.Second) && p.executing > 0 {
 		}
-		for _, run := range []func(context.Context) error{p.scaler.Run, p.rollouts.Run, p.setup.Run, p.fleet.Run} {
+		for _, run := range p.runs() {
 			if p.dead() {
 				return
 			}
@@ -45,6 +48,27 @@ func (s *sim) shutDown(p *process, where string) {
 			s.bury(p)
 		}
 	})
+}
+
+func (p *process) runs() []func(context.Context) error {
+	return []func(context.Context) error{p.scaler.Run, p.rollouts.Run, p.setup.Run, p.fleet.Run}
+}
+
+// run calls each manager's Run, and ends the process when all have returned.
+func (p *process) run() {
+	s, left := p.sim, len(p.runs())
+	for _, run := range p.runs() {
+		s.world.Go(s.ctx, func(ctx context.Context) {
+			if err := run(within(p.work, ctx)); err != nil {
+				s.fail(6, "%s could not run: %v", p.name, err)
+			}
+			left--
+			if left == 0 && !p.dead() {
+				s.note("%s exits", p.name)
+				s.bury(p)
+			}
+		})
+	}
 }
 
 func (s *sim) bury(p *process) {
@@ -68,6 +92,9 @@ func (s *sim) tend(h *host) {
 	case p == nil && (!s.stormy || !now.Before(h.upAt)):
 		h.process = s.newProcess(h, false)
 		s.note("%s starts", h.process.name)
+		if s.running {
+			h.process.run()
+		}
 	case p != nil && p.resumed != nil && (!s.stormy || !now.Before(p.resumeAt)):
 		s.note("%s resumes", p.name)
 		close(p.resumed)

@@ -1,8 +1,6 @@
 package sim_test
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +8,7 @@ import (
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // The groups.
@@ -23,6 +22,7 @@ const (
 
 const (
 	tagLaunch = "fleetkit-launch"
+	fixedSize = 5
 	// absence is how long the provider must deny an instance for it to be given up.
 	absence = time.Minute
 )
@@ -37,10 +37,12 @@ type machines struct {
 	unfilled map[string]int
 	// tokenSent holds when each launch was first sent.
 	tokenSent map[string]time.Time
-	// owed counts the instances of the fixed group that were denied and came
+	// returned counts the instances of the fixed group that were denied and came
 	// back. Each had been replaced, so each lets one go.
-	owed     int
-	inBackup database
+	returned int
+	// replacedSick counts those that were removed for being impaired.
+	replacedSick int
+	inBackup     database
 }
 
 type machine struct {
@@ -48,22 +50,52 @@ type machine struct {
 	seen             time.Time
 	started          time.Time // when it was last started from the warm pool
 	foreign          bool
-	// harmed means that a fault befell it, and asked that a caller gave it up.
-	harmed, asked bool
+	// ran means that it has been seen running, and asked that a caller gave it up.
+	ran, asked bool
+	// leaving means that the store holds a decision to remove it.
+	leaving bool
+	// These are the faults that can excuse its removal, each while it lasts.
+	impaired, lateToBoot period
+	misreported          time.Time
+	// failed means that a fault ever befell it. That excuses nothing, but each
+	// such instance may have cost a launch.
+	failed bool
 	// condemned means that a manager has asked the provider to terminate it.
 	condemned bool
 	// found means that a search for its launch showed it.
 	found bool
 	// missed is when look-ups by ID began to leave it out, and is zero while they
-	// show it. If that went on, it is denied: its provider says that it is gone.
+	// show it. While that goes on too long it is denied: its provider says that it is gone.
 	missed   time.Time
-	denied   bool
+	denied   period
 	reported bool
 	// protected is the span of the call that protected it, if none has undone that.
 	protected span
 	// hiddenUntil is when listings show it again.
 	hiddenUntil time.Time
 }
+
+// period is when something held. The zero value is never.
+type period struct{ from, to time.Time }
+
+func (p *period) begin() {
+	if !p.holds(0) {
+		*p = period{from: time.Now()}
+	}
+}
+
+func (p *period) end() {
+	if p.holds(0) {
+		p.to = time.Now()
+	}
+}
+
+// holds reports whether it holds now, or ended less than a margin ago.
+func (p period) holds(margin time.Duration) bool {
+	return p.ever() && (p.to.IsZero() || time.Since(p.to) < margin)
+}
+
+func (p period) ever() bool { return !p.from.IsZero() }
 
 // setUpMachines launches instances that look like ours but are another store's.
 func (s *sim) setUpMachines() {
@@ -93,10 +125,42 @@ func (s *sim) machine(id string) *machine {
 // takeCensus finds the new instances, and those that are not going to boot.
 func (s *sim) takeCensus() {
 	for _, in := range s.world.Compute.Instances() {
-		if m := s.machine(in.ID); in.State == backend.Booting && time.Since(m.seen) > bootTime && m.group != web {
-			m.harmed = true
+		switch m := s.machine(in.ID); {
+		case in.State == backend.Booting && time.Since(times.Latest(m.seen, m.started)) > bootTime:
+			m.lateToBoot.begin()
+			m.failed = true
+		case in.State == backend.Running:
+			m.lateToBoot.end()
+			m.ran = true
+		case in.State == backend.Stopped && m.group != web:
+			m.ran, m.failed = true, true
 		}
 	}
+}
+
+// down reports whether an instance has really stopped or ended.
+func (s *sim) down(m *machine) bool {
+	in, _ := s.world.Compute.Instance(m.id)
+	return in.State != backend.Running && in.State != backend.Booting
+}
+
+// anInstance picks one that exists, and as often as not one that is in use.
+func (s *sim) anInstance() *machine {
+	var live, busy []*machine
+	for _, in := range s.world.Compute.Instances() {
+		m := s.machine(in.ID)
+		live = append(live, m)
+		if s.inUse(m) != "" {
+			busy = append(busy, m)
+		}
+	}
+	if len(live) == 0 {
+		return s.all[0]
+	}
+	if len(busy) > 0 && s.oneIn(2) {
+		return pick(s.dice, busy...)
+	}
+	return pick(s.dice, live...)
 }
 
 // stray reports whether an instance turned up after its launch was given up.
@@ -113,59 +177,40 @@ func (s *sim) unrecorded(m *machine) bool {
 }
 
 func (s *sim) harmAnInstance() {
-	live := s.world.Compute.Instances()
-	if len(live) == 0 {
+	m, c := s.anInstance(), s.world.Compute
+	if m.foreign {
 		return
 	}
-	id, c := pick(s.dice, live...).ID, s.world.Compute
-	how := pick(s.dice, "dies", "dies", "powers off", "is impaired", "is reclaimed")
-	s.note("FAULT %s %s", id, how)
-	s.machine(id).harmed = true
+	how := pick(s.dice, "dies", "dies", "powers off", "is impaired", "is impaired", "is reclaimed")
+	s.note("FAULT %s %s", m.id, how)
+	m.failed = true
 	map[string]func(...string){
-		"dies": c.Kill, "powers off": c.PowerOff, "is impaired": c.Impair,
+		"dies": c.Kill, "powers off": c.PowerOff, "is impaired": func(...string) { s.impair(m) },
 		"is reclaimed": func(ids ...string) { c.Reclaim(30*time.Second, ids...) },
-	}[how](id)
+	}[how](m.id)
+}
+
+func (s *sim) impair(m *machine) {
+	s.world.Compute.Impair(m.id)
+	m.impaired.begin()
+	m.failed = true
 }
 
 // hideAnInstance has every listing leave out one instance, which runs on.
-func (s *sim) hideAnInstance() {
-	if live := s.world.Compute.Instances(); len(live) > 0 {
-		m, d := s.machine(pick(s.dice, live...).ID), s.seconds(20, 180)
-		s.note("FAULT %s is unlisted for %v", m.id, d)
-		m.hiddenUntil = time.Now().Add(d)
-	}
+func (s *sim) hideAnInstance(d time.Duration) {
+	m := s.anInstance()
+	s.note("FAULT %s is unlisted for %v", m.id, d)
+	m.hiddenUntil = time.Now().Add(d)
 }
 
 func (s *sim) loseZone(zone string) {
 	s.note("FAULT zone %s is lost", zone)
 	for _, in := range s.world.Compute.Instances() {
 		if in.Zone == zone {
-			s.machine(in.ID).harmed = true
+			s.machine(in.ID).failed = true
 		}
 	}
 	s.world.Compute.LoseZone(zone)
-}
-
-// checkRemoval judges a request to terminate or stop an instance.
-func (s *sim) checkRemoval(verb string, m *machine) {
-	s.takeCensus() // the last may be from before this instance was late to boot
-	switch {
-	case m.foreign:
-		s.fail(3, "%s %s, which is not ours", verb, m.id)
-	case m.condemned:
-	case s.unrecorded(m):
-		s.fail(3, "%s %s, which the restored store does not know", verb, m.id)
-	case m.harmed || m.asked || s.stray(m):
-	case s.inUse(m) != "":
-		s.fail(3, "%s %s, which serves session %s", verb, m.id, s.inUse(m))
-	case s.stands(m.protected):
-		s.fail(3, "%s %s, which is protected", verb, m.id)
-	case m.group != fixed:
-	case s.owed == 0:
-		s.fail(4, "%s %s, with nothing against it but bad listings, if that", verb, m.id)
-	default:
-		s.owed--
-	}
 }
 
 // noteLookup follows which instances the provider denies.
@@ -175,106 +220,11 @@ func (s *sim) noteLookup(ids []string, found []backend.Instance) {
 		switch {
 		case slices.ContainsFunc(found, func(in backend.Instance) bool { return in.ID == id }):
 			m.missed = time.Time{}
+			m.denied.end()
 		case m.missed.IsZero():
 			m.missed = time.Now()
-		case time.Since(m.missed) >= absence-maxSkew || s.jumped:
-			m.denied = true
+		case time.Since(m.missed) >= absence-maxSkew || s.jumpedAt.After(m.missed):
+			m.denied.begin()
 		}
 	}
-}
-
-// compute is one process's way to the provider.
-type compute struct{ p *process }
-
-func (c compute) Traits() backend.Traits { return c.p.sim.world.Compute.Traits() }
-
-func (c compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
-	s, group := c.p.sim, req.Tags[fleet.TagGroup]
-	if _, ok := s.tokenSent[req.Token]; !ok {
-		s.tokenSent[req.Token], s.unfilled[req.Token] = time.Now(), req.Capacity
-	}
-	return reach(ctx, c.p, "launch", func() (backend.LaunchResult, error) {
-		if !s.main.stored("fleet/"+group, req.Token) {
-			s.fail(1, "%s launches for %s with token %s, which was never stored", c.p.name, group, req.Token)
-		}
-		if group == doomed {
-			return backend.LaunchResult{}, fmt.Errorf("no such image: %w", backend.ErrPermanent)
-		}
-		s.stirs("launch for", group)
-		result, err := s.world.Compute.Launch(ctx, req)
-		var ids []string
-		for _, in := range result.Instances {
-			ids = append(ids, s.machine(in.ID).id)
-		}
-		s.note("%s launches %d for %s with token %.6s: %v, %v", c.p.name, req.Capacity, group, req.Token, ids, err)
-		return result, err
-	})
-}
-
-func (c compute) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
-	s := c.p.sim
-	return reach(ctx, c.p, "list", func() ([]backend.Instance, error) {
-		found, err := s.world.Compute.List(ctx, filter)
-		if err != nil {
-			return nil, err
-		}
-		found = slices.DeleteFunc(found, func(in backend.Instance) bool { return s.stormy && time.Now().Before(s.machine(in.ID).hiddenUntil) })
-		if token := filter.Tags[tagLaunch]; token != "" {
-			s.note("%s searches for token %.6s, and finds %d", c.p.name, token, len(found))
-			s.searched[token] = true
-			for _, in := range found {
-				s.machine(in.ID).found = true
-			}
-		}
-		for _, in := range found {
-			if in.State == backend.Stopped && s.lagged {
-				// A listing that lags by more than the provider admits to, and shows a
-				// started instance as stopped, is false evidence and not missing evidence.
-				s.machine(in.ID).harmed = true
-			}
-			if m := s.machine(in.ID); m.group == fixed && m.denied && !m.missed.IsZero() && slices.Contains(filter.IDs, m.id) {
-				s.owed++
-			}
-		}
-		s.noteLookup(filter.IDs, found)
-		return found, nil
-	})
-}
-
-func (c compute) order(ctx context.Context, verb string, ids []string, call func(context.Context, []string) error) error {
-	s := c.p.sim
-	return c.p.do(ctx, verb, func() error {
-		s.note("%s: %s %v", c.p.name, verb, ids)
-		for _, id := range ids {
-			m := s.machine(id)
-			if verb == "start" {
-				m.started = time.Now()
-			} else {
-				s.checkRemoval(c.p.name+" asks to "+verb, m)
-			}
-			m.condemned = m.condemned || verb == "terminate"
-			s.stirs("call to "+verb, id)
-		}
-		return call(ctx, ids)
-	})
-}
-
-func (c compute) Terminate(ctx context.Context, ids []string) error {
-	return c.order(ctx, "terminate", ids, c.p.sim.world.Compute.Terminate)
-}
-
-func (c compute) Stop(ctx context.Context, ids []string) error {
-	return c.order(ctx, "stop", ids, c.p.sim.world.Compute.Stop)
-}
-
-func (c compute) Start(ctx context.Context, ids []string) error {
-	return c.order(ctx, "start", ids, c.p.sim.world.Compute.Start)
-}
-
-func (c compute) Impaired(ctx context.Context, ids []string) ([]string, error) {
-	return reach(ctx, c.p, "impaired", func() ([]string, error) { return c.p.sim.world.Compute.Impaired(ctx, ids) })
-}
-
-func (c compute) Interruptions(ctx context.Context) ([]backend.Interruption, error) {
-	return reach(ctx, c.p, "interruptions", func() ([]backend.Interruption, error) { return c.p.sim.world.Compute.Interruptions(ctx) })
 }

@@ -26,6 +26,10 @@ type plan struct {
 	// faults names those that may strike, and chance is that of one in each step.
 	faults []string
 	chance float64
+	// siege is for how long two faults last after the storm, if at all.
+	siege time.Duration
+	// running has each manager's Run do the work, in place of Reconcile.
+	running bool
 	// crashAt, if not zero, is the point at which a replica crashes.
 	crashAt int
 }
@@ -41,6 +45,12 @@ func randomPlan(seed uint64) plan {
 	}
 	if p.shared {
 		p.replicas = pick(r, 1, 2, 2, 3)
+	}
+	switch r.IntN(60) {
+	case 0, 1:
+		p.siege = pick(r, time.Hour, time.Hour, 3*time.Hour)
+	case 2:
+		p.running = true
 	}
 	share := pick(r, 2, 3, 6)
 	for _, f := range faults {

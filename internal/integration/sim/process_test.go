@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -167,6 +168,9 @@ func (s *sim) readEvents() {
 		for i, events := range p.events {
 			for _, e := range events {
 				s.note("%s says of %s: %s", p.name, e.Name, e.Message)
+				if stalled, ok := e.Detail.(fleetkit.Stalled); ok && strings.Contains(stalled.Err.Error(), errDenied.Error()) {
+					s.denialReported = true
+				}
 				if unknown, ok := e.Detail.(fleetkit.UnknownInstances); ok {
 					for _, id := range unknown.IDs {
 						s.machine(id).reported = true

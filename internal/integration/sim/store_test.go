@@ -56,6 +56,7 @@ func (s *sim) commit(db *database, who, partition string, at backend.Revision, c
 		db.written[partition] = append(db.written[partition], c.Records...)
 		s.note("%s commits %s #%d, %d records", who, partition, at.Seq+1, len(c.Records))
 		s.commits[partition]++
+		s.checkDecisions(who, partition, c.Records)
 		s.stirs("write to", partition)
 	}
 	return landed

@@ -38,7 +38,10 @@ type sim struct {
 	began time.Time
 	// stormy is true until the faults stop.
 	stormy bool
-	rounds int
+	// besieged is true while faults that last are in force.
+	besieged bool
+	rounds   int
+	lastStep time.Duration
 
 	// main holds the fleet, the scaler and the pool's association. A manager
 	// has one executor and one inventory, so the other associations have a
@@ -69,6 +72,7 @@ func simulate(t *testing.T, p plan) (s *sim) {
 			s = newSim(t, p)
 			defer s.close()
 			s.runStorm()
+			s.runSiege()
 			s.runCalm()
 		})
 	})
@@ -106,6 +110,7 @@ func (s *sim) runCalm() {
 	if s.failure != "" {
 		return
 	}
+	s.stormy = false
 	s.heal()
 	for end := time.Now().Add(calmLimit); s.failure == ""; {
 		// Steps lengthen as less happens.
@@ -137,12 +142,13 @@ func (s *sim) runCalm() {
 func (s *sim) step(d time.Duration) {
 	var running []memory.Manager
 	for _, h := range s.hosts {
-		if s.tend(h); h.process != nil && h.process.resumed == nil {
+		s.tend(h)
+		if h.process != nil && h.process.resumed == nil && !s.running {
 			running = append(running, h.process.managers()...)
 		}
 	}
 	s.rounds = 0
-	if s.stormy { // After the calm's long steps, one that went out of turn would find the others dead.
+	if s.stormy && !s.besieged { // After long steps, one that went out of turn would find the others dead.
 		s.Shuffle(len(running), func(i, j int) { running[i], running[j] = running[j], running[i] })
 	}
 	began := time.Now()
@@ -155,7 +161,12 @@ func (s *sim) step(d time.Duration) {
 	s.checkCommands()
 	s.checkSessions()
 	s.checkFacts(false)
-	time.Sleep(d)
+	s.lastStep = d
+	if s.running {
+		_ = s.world.Advance(s.ctx, d) // The next Settle reports what does not settle.
+	} else {
+		time.Sleep(d)
+	}
 	synctest.Wait()
 }
 
