@@ -34,7 +34,11 @@ func mayImport(from, to string) bool {
 		return base || top(to) == top(from)
 	case from == "awsdoc":
 		return base || slices.Contains(managers, to)
-	case top(from) == "examples", strings.HasPrefix(from, "internal/integration"):
+	case top(from) == "admin": // It has only what a host has.
+		return top(to) == "admin" || leaf || to == "target" || to == "backend" || slices.Contains(managers, to)
+	case top(from) == "examples": // Users copy them.
+		return top(to) == "examples" || !strings.Contains(to, "internal")
+	case strings.HasPrefix(from, "internal/integration"):
 		return true
 	default: // internal, and any new package until it is given a place
 		return top(from) == "internal" && base
