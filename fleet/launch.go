@@ -53,6 +53,9 @@ type caller struct {
 	call   plan.Call
 	send   *plan.Launch
 	result LaunchResult
+	// identity is the group's provider, and grant its entry in its budget.
+	identity string
+	grant    plan.Entry
 }
 
 type callKey struct{ group, token string }
@@ -79,10 +82,14 @@ func (c *caller) run(ctx context.Context) error {
 			m.runner.Wake(c.name)
 		}
 	}()
-	if err := m.fetchOffers(ctx, c.name); err != nil {
+	if err := c.prepare(ctx); err != nil {
 		return err
 	}
-	if err := c.advance(ctx, true, func(s *plan.Step) error { return s.OpenCall(c.req) }); err != nil {
+	if err := c.advance(ctx, true, func(s *plan.Step) error {
+		s.StoreIdentity(m.provider.lastIdentity(), false)
+		s.AcceptGrant(c.grant)
+		return s.OpenCall(c.req)
+	}); err != nil {
 		return err
 	}
 	c.begun = true
@@ -94,7 +101,7 @@ func (c *caller) run(ctx context.Context) error {
 			continue
 		}
 		token := c.send.Request.Token
-		result, failure := m.provider.launch(ctx, c.send.Request)
+		result, failure := m.provider.launch(ctx, c.identity, c.send.Request)
 		if failure != nil && c.send.Sends > 1 {
 			unanswered++
 		}
@@ -116,17 +123,41 @@ func (c *caller) run(ctx context.Context) error {
 	return nil
 }
 
+// prepare gets what opening the call needs from the provider and the budget.
+func (c *caller) prepare(ctx context.Context) error {
+	var known, budgeted bool
+	if err := c.m.runner.Peek(ctx, c.name, func(g *model) error {
+		known, budgeted = g.index.Head.Provider != "", g.index.Rules != nil && g.index.Rules.Budget.Name != ""
+		return nil
+	}); err != nil {
+		return err
+	}
+	if known || c.m.provider.lastIdentity() == "" {
+		_, _ = c.m.provider.identify(ctx) // The launch fails if it needs an identity and there is none.
+	}
+	if err := c.m.fetchOffers(ctx, c.name); err != nil || !budgeted {
+		return err
+	}
+	return c.reserveBudget(ctx)
+}
+
 // advance makes a change, and in the same commit claims whatever is to be sent
 // next. The change is kept even if nothing can be.
 func (c *caller) advance(ctx context.Context, claim bool, change func(*plan.Step) error) error {
 	var refusal error
 	err := c.m.runner.Update(ctx, c.name, func(g *model, tx *state.Tx) error {
 		return g.change(tx, func(s *plan.Step) error {
-			s.Throttled = c.m.provider.gates[launching].closed(s.Now)
+			held := cmp.Or(c.m.runner.Unconfirmed(), g.checkIdentity())
+			if held != nil && !c.begun {
+				return held
+			}
+			s.Throttled = held != nil || c.m.provider.throttles[launching].paused(s.Now)
 			if err := change(s); err != nil {
 				return err
 			}
-			if c.call, _ = s.Calls.Get(c.req.Token); claim || c.call.Token == "" {
+			c.identity = s.Head.Provider
+			c.call, _ = s.Calls.Get(c.req.Token)
+			if claim || c.call.Token == "" {
 				c.call, c.send, refusal = s.ClaimCall(c.req.Token, c.m.sending)
 			}
 			c.result = g.launchResult(&c.call)
@@ -176,7 +207,8 @@ func (c *caller) classify(err error) LaunchCode {
 		return CodeTokenMismatch
 	case errors.Is(err, errors.ErrUnsupported):
 		return CodeUnsupported
-	case errors.Is(err, fleetkit.ErrInvalid), errors.Is(err, fleetkit.ErrNotFound):
+	case errors.Is(err, fleetkit.ErrInvalid), errors.Is(err, fleetkit.ErrNotFound),
+		errors.Is(err, fleetkit.ErrUnconfirmed), errors.Is(err, ErrWrongProvider):
 		return CodeInvalid
 	default:
 		return CodeOutcomeUnknown

@@ -12,7 +12,7 @@ func (g *model) step(now time.Time, j plan.Journal) *plan.Step {
 	return &plan.Step{
 		Env: plan.Env{
 			Now: now, Random: m.runner.Env, Traits: m.provider.traits, Offers: g.freshOffers(now),
-			Store: m.runner.StoreID(), Exclusive: m.config.Store.Exclusive(),
+			Store: m.runner.StoreID(), Exclusive: m.config.Store.Exclusive(), QuotaLevel: int(m.quota.level.Load()),
 		},
 		Records: g.records, Journal: j, Index: g.index,
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 // LaunchRequest asks [Group.Launch] for capacity now.
@@ -39,10 +40,10 @@ var tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_/-]{0,64}$`)
 // whatever the group.
 func (r LaunchRequest) Validate() error {
 	return cmp.Or(
-		within("Capacity", r.Capacity, 1, maxSize),
-		ensure(tokenPattern.MatchString(r.Token), "Token", "must be 1 to 64 of A-Z, a-z, 0-9, _, / and -"),
+		check.Range("Capacity", r.Capacity, 1, maxSize),
+		check.That(tokenPattern.MatchString(r.Token), "Token", "must be 1 to 64 of A-Z, a-z, 0-9, _, / and -"),
 		checkNames("FallbackZones", r.FallbackZones, maxPlaces),
-		ensure(!r.AllOrNothing || !r.RetryInBackground, "AllOrNothing", "cannot be used with RetryInBackground"),
+		check.That(!r.AllOrNothing || !r.RetryInBackground, "AllOrNothing", "cannot be used with RetryInBackground"),
 	)
 }
 
@@ -106,7 +107,8 @@ type LaunchCode string
 const (
 	// CodeInvalid is a request that the group cannot take as it stands. The
 	// cause is a [fleetkit.FieldError] that names a field of the request or spec,
-	// or [fleetkit.ErrNotFound] if the group is gone.
+	// [fleetkit.ErrNotFound] if the group is gone, [fleetkit.ErrUnconfirmed] or
+	// [ErrWrongProvider].
 	CodeInvalid LaunchCode = "ValidationError"
 	// CodeUnsupported is a group with a warm pool. It wraps [errors.ErrUnsupported].
 	CodeUnsupported LaunchCode = "UnsupportedOperation"

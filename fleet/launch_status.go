@@ -1,46 +1,102 @@
 package fleet
 
 import (
+	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 )
 
 // LaunchStatus is the part of a [Status] that says what keeps a group from
 // launching.
 type LaunchStatus struct {
+	// Obstacle sums up the other fields and the budget for an operator, as a
+	// pool's refusals do. It is empty if nothing is in the way.
+	Obstacle string
+	// NextAttempt is when a launch that failed may next be tried. It is zero if
+	// none is paused.
+	NextAttempt time.Time
 	// Problems lists the work that keeps failing, such as a call to the provider.
 	Problems []fleetkit.Problem
 	// Backoffs says what launches are avoiding, and why.
 	Backoffs []Backoff
 	// Probing reports that instances keep failing wherever the group can launch,
 	// so that it launches only trials until one succeeds.
-	Probing bool
+	Probing      bool
+	DrainedZones []DrainedZone
 }
 
-// Backoff is a pause in launching one type in one zone and market.
+// Backoff is one type in one zone and market that launches are avoiding.
 type Backoff struct {
 	Zone   string
 	Market backend.Market
 	Type   string
+	// Until is the end of its pause, or zero if a trial may be launched now.
 	Until  time.Time
 	Reason string
+	// Failing reports that its instances keep failing, so that it gets one trial
+	// at a time. Otherwise it is only paused.
+	Failing bool
+}
+
+// RetryLaunches forgets the group's failed launches, so that it launches whatever
+// it lacks now. Call it when their cause has been put right.
+func (g *Group) RetryLaunches(ctx context.Context) error {
+	return g.updateLive(ctx, func(s *plan.Step) error {
+		s.RetryLaunches()
+		return nil
+	})
 }
 
 // launchStatus fills the fields of a status that are about launching.
 func (g *model) launchStatus(status *Status) {
 	x := g.index
-	status.Probing = x.Head.Probing()
+	status.LaunchStatus = LaunchStatus{Obstacle: g.obstacle(), Problems: g.problems(), Probing: g.step(g.manager.runner.Now(), nil).Probing()}
+	_, status.NextAttempt = x.Obstacle()
 	for _, b := range x.Avoided() {
-		status.Backoffs = append(status.Backoffs, Backoff{b.Zone, b.Market, b.Type, b.Timer.At, b.Reason})
+		backoff := Backoff{Zone: b.Zone, Market: b.Market, Type: b.Type, Reason: b.Reason, Failing: b.Failing}
+		if b.Waiting {
+			backoff.Until = b.Timer.At
+		}
+		status.Backoffs = append(status.Backoffs, backoff)
+	}
+	for _, d := range x.Head.Drains {
+		status.DrainedZones = append(status.DrainedZones, DrainedZone(d))
 	}
 }
 
+func (g *model) problems() []fleetkit.Problem { return g.manager.runner.Problems(g.name) }
+
 // obstacle says why the group may not be growing, or is empty.
 func (g *model) obstacle() string {
-	if reason := g.index.Obstacle(); reason != "" {
-		return "launches are failing: " + reason
+	var causes []string
+	for _, p := range g.problems() {
+		if !strings.HasPrefix(p.Source, backoffSource) {
+			causes = append(causes, p.Message)
+		}
 	}
-	return ""
+	x := g.index
+	if reason, next := x.Obstacle(); reason != "" {
+		causes = append(causes, "launches are failing: "+reason)
+		if !next.IsZero() {
+			causes = append(causes, "the next attempt is at "+next.Format(time.RFC3339))
+		}
+	}
+	if x.Rules == nil {
+		return strings.Join(causes, "; ")
+	}
+	if entitled, limited := x.BudgetLimit(); limited {
+		causes = append(causes, fmt.Sprintf("budget %q is used up, and the group's part of it is %d", x.Rules.Budget.Name, entitled))
+	}
+	if x.AllDrained() {
+		causes = append(causes, "every zone is drained")
+	}
+	if !x.Head.Allows(plan.ProcessLaunch) {
+		causes = append(causes, "launching is suspended")
+	}
+	return strings.Join(causes, "; ")
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // ErrBusy refuses to remove an instance that has sessions or is protected.
@@ -27,6 +29,9 @@ type Manager struct {
 	runner   *control.Runner[model]
 	provider *provider
 	surveyor *surveyor
+	lookups  *lookupBatcher
+	watch    *instanceWatch
+	quota    quotaUse
 	watchers watchers
 
 	// process tells this manager's stored claims on launches from any other's.
@@ -46,28 +51,35 @@ var (
 // New checks the configuration and returns a manager. It starts nothing.
 func New(config Config) (*Manager, error) {
 	if err := cmp.Or(
-		ensure(config.Compute != nil, "Compute", "is required"),
-		notNegative("PollInterval", config.PollInterval),
+		check.That(config.Compute != nil, "Compute", "is required"),
+		check.That(config.PollInterval >= 0, "PollInterval", "must not be negative"),
 	); err != nil {
 		return nil, err
 	}
 	config.PollInterval = cmp.Or(config.PollInterval, 15*time.Second)
 	config.Hooks, config.TerminationFuncs = maps.Clone(config.Hooks), maps.Clone(config.TerminationFuncs)
-	m := &Manager{config: config}
-	m.surveyor = newSurveyor(m)
+	m := &Manager{config: config, quota: quotaUse{waiting: map[string]int{}}}
+	m.surveyor, m.lookups, m.watch = newSurveyor(m), newLookupBatcher(m), newInstanceWatch(m)
 	var err error
 	if m.runner, err = control.New(control.Config[model]{
 		Options: control.Options{
 			Store: config.Store, Clock: config.Clock, Logger: config.Logger,
 			OnEvent: config.OnEvent, OnTiming: config.OnTiming, Seed: config.Seed,
 		},
-		Kind: "fleet", NewModel: m.newModel, Check: m.canWorkOn, NewWorker: m.newWorker, Shared: m.surveyor.step,
+		Kind: "fleet", NewModel: m.newModel, NewWorker: m.newWorker, Shared: m.sharedStep,
+		Check: func(g *model) error { return cmp.Or(g.checkIdentity(), m.canWorkOn(g)) },
 	}); err != nil {
 		return nil, err
 	}
 	m.provider = &provider{compute: config.Compute, traits: config.Compute.Traits(), env: m.runner.Env}
 	m.process = sync.OnceValue(m.runner.NewID)
 	return m, nil
+}
+
+// sharedStep does the background work that serves every group.
+func (m *Manager) sharedStep(ctx context.Context, tasks *control.Tasks) (time.Time, error) {
+	m.watch.step(ctx, tasks)
+	return times.Earliest(m.surveyor.step(ctx, tasks), m.lookups.step(ctx, tasks)), nil
 }
 
 // Run does the background work until ctx ends, and returns nil once its

@@ -55,8 +55,8 @@ func (m *Manager) fetchOffers(ctx context.Context, name string) error {
 			found, err := ask(ctx, m.provider, reading, func(ctx context.Context) ([]backend.Offer, error) {
 				return m.config.Compute.(backend.Pricer).Offers(ctx, zone.Provider, market, types)
 			})
+			m.report(ctx, "get prices", err)
 			if err != nil {
-				m.runner.Log.Warn("could not get prices; types keep their listed order", "name", name, "error", err)
 				break
 			}
 			for _, offer := range found {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
-	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
@@ -25,40 +23,87 @@ const (
 	callKinds
 )
 
-// provider is the way to the compute backend for every group of a manager.
+// provider makes the calls to the compute backend for every group of a manager.
 type provider struct {
-	compute backend.Compute
-	traits  backend.Traits
-	env     *control.Env
-	gates   [callKinds]gate
+	compute   backend.Compute
+	traits    backend.Traits
+	env       *control.Env
+	throttles [callKinds]throttle
+	limiters  [callKinds]callLimiter
+	// identity is the backend's last answer, or nil.
+	identity atomic.Pointer[string]
 }
 
-// ask makes one call, unless calls of its kind are backing off.
-func ask[T any](ctx context.Context, p *provider, kind callKind, fn func(context.Context) (T, error)) (result T, err error) {
-	if p.gates[kind].closed(p.env.Now()) {
-		return result, fmt.Errorf("%w: waiting before calling the provider again", backend.ErrThrottled)
-	}
-	result, err = control.Call(ctx, p.env, plan.CallTimeout, fn)
-	if errors.Is(err, backend.ErrThrottled) {
-		p.gates[kind].trip(p.env)
+// scope says whose instances a call concerns. Either field may be empty.
+type scope struct {
+	// identity is the one that the provider must have.
+	identity string
+	zone     string
+}
+
+var errPaused = fmt.Errorf("%w: waiting before calling the provider again", backend.ErrThrottled)
+
+// ask is askIn for a call that concerns no particular instances.
+func ask[T any](ctx context.Context, p *provider, kind callKind, fn func(context.Context) (T, error)) (T, error) {
+	return askIn(ctx, p, kind, scope{}, fn)
+}
+
+// askIn makes one call, unless calls of its kind are backing off or the
+// provider has another identity. The wait for a turn counts towards its timeout.
+func askIn[T any](ctx context.Context, p *provider, kind callKind, in scope, fn func(context.Context) (T, error)) (T, error) {
+	return control.Call(ctx, p.env, plan.CallTimeout, func(ctx context.Context) (result T, err error) {
+		release, err := p.limiters[kind].acquire(ctx, in.zone)
+		defer release()
+		switch {
+		case err != nil:
+			return result, fmt.Errorf("%w: %d calls to the provider are in flight already: %w", backend.ErrThrottled, maxInFlight, err)
+		case p.throttles[kind].paused(p.env.Now()):
+			return result, errPaused
+		}
+		if err := p.requireIdentity(ctx, in.identity); err != nil {
+			return result, err
+		}
+		result, err = fn(ctx)
+		if errors.Is(err, backend.ErrThrottled) {
+			p.throttles[kind].backOff(p.env)
+		}
+		return result, err
+	})
+}
+
+func (p *provider) launch(ctx context.Context, identity string, req backend.LaunchRequest) (backend.LaunchResult, error) {
+	result, err := askIn(ctx, p, launching, scope{identity, req.Zone}, func(ctx context.Context) (backend.LaunchResult, error) {
+		return p.compute.Launch(ctx, req)
+	})
+	if throttledPart(result) != nil {
+		p.throttles[launching].backOff(p.env)
 	}
 	return result, err
 }
 
-func (p *provider) launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {
-	result, err := ask(ctx, p, launching, func(ctx context.Context) (backend.LaunchResult, error) { return p.compute.Launch(ctx, req) })
-	if slices.ContainsFunc(result.Failures, func(f backend.LaunchFailure) bool { return errors.Is(f.Err, backend.ErrThrottled) }) {
-		p.gates[launching].trip(p.env)
+// throttledPart returns the error of a launch that was partly throttled, or nil.
+func throttledPart(result backend.LaunchResult) error {
+	i := slices.IndexFunc(result.Failures, func(f backend.LaunchFailure) bool { return errors.Is(f.Err, backend.ErrThrottled) })
+	if i < 0 {
+		return nil
 	}
-	return result, err
+	return result.Failures[i].Err
 }
 
-func (p *provider) list(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
-	return ask(ctx, p, reading, func(ctx context.Context) ([]backend.Instance, error) { return p.compute.List(ctx, filter) })
+// list checks the identity afterwards too, since another account's answer would
+// say that every instance is gone.
+func (p *provider) list(ctx context.Context, in scope, filter backend.Filter) ([]backend.Instance, error) {
+	return askIn(ctx, p, reading, in, func(ctx context.Context) ([]backend.Instance, error) {
+		found, err := p.compute.List(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		return found, p.requireIdentity(ctx, in.identity)
+	})
 }
 
-func (p *provider) order(ctx context.Context, action plan.Action, ids []string) error {
-	_, err := ask(ctx, p, ordering, func(ctx context.Context) (none struct{}, err error) {
+func (p *provider) order(ctx context.Context, in scope, action plan.Action, ids []string) error {
+	_, err := askIn(ctx, p, ordering, in, func(ctx context.Context) (none struct{}, err error) {
 		stopper, stops := p.compute.(backend.Stopper)
 		switch {
 		case action == plan.Terminate:
@@ -72,46 +117,4 @@ func (p *provider) order(ctx context.Context, action plan.Action, ids []string) 
 		}
 	})
 	return err
-}
-
-var throttleBackoff = control.Backoff{Min: time.Second, Max: time.Minute}
-
-// gate holds back all groups after the provider has throttled any.
-type gate struct {
-	mu      sync.Mutex
-	trips   int
-	tripped time.Time
-	pause   time.Duration
-}
-
-func (g *gate) trip(env *control.Env) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := env.Now()
-	switch since := now.Sub(g.tripped); {
-	case since >= 0 && since < g.pause:
-		return // The calls that were already on their way count as one.
-	case since > 2*g.pause+30*time.Second:
-		g.trips = 0
-	}
-	g.trips++
-	g.tripped, g.pause = now, throttleBackoff.Delay(g.trips, env)
-}
-
-func (g *gate) closed(now time.Time) bool { return !g.opening("", now).IsZero() }
-
-// opening returns when a group's background work may call again, or zero if it
-// may now. Groups are spread over a second pause, so that they do not return
-// all at once. The empty name is first.
-func (g *gate) opening(group string, now time.Time) time.Time {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.trips == 0 {
-		return time.Time{}
-	}
-	at := g.tripped.Add(g.pause + g.pause/1024*time.Duration(crc32.ChecksumIEEE([]byte(group))%1024))
-	if now.Before(g.tripped) || !now.Before(at) {
-		return time.Time{}
-	}
-	return at
 }

@@ -3,24 +3,26 @@ package fleet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
 )
+
+// fallbackInterval is how often every instance is looked up by ID while listings
+// fail. A provider with a broken zone may still answer about the others.
+const fallbackInterval = time.Minute
 
 // survey is one listing of everything that carries the store's tag.
 type survey struct {
 	at time.Time
 	// groups holds the instances by their group's tag, and then by ID.
-	groups            map[string]map[string]*backend.Instance
+	groups map[string]map[string]*backend.Instance
+	// impaired and noticed are nil if the provider did not say.
 	impaired, noticed map[string]bool
 }
 
@@ -28,49 +30,56 @@ type survey struct {
 type surveyor struct {
 	m      *Manager
 	latest atomic.Pointer[survey]
-	began  time.Time // only step uses it
 
-	mu      sync.Mutex
-	unknown map[string]sighting
-}
+	began, searched time.Time // only step uses them
+	published       time.Time // only take uses it
 
-// sighting is an instance that has no record.
-type sighting struct {
-	tag      string
-	first    time.Time
-	reported bool
+	mu         sync.Mutex
+	unknown    map[string]sighting
+	unsearched map[string]struct{}
 }
 
 func newSurveyor(m *Manager) *surveyor {
-	return &surveyor{m: m, unknown: map[string]sighting{}}
+	return &surveyor{m: m, unknown: map[string]sighting{}, unsearched: map[string]struct{}{}}
 }
 
-// step starts a survey when one is due.
-func (s *surveyor) step(ctx context.Context, tasks *control.Tasks) (time.Time, error) {
+// step starts a survey when one is due, and returns when the next will be.
+func (s *surveyor) step(ctx context.Context, tasks *control.Tasks) time.Time {
 	const key = "survey"
+	s.stepForeign(ctx, tasks)
 	now, interval := s.m.runner.Now(), s.m.config.PollInterval
 	switch {
 	case tasks.Running(key):
-		return time.Time{}, nil
+		return time.Time{}
 	case now.Sub(s.began).Abs() < interval:
-		return s.began.Add(interval), nil
+		return s.began.Add(interval)
 	case s.m.runner.StoreID() == "":
-		return now.Add(interval), nil
+		return now.Add(interval)
 	}
 	s.began = now
+	if _, ok := s.m.config.Compute.(backend.Identifier); ok {
+		tasks.Go(ctx, "identity", func(ctx context.Context) {
+			_, err := s.m.provider.identify(ctx)
+			s.m.report(ctx, "identify the provider", err)
+		})
+	}
 	tasks.Go(ctx, key, func(ctx context.Context) {
 		if err := s.take(ctx); err != nil && ctx.Err() == nil {
-			s.m.runner.Log.Warn("could not survey the provider's instances", "error", err)
+			s.m.runner.Log.Warn("could not pass the provider's listing to the groups", "error", err)
 		}
 	})
-	return time.Time{}, nil
+	return time.Time{}
 }
 
 func (s *surveyor) take(ctx context.Context) error {
 	v := &survey{at: s.m.runner.Now(), groups: map[string]map[string]*backend.Instance{}}
-	instances, err := s.m.provider.list(ctx, backend.Filter{Tags: map[string]string{tagStore: s.m.runner.StoreID()}})
+	instances, err := s.m.provider.list(ctx, scope{}, backend.Filter{Tags: map[string]string{tagStore: s.m.runner.StoreID()}})
+	s.m.report(ctx, "list instances", err)
 	if err != nil {
-		return err
+		if errors.Is(err, backend.ErrThrottled) || v.at.Sub(s.published).Abs() < fallbackInterval {
+			return nil
+		}
+		return s.publish(ctx, v) // It lacks every instance, so each is looked up.
 	}
 	var running []string
 	for i := range instances {
@@ -84,43 +93,46 @@ func (s *surveyor) take(ctx context.Context) error {
 			running = append(running, in.ID)
 		}
 	}
-	if len(running) > 0 {
-		err = s.askAbout(ctx, v, running)
-	}
-	s.latest.Store(v)
-	return errors.Join(err, s.distribute(ctx, v))
-}
-
-// askAbout adds what the provider's extras know.
-func (s *surveyor) askAbout(ctx context.Context, v *survey, running []string) error {
-	var healthErr, noticeErr error
 	if checker, ok := s.m.config.Compute.(backend.HealthChecker); ok {
-		var ids []string
-		if ids, healthErr = ask(ctx, s.m.provider, reading, func(ctx context.Context) ([]string, error) {
-			return checker.Impaired(ctx, running)
-		}); healthErr == nil {
-			v.impaired = map[string]bool{}
-			for _, id := range ids {
-				v.impaired[id] = true
-			}
-		}
+		v.impaired = s.askAbout(ctx, "check health", running, checker.Impaired)
 	}
 	if source, ok := s.m.config.Compute.(backend.InterruptionSource); ok {
-		var notices []backend.Interruption
-		if notices, noticeErr = ask(ctx, s.m.provider, reading, source.Interruptions); noticeErr == nil {
-			v.noticed = map[string]bool{}
+		v.noticed = s.askAbout(ctx, "read interruption notices", running, func(ctx context.Context, _ []string) (ids []string, _ error) {
+			notices, err := source.Interruptions(ctx)
 			for _, n := range notices {
-				v.noticed[n.ID] = true
+				ids = append(ids, n.ID)
 			}
-		}
+			return ids, err
+		})
 	}
-	return errors.Join(healthErr, noticeErr)
+	s.forgetSightings(v)
+	return s.publish(ctx, v)
 }
 
-// distribute wakes each group, and reports the instances of groups that the
-// store does not have.
-func (s *surveyor) distribute(ctx context.Context, v *survey) error {
-	s.forgetSightings(v)
+// askAbout returns the instances that one of the provider's extras names, or nil
+// if it was not asked or did not answer.
+func (s *surveyor) askAbout(ctx context.Context, source string, running []string, fn func(context.Context, []string) ([]string, error)) map[string]bool {
+	if len(running) == 0 {
+		s.m.report(ctx, source, nil)
+		return nil
+	}
+	ids, err := ask(ctx, s.m.provider, reading, func(ctx context.Context) ([]string, error) { return fn(ctx, running) })
+	s.m.report(ctx, source, err)
+	if err != nil {
+		return nil
+	}
+	named := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		named[id] = true
+	}
+	return named
+}
+
+// publish wakes each group to read a survey, and reports the instances of groups
+// that the store does not have.
+func (s *surveyor) publish(ctx context.Context, v *survey) error {
+	s.published = v.at
+	s.latest.Store(v)
 	names, err := s.m.runner.List(ctx)
 	if err != nil {
 		return err
@@ -134,40 +146,7 @@ func (s *surveyor) distribute(ctx context.Context, v *survey) error {
 		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(orphans[tag])), func(id string) bool {
 			return orphans[tag][id].State == backend.Terminated
 		})
-		s.report(tag, ids, v.at)
+		s.reportUnknown(tag, ids, v.at)
 	}
 	return nil
-}
-
-// report announces instances without a record, once a later survey has shown
-// that they are no trace of something that we have just terminated.
-func (s *surveyor) report(group string, ids []string, at time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var confirmed []string
-	for _, id := range ids {
-		seen, ok := s.unknown[id]
-		if !ok {
-			seen = sighting{tag: groupTag(group), first: at}
-		}
-		if !seen.reported && at.Sub(seen.first).Abs() > s.m.provider.traits.Staleness {
-			seen.reported, confirmed = true, append(confirmed, id)
-		}
-		s.unknown[id] = seen
-	}
-	if len(confirmed) > 0 {
-		s.m.runner.Emit(group, fmt.Sprintf("found %d instances that the store has no record of, and left them alone: %.500s",
-			len(confirmed), strings.Join(confirmed, ", ")), fleetkit.UnknownInstances{IDs: confirmed})
-	}
-}
-
-// forgetSightings drops the unknown instances that have gone. A short listing
-// is not enough, or they would be reported again.
-func (s *surveyor) forgetSightings(v *survey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.unknown, func(id string, seen sighting) bool {
-		in, listed := v.groups[seen.tag][id]
-		return listed && in.State == backend.Terminated || !listed && v.at.Sub(seen.first).Abs() > time.Hour
-	})
 }

@@ -46,13 +46,16 @@ func (s *Step) admit(req Request) ([]Target, error) {
 		return nil, fleetkit.Invalid("Suspended", "launching is suspended")
 	}
 	targets, err := r.targets(req)
+	targets = slices.DeleteFunc(targets, func(t Target) bool { return s.drained(t.Zone.Name) })
 	switch {
 	case err != nil:
 		return nil, err
+	case len(targets) == 0:
+		return nil, fleetkit.Invalid("Zone", "%w: it is drained", fleetkit.ErrConflict)
 	case req.Capacity > r.Max-promised:
 		return nil, fleetkit.Invalid("Capacity", "%w: %d more than the %d desired or being launched would pass the maximum of %d",
 			fleetkit.ErrLimit, req.Capacity, promised, r.Max)
-	case req.Capacity > s.capRoom():
+	case req.Capacity > s.instanceRoom():
 		return nil, fleetkit.Invalid("Capacity", "%w: the pool would have more instances than its maximum of %d sessions needs",
 			fleetkit.ErrLimit, r.Max)
 	case req.AllOrNothing && req.Capacity > maxCallInstances*most:

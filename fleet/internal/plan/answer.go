@@ -67,6 +67,12 @@ func (s *Step) settle(l Launch, reported []backend.LaunchFailure, certain bool) 
 		event.Err = failures[0].Err()
 		message += ": " + failures[0].Message
 		s.noteShortfall(&l, failures)
+	} else {
+		for _, id := range l.IDs {
+			if m := s.members[id]; m != nil {
+				s.noteSupplied(s.offeringOf(m))
+			}
+		}
 	}
 	s.Emit(message, event)
 	if l.Call != "" {
@@ -86,10 +92,10 @@ func (s *Step) noteShortfall(l *Launch, failures []Failure) {
 	blamed := slices.ContainsFunc(l.Request.Types, func(t backend.TypeChoice) bool { return slices.ContainsFunc(failures, names(t)) })
 	for _, t := range l.Request.Types {
 		if i := slices.IndexFunc(failures, names(t)); i >= 0 || !blamed {
-			s.backOff(Offering{l.Zone, l.Request.Market, t.Type}, failures[max(i, 0)].Message)
+			s.noteRefusal(Offering{l.Zone, l.Request.Market, t.Type}, failures[max(i, 0)], l.QuotaLevel+runningUse*len(l.IDs), l.Got > 0)
 		}
 	}
-	if !l.Created.Before(s.Head.Refresh.Started) && slices.ContainsFunc(failures, func(f Failure) bool { return f.Kind == permanent }) {
+	if !l.Trial && !l.Created.Before(s.Head.Refresh.Started) && slices.ContainsFunc(failures, func(f Failure) bool { return f.Kind == permanent }) {
 		s.countRefreshError()
 	}
 }
@@ -117,13 +123,14 @@ func (s *Step) adopt(l *Launch, instances []backend.Instance) {
 		l.IDs, l.Got = append(l.IDs, m.ID), l.Got+m.Weight
 		m.Weight = s.Rules.weigh(m.Type, m.Weight)
 		s.boot(&m, l.Cause)
+		m.Trial = l.Trial
 		if c := s.openCalls[l.Call]; c != nil {
 			m.Protected, m.Pinned = c.Protect, c.Pinned
 		}
 		s.save(m)
 		adopted = append(adopted, m)
 		if s.Head.Deletion != "" {
-			s.dismiss(m)
+			s.removeForDeletion(m)
 		}
 	}
 	if l.Call != "" && len(adopted) > 0 {
@@ -133,13 +140,9 @@ func (s *Step) adopt(l *Launch, instances []backend.Instance) {
 
 func (s *Step) newMember(l *Launch, in backend.Instance) Member {
 	req := l.Request
-	m := Member{
-		ID: in.ID, Zone: l.Zone, Subnet: cmp.Or(in.Subnet, req.Subnet), Type: in.Type, Market: req.Market, Weight: 1,
-		Address: in.Address, Launched: s.Now, Acted: s.Now, Era: l.Era, Call: l.Call, Warm: l.Warm, Use: Use{Quota: s.Rules.ReplaceAfter},
-	}
-	if in.Zone != l.Zone {
-		m.ProviderZone = in.Zone
-	}
+	m := s.memberFrom(in, l.Zone, l.RefreshGeneration)
+	m.Subnet, m.Market, m.Call, m.Warm = cmp.Or(in.Subnet, req.Subnet), req.Market, l.Call, l.Warm
+	s.Rules.assignZone(&m)
 	if len(req.Types) > 0 {
 		t := req.Types[max(slices.IndexFunc(req.Types, func(t backend.TypeChoice) bool { return t.Type == in.Type }), 0)]
 		m.Type, m.Weight = cmp.Or(in.Type, t.Type), t.Weight

@@ -1,120 +1,246 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
+	// The pause after a failure doubles from firstBackoff. longestBackoff also
+	// limits every pause while the group has nowhere else to launch.
 	firstBackoff, longestBackoff = 10 * time.Second, 5 * time.Minute
-	// backoffMemory is how long a failure counts after its pause has ended.
-	backoffMemory = 15 * time.Minute
-	// probeAfter instances in a row must fail before launches go one at a time.
-	probeAfter   = 5
-	longestProbe = time.Hour
+	// urgentBackoff replaces that limit while sessions wait. It allows just under
+	// 30 attempts an hour.
+	urgentBackoff = 125 * time.Second
+	// How long a record outlives its pause, if nothing more is learned.
+	backoffMemory, failingMemory = 15 * time.Minute, time.Hour
+	// lastingRefusals in a row take over a minute, and are worth an alert.
+	lastingRefusals = 4
 )
+
+// Offering is one type in one zone and market.
+type Offering struct {
+	Zone   string `json:",omitzero"`
+	Market backend.Market
+	Type   string `json:",omitzero"`
+}
 
 func (o Offering) key() string { return fmt.Sprintf("%q%s%q", o.Zone, o.Market, o.Type) }
 
-// backOff pauses launches of an offering, for longer each time.
-func (s *Step) backOff(o Offering, reason string) {
+// Backoff holds the evidence against one offering. Without a record an offering
+// is launched freely. While it is Waiting nothing is launched, and while it is
+// Failing only trials are.
+type Backoff struct {
+	Offering
+	// Reason, Kind and Updated describe the latest failure.
+	Reason  string
+	Kind    string    `json:",omitzero"`
+	Updated time.Time `json:",omitzero"`
+	// Waiting means that Timer is the pause before the next attempt. After
+	// that, it says when to forget the record.
+	Waiting bool `json:",omitzero"`
+	Timer   Timer
+
+	// Count is how many requests in a row the provider refused.
+	Count int
+	// QuotaLevel is [Env.QuotaLevel] at a refusal for lack of capacity. Below it
+	// our own terminations may have made room. Quota means that the provider
+	// blamed the account's limit.
+	QuotaLevel int  `json:",omitzero"`
+	Quota      bool `json:",omitzero"`
+
+	// Failures counts the instances that failed since Since, less successes.
+	Failures int       `json:",omitzero"`
+	Since    time.Time `json:",omitzero"`
+	// Lifetime is the longest that one of them had been in service, if any was.
+	Lifetime time.Duration `json:",omitzero"`
+	Failing  bool          `json:",omitzero"`
+	Trials   int           `json:",omitzero"`
+	// Candidate is a member that counts as a success if it lasts until Proof.
+	Candidate string `json:",omitzero"`
+	Proof     Timer  `json:",omitzero"`
+}
+
+func (s *Step) backoff(o Offering) Backoff {
 	b := orZero(s.backoffs[o])
-	if b.Waiting {
+	b.Offering = o
+	return b
+}
+
+// putBackoff stores a record, to be forgotten in time unless it is waiting.
+func (s *Step) putBackoff(b Backoff) {
+	switch {
+	case b.Waiting:
+	case b.Failing:
+		b.Timer = s.after(failingMemory)
+	default:
+		b.Timer = s.after(b.window())
+	}
+	s.Backoffs.Put(b.key(), b)
+}
+
+// noteRefusal pauses an offering that the provider did not supply. Sent is the
+// quota level at which it was asked, with what it did supply.
+func (s *Step) noteRefusal(o Offering, f Failure, sent int, partial bool) {
+	b := s.backoff(o)
+	b.Reason, b.Kind, b.Quota, b.Updated = f.Message, f.Kind, f.Quota, s.Now
+	switch {
+	case f.Kind != noCapacity:
+		b.QuotaLevel = 0
+	case b.Waiting && !partial:
+		b.QuotaLevel = sent // The next early attempt needs a lower level still.
+	default:
+		b.QuotaLevel = max(sent, s.QuotaLevel)
+	}
+	if partial {
+		b.Count, b.Waiting = 0, b.Waiting && b.Failing
+	}
+	if !b.Waiting {
+		b.Count++
+		b.Waiting, b.Timer = true, s.pause(firstBackoff, longestBackoff, b.Count)
+	}
+	s.putBackoff(b)
+}
+
+func (s *Step) noteRefusedStart(m *Member, problem string) {
+	s.noteRefusal(s.offeringOf(m), Failure{Message: problem}, 0, false)
+}
+
+// noteSupplied forgets the refusals of an offering that has filled a request.
+func (s *Step) noteSupplied(o Offering) {
+	b := s.backoff(o)
+	if b.Count == 0 && b.QuotaLevel == 0 {
 		return
 	}
-	s.Backoffs.Put(o.key(), Backoff{
-		Offering: o, Count: b.Count + 1, Reason: reason,
-		Waiting: true, Timer: s.pause(firstBackoff, longestBackoff, b.Count+1),
-	})
+	b.Count, b.QuotaLevel, b.Quota, b.Waiting = 0, 0, false, b.Waiting && b.Failing
+	s.putOrForget(b)
+}
+
+// putOrForget drops a record that no longer says anything. Where other offerings
+// of the zone are failing, an empty one says that this one works.
+func (s *Step) putOrForget(b Backoff) {
+	if b.Count+b.Failures == 0 && !b.Failing && !s.zoneFailing(b.Zone) {
+		s.Backoffs.Delete(b.key())
+	} else {
+		s.putBackoff(b)
+	}
 }
 
 func (s *Step) endBackoff(key string) {
 	b, _ := s.Backoffs.Get(key)
-	if !b.Waiting {
+	if !b.Waiting && b.Candidate == "" {
 		s.Backoffs.Delete(key)
 		return
 	}
-	b.Waiting, b.Timer = false, s.after(backoffMemory)
-	s.Backoffs.Put(key, b)
+	b.Waiting = false
+	s.putBackoff(b)
 }
 
-// forgetFailures gives launches a clean start.
-func (s *Step) forgetFailures() {
-	s.endStreak()
+// shortenPauses limits the pauses of a group that has nowhere to launch.
+func (s *Step) shortenPauses() {
+	limit, atQuota := longestBackoff, s.atQuota()
+	if s.Wanted() {
+		limit = urgentBackoff
+	}
+	for _, held := range s.Avoided() {
+		if b := *held; b.Waiting && b.Timer.Period > limit && (!atQuota || !b.Failing) {
+			b.Timer = Timer{At: b.Timer.At.Add(limit - b.Timer.Period), Period: limit}
+			b.Waiting = b.Timer.At.After(s.Now)
+			s.putBackoff(b)
+		}
+	}
+}
+
+// atQuota reports whether the account's limit is what holds launches back.
+func (x *Index) atQuota() bool {
+	for _, b := range x.backoffs {
+		if b.Quota {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Step) forgetBackoffs() {
 	for _, o := range slices.Collect(maps.Keys(s.backoffs)) {
 		s.Backoffs.Delete(o.key())
 	}
 }
 
-// Obstacle returns the reason for the newest backoff that is in force, if any.
-func (x *Index) Obstacle() string {
-	avoided := x.Avoided()
-	if len(avoided) == 0 {
-		return ""
+// forgetFailures discards what is known about instances that are no longer made.
+func (s *Step) forgetFailures() {
+	s.forgetBackoffs()
+	if s.Head.SlowestBoot != 0 {
+		s.editHead(func(h *Head) { h.SlowestBoot = 0 })
 	}
-	began := func(b *Backoff) time.Time { return b.Timer.At.Add(-b.Timer.Period) }
-	return slices.MaxFunc(avoided, func(a, b *Backoff) int { return began(a).Compare(began(b)) }).Reason
 }
 
-func (s *Step) waiting(o Offering) bool { return s.backoffs[o] != nil && s.backoffs[o].Waiting }
-
-// available reports whether any type may be launched in a zone and market.
-func (s *Step) available(o Offering) bool {
-	return len(s.backoffs) == 0 ||
-		slices.ContainsFunc(s.recipe(), func(c Choice) bool { return !s.waiting(Offering{o.Zone, o.Market, c.Type}) })
-}
-
-// troubled reports whether every type has lately failed in a zone and market.
-func (s *Step) troubled(o Offering) bool {
-	return !slices.ContainsFunc(s.recipe(), func(c Choice) bool { return s.backoffs[Offering{o.Zone, o.Market, c.Type}] == nil })
-}
-
-// offeringOf returns a member's offering as the recipe names it.
-func (s *Step) offeringOf(m *Member) Offering {
-	o := Offering{m.Zone, m.Market, m.Type}
-	if s.recipe()[0].Type == "" {
-		o.Type = ""
-	}
-	return o
-}
-
-// countFailure notes a member that failed to become ready.
-func (s *Step) countFailure(m *Member, cause string) {
-	if !s.recipe().made(m.cohort()) {
-		return // It says nothing about what would be launched now.
-	}
-	s.backOff(s.offeringOf(m), fmt.Sprintf("instance %s failed: %s", m.ID, cause))
-	s.editHead(func(h *Head) {
-		if h.Failures++; h.Failures >= probeAfter && h.NextProbe.IsZero() {
-			h.Probes++
-			h.NextProbe = s.pause(2*firstBackoff, longestProbe, h.Probes)
+// RetryLaunches has the group launch now as if nothing had failed.
+func (s *Step) RetryLaunches() {
+	s.forgetBackoffs()
+	for _, token := range slices.Sorted(maps.Keys(s.open)) {
+		if l := *s.open[token]; l.Sender == (Sender{}) && !l.Searching {
+			l.Timer = Timer{}
+			s.Launches.Put(token, l)
 		}
+	}
+	s.Note("Retrying launches", "a caller asked to try now", "")
+}
+
+// Avoided returns the offerings that launches are avoiding.
+func (x *Index) Avoided() (avoided []*Backoff) {
+	for _, b := range x.backoffs {
+		if b.Waiting || b.Failing {
+			avoided = append(avoided, b)
+		}
+	}
+	slices.SortFunc(avoided, func(a, b *Backoff) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Market, b.Market), cmp.Compare(a.Type, b.Type))
 	})
-	s.blameRefresh(m)
+	return avoided
 }
 
-// countSuccess notes a member that became ready.
-func (s *Step) countSuccess(m *Member) {
-	if o := s.offeringOf(m); s.backoffs[o] != nil && !s.waiting(o) {
-		s.Backoffs.Delete(o.key())
+// Obstacle returns the latest reason that launches are failing, if they are, and
+// when the next attempt is due, which is zero while one is being made.
+func (x *Index) Obstacle() (reason string, next time.Time) {
+	var latest time.Time
+	for _, b := range x.Avoided() {
+		if !b.Updated.Before(latest) {
+			reason, latest = b.Reason, b.Updated
+		}
+		if b.Waiting {
+			next = times.Earliest(next, b.Timer.At)
+		}
 	}
-	s.endStreak()
-}
-
-func (s *Step) endStreak() {
-	if s.Head.Failures > 0 {
-		s.editHead(func(h *Head) { h.Failures, h.Probes, h.NextProbe = 0, 0, Timer{} })
+	for _, token := range slices.Sorted(maps.Keys(x.open)) {
+		if l := x.open[token]; l.Problem != "" {
+			reason, next = l.Problem, times.Earliest(next, l.Timer.At)
+		}
 	}
+	return reason, next
 }
 
-// Probing reports whether so many instances in a row have failed that only one
-// is launched at a time.
-func (h Head) Probing() bool { return h.Failures >= probeAfter }
-
-func (s *Step) probing() bool { return s.Head.Probing() }
-
-func (s *Step) probeDue() bool {
-	return s.Head.NextProbe.IsZero() && s.Unproven == 0 && s.inFlight().background == 0
+// LastingFailures returns, by zone, why an offering there keeps failing.
+func (x *Index) LastingFailures() map[string]error {
+	if len(x.backoffs) == 0 || x.Head.Deletion != "" {
+		return nil
+	}
+	first := map[string]*Backoff{}
+	for _, b := range x.backoffs {
+		lasting := b.Failing || b.Count >= lastingRefusals
+		if other := first[b.Zone]; lasting && x.usesZone(b.Zone) && (other == nil || b.key() < other.key()) {
+			first[b.Zone] = b
+		}
+	}
+	byZone := map[string]error{}
+	for zone, b := range first {
+		byZone[zone] = Failure{Kind: b.Kind, Quota: b.Quota, Message: b.Reason}.Err()
+	}
+	return byZone
 }

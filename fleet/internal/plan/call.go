@@ -81,12 +81,42 @@ func (s *Step) OpenCall(req Request) error {
 	if s.Throttled {
 		return fmt.Errorf("%w: waiting before calling the provider again", backend.ErrThrottled)
 	}
-	s.attempt(Call{
+	c := Call{
 		Token: req.Token, Digest: req.digest(), Expiry: s.after(tokenLifetime), Capacity: req.Capacity, Targets: targets,
 		Retry: req.RetryInBackground, AllOrNothing: req.AllOrNothing,
 		Protect: !req.Unprotected && s.Rules.Slots == 0, Pinned: req.Zone != "" || req.Subnet != "",
-	})
+	}
+	if !s.affordsAttempt(&c) {
+		return s.overBudget()
+	}
+	s.attempt(c)
 	return nil
+}
+
+// CallCost returns the units of the budget that OpenCall would need for a
+// request, or why it would be refused.
+func (s *Step) CallCost(req Request) (int, error) {
+	if c, err := s.FindCall(req); c != nil || err != nil {
+		return 0, err
+	}
+	_, err := s.admit(req)
+	return s.Rules.Budget.launchCost(s.recipe(), s.nextCapacity(&Call{Capacity: req.Capacity})), err
+}
+
+func (s *Step) affordsAttempt(c *Call) bool {
+	a, budget := s.account(), &s.Rules.Budget
+	return budget.Name == "" || budget.launchCost(s.recipe(), s.nextCapacity(c)) <= a.held()-s.budgetUse().total
+}
+
+func (s *Step) overBudget() error {
+	return fleetkit.Invalid("Capacity", "%w: budget %q does not have that much free", fleetkit.ErrLimit, s.Rules.Budget.Name)
+}
+
+// nextCapacity returns what a call's next launch asks for: no more than can be
+// had within the limit on instances.
+func (s *Step) nextCapacity(c *Call) int {
+	least, _ := s.recipe().weights()
+	return min(c.Capacity-c.Got, (maxCallInstances-len(c.Members))*least)
 }
 
 // ErrUnsettled means that only background work can finish a call now.
@@ -118,14 +148,11 @@ func (s *Step) ClaimCall(token string, sending func(*Launch) bool) (Call, *Launc
 	return c, &claimed, nil
 }
 
-// attempt opens the call's next launch, for no more than can be had within the
-// limit on instances.
+// attempt opens the call's next launch.
 func (s *Step) attempt(c Call) {
 	t, recipe := c.Targets[0], s.recipe()
-	least, _ := recipe.weights()
-	capacity := min(c.Capacity-c.Got, (maxCallInstances-len(c.Members))*least)
 	l := Launch{Call: c.Token, Cause: "a synchronous launch with token " + c.Token}
-	c.Launch = s.openLaunch(l, t.Zone, t.Market, s.rank(recipe, t.Zone.Name, t.Market), capacity)
+	c.Launch = s.openLaunch(l, t.Zone, t.Market, s.rank(recipe, t.Zone.Name, t.Market), s.nextCapacity(&c))
 	s.Calls.Put(c.Token, c)
 }
 
@@ -156,12 +183,16 @@ func (s *Step) advanceCall(l *Launch, failures []Failure) {
 		c.Targets = c.Targets[1:]
 	}
 	switch {
-	case c.Got >= c.Capacity, len(c.Targets) == 0, s.Head.Deletion != "", s.capRoom() <= 0:
+	case c.Got >= c.Capacity, len(c.Targets) == 0, s.Head.Deletion != "", s.instanceRoom() <= 0:
 	case slices.ContainsFunc(failures, func(f Failure) bool { return f.Kind == throttled }):
 	case len(c.Members) >= maxCallInstances:
 		c.Failures = append(c.Failures, Failure{
 			Offering: Offering{Zone: last.Zone.Name, Market: last.Market}, Code: "InstanceLimitPerCall", Kind: overLimit,
 			Message: fmt.Sprintf("one call launches at most %d instances, which left %d unlaunched", maxCallInstances, c.Capacity-c.Got),
+		})
+	case !s.affordsAttempt(&c):
+		c.Failures = append(c.Failures, Failure{
+			Offering: Offering{Zone: last.Zone.Name, Market: last.Market}, Kind: overLimit, Message: s.overBudget().Error(),
 		})
 	default:
 		s.attempt(c)
@@ -184,7 +215,7 @@ func (s *Step) finishCall(c Call) {
 	case c.AllOrNothing:
 		for _, launched := range c.Members {
 			if m := s.Member(launched.ID); m != nil && !m.Leaving() {
-				s.expel(*m, "its all-or-nothing launch fell short", false)
+				s.remove(*m, "its all-or-nothing launch fell short", false)
 			}
 		}
 		s.raise(&c, -c.Raised)

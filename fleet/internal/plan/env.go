@@ -24,6 +24,8 @@ type Env struct {
 	// Throttled and OrdersThrottled mean that the provider must not be sent
 	// launches, or orders, now.
 	Throttled, OrdersThrottled bool
+	// QuotaLevel sums [Member.QuotaUse] over all of the manager's groups.
+	QuotaLevel int
 	// Offers ranks types. It is nil if they have to be fetched first.
 	Offers map[Offering]backend.Offer
 }
@@ -36,4 +38,14 @@ type Work struct {
 	Orders map[Action][]string
 	// NeedOffers asks for [Env.Offers], and NeedVictims for [Step.ScaleInNamed].
 	NeedOffers, NeedVictims bool
+	// QuotaWait, unless zero, asks for a step once [Env.QuotaLevel] is below it.
+	QuotaWait int
+
+	// budgetWanted is the cost of what the step would launch if it had the units.
+	budgetWanted int
+}
+
+// Pending reports whether there is anything to do.
+func (w Work) Pending() bool {
+	return len(w.Send)+len(w.Search)+len(w.Orders) > 0 || w.NeedOffers || w.NeedVictims
 }

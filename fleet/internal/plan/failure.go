@@ -12,9 +12,11 @@ import (
 // Failure is why part of a launch did not happen, in a form that can be stored.
 type Failure struct {
 	Offering
-	Subnet  string `json:",omitzero"`
-	Code    string `json:",omitzero"`
-	Kind    string `json:",omitzero"`
+	Subnet string `json:",omitzero"`
+	Code   string `json:",omitzero"`
+	Kind   string `json:",omitzero"`
+	// Quota means that the lack of capacity is the account's own limit.
+	Quota   bool `json:",omitzero"`
 	Message string
 }
 
@@ -48,8 +50,22 @@ func kindOf(err error) string {
 	return ""
 }
 
+// UnlessRefusal returns a launch's error unless it becomes a [Backoff], which
+// leaves throttling and unknown outcomes.
+func UnlessRefusal(err error) error {
+	if kind := kindOf(err); kind != "" && kind != throttled {
+		return nil
+	}
+	return err
+}
+
 // Err returns an error with the failure's message that wraps its sentinel.
-func (f Failure) Err() error { return plainError{f.Message, sentinels[f.Kind]} }
+func (f Failure) Err() error {
+	if f.Quota {
+		return plainError{f.Message, backend.ErrQuota}
+	}
+	return plainError{f.Message, sentinels[f.Kind]}
+}
 
 func (f Failure) transient() bool { return f.Kind == throttled || f.Kind == unreachable }
 
@@ -71,7 +87,7 @@ func failuresOf(l *Launch, reported []backend.LaunchFailure) []Failure {
 	for _, r := range reported {
 		f := Failure{
 			Offering: Offering{l.Zone, l.Request.Market, r.Type},
-			Subnet:   l.Request.Subnet, Code: r.Code, Kind: kindOf(r.Err), Message: r.Code,
+			Subnet:   l.Request.Subnet, Code: r.Code, Kind: kindOf(r.Err), Quota: errors.Is(r.Err, backend.ErrQuota), Message: r.Code,
 		}
 		if r.Err != nil {
 			f.Message = clip(r.Err.Error())

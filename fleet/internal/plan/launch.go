@@ -28,10 +28,14 @@ type Launch struct {
 	Zone    string `json:",omitzero"`
 	Call    string `json:",omitzero"`
 	Warm    bool   `json:",omitzero"`
+	Trial   bool   `json:",omitzero"`
 	Cause   string `json:",omitzero"`
 	Created time.Time
-	Era     int `json:",omitzero"`
+	// RefreshGeneration is the group's when it was opened.
+	RefreshGeneration int `json:"Era,omitzero"`
 
+	// QuotaLevel is [Env.QuotaLevel] when it was last sent.
+	QuotaLevel int `json:",omitzero"`
 	// Sends counts the times that it may have been sent, and Throttles those
 	// that the provider turned away for that reason.
 	Sends     int    `json:",omitzero"`
@@ -66,7 +70,7 @@ func (l *Launch) outstanding() int { return max(l.Request.Capacity-l.Got, 0) }
 func (s *Step) openLaunch(l Launch, zone Zone, market backend.Market, recipe Recipe, capacity int) string {
 	r := s.Rules
 	token := fmt.Sprintf("%016x%016x", s.Random.Uint64(), s.Random.Uint64())
-	l.Zone, l.Created, l.Era = zone.Name, s.Now, s.Head.Era
+	l.Zone, l.Created, l.RefreshGeneration = zone.Name, s.Now, s.refreshGeneration()
 	l.Request = backend.LaunchRequest{
 		Token: token, Zone: zone.Provider, Market: market, Strategy: r.Strategies[market],
 		Capacity: capacity, Tags: maps.Clone(r.Tags),
@@ -91,6 +95,7 @@ func (s *Step) openLaunch(l Launch, zone Zone, market backend.Market, recipe Rec
 // claim records that this process is about to send a launch.
 func (s *Step) claim(l Launch, caller bool) Launch {
 	l.Sends++
+	l.QuotaLevel = s.QuotaLevel
 	l.Sender, l.Timer = Sender{s.Process, s.Replica, caller}, s.after(CallTimeout+searchDelay)
 	s.Launches.Put(l.Request.Token, l)
 	return l
@@ -131,4 +136,14 @@ func (s *Step) resendable(l *Launch) bool {
 	age := s.Now.Sub(l.Created)
 	forgotten := s.TokenLifetime > 0 && (age < 0 || age >= s.TokenLifetime-s.TokenLifetime/10)
 	return l.Sends == 0 || !l.Searching && !forgotten && l.Sends-l.Throttles < maxSends
+}
+
+// LaunchingIn reports whether a launch in a zone has yet to be settled.
+func (x *Index) LaunchingIn(zone string) bool {
+	for _, l := range x.open {
+		if l.Zone == zone {
+			return true
+		}
+	}
+	return false
 }

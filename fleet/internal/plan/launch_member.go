@@ -5,37 +5,76 @@ type LaunchState struct {
 	// Trial means that the group does not count on it to become ready, because
 	// it is late or others like it have failed.
 	Trial bool `json:",omitzero"`
+	// Late means that it was still booting long after others had run.
+	Late bool `json:",omitzero"`
 }
 
-// BudgetRules is a group's part in a budget. Name is empty if it has none.
-type BudgetRules struct {
-	Name        string
-	Share, Cost int
-	TypeCosts   map[string]int
-}
-
-func (x *Index) followMember(_, _ *Member) {}
-
-func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
-	if fault && !m.spent() && (m.arriving() || m.warming()) {
-		s.countFailure(m, cause)
+// followMember keeps the parts of the index that launching reads.
+func (x *Index) followMember(was, now *Member) {
+	if was != nil {
+		x.tallyLaunching(was, -1)
+		delete(x.trials, was.ID)
+	}
+	if now != nil {
+		x.tallyLaunching(now, 1)
+		if now.Trial && now.arriving() {
+			x.trials[now.ID] = now
+		}
 	}
 }
 
-func (x *Index) adjustTarget(target int) int { return target }
-
-func (x *Index) budgetRoom() int { return maxLaunch }
-
-func (s *Step) leaveBudget() bool { return true }
-
-func (s *Step) mayPromote(m *Member) bool {
-	return !s.waiting(s.offeringOf(m)) && (!s.probing() || s.probeDue())
+func (x *Index) tallyLaunching(m *Member, sign int) {
+	if m.Trial && m.arriving() && m.kept() {
+		x.trialUnits += sign * m.Weight
+	}
+	if m.Order.Problem != "" {
+		addCount(x.failingOrders, m.Order.Action, sign)
+	}
+	if m.kept() && m.busy() && !m.Protected && !m.Pinned {
+		addCount(x.busyIn, m.Zone, sign)
+	}
+	if m.State != Lost {
+		addCount(x.costs, costClass{m.Type, m.claim()}, sign)
+	}
 }
 
-func (s *Step) noteRefusedStart(m *Member, problem string) { s.backOff(s.offeringOf(m), problem) }
+func addCount[K comparable](counts map[K]int, key K, n int) {
+	counts[key] += n
+	if counts[key] == 0 {
+		delete(counts, key)
+	}
+}
 
-// usesZone reports whether the group wants instances in a zone.
-func (x *Index) usesZone(name string) bool {
-	_, listed := x.Rules.zone(name)
-	return listed
+// OrderFailing reports whether an action has failed for a member that still needs it.
+func (x *Index) OrderFailing(action Action) bool { return x.failingOrders[action] > 0 }
+
+// ByZone divides the IDs of members, lost ones too, by zone, and drops any others.
+func (x *Index) ByZone(ids []string) map[string][]string {
+	if len(ids) == 0 {
+		return nil
+	}
+	byZone := map[string][]string{}
+	for _, id := range ids {
+		if m := x.members[id]; m != nil {
+			byZone[m.Location()] = append(byZone[m.Location()], id)
+		}
+	}
+	return byZone
+}
+
+// runningUse is what a running instance adds to [Env.QuotaLevel].
+const runningUse = 2
+
+// QuotaUse returns the member's part in [Env.QuotaLevel]. It falls once when the
+// provider accepts its end and again when that is confirmed, because providers
+// free their quota at either.
+func (m *Member) QuotaUse() int {
+	switch {
+	case m == nil, m.State == Lost, m.Parked && m.prepared():
+		return 0
+	case m.Order.Accepted && m.Order.Action != Start:
+		return runningUse / 2
+	default:
+		return runningUse
+	}
 }

@@ -1,59 +1,49 @@
 package plan
 
-import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"github.com/fleetkit/fleetkit/backend"
-)
+import "time"
 
 // LaunchRecords holds the records about launching.
 type LaunchRecords struct {
-	Launches Table[Launch]
-	Calls    Table[Call]
-	Backoffs Table[Backoff]
+	Launches       Table[Launch]
+	Calls          Table[Call]
+	Backoffs       Table[Backoff]
+	BudgetAccounts Table[Account]
 }
 
 // LaunchHistory is the part of the [Head] that is about launching.
 type LaunchHistory struct {
-	// Failures counts the instances in a row that failed to become ready.
-	Failures int `json:",omitzero"`
-	// Probes counts the single launches made since that became too many.
-	Probes    int   `json:",omitzero"`
-	NextProbe Timer `json:",omitzero"`
-
+	// Provider is the identity of the provider that has the group's instances.
+	Provider string `json:",omitzero"`
+	// Searched means that the search for another store's instances has begun.
+	Searched bool `json:",omitzero"`
+	// SlowestBoot is about the longest that a recent instance took to run.
+	SlowestBoot time.Duration `json:",omitzero"`
+	Drains      []Drain       `json:",omitzero"`
 	// Moving means that a move between zones is under way.
 	Moving bool `json:",omitzero"`
 }
 
-// Offering is one type in one zone and market.
-type Offering struct {
-	Zone   string `json:",omitzero"`
-	Market backend.Market
-	Type   string `json:",omitzero"`
-}
-
-// Backoff remembers that an offering failed.
-type Backoff struct {
-	Offering
-	Count  int
-	Reason string
-	// Waiting means that Timer is the pause before the next attempt. After
-	// that, it says when to forget the failure.
-	Waiting bool `json:",omitzero"`
-	Timer   Timer
-}
-
-// launchIndex is the part of the [Index] that follows the [LaunchRecords].
+// launchIndex is the part of the [Index] that launching reads.
 type launchIndex struct {
 	open      map[string]*Launch
 	openCalls map[string]*Call
 	backoffs  map[Offering]*Backoff
+	failingIn map[string]int // by zone, the offerings whose instances do not work
+	accounts  map[string]*Account
+
+	trials        map[string]*Member // arriving, and on trial
+	trialUnits    int                // the kept capacity among them
+	failingOrders map[Action]int
+	busyIn        map[string]int // by zone, the busy members that may be moved
+	costs         map[costClass]int
 }
 
 func newLaunchIndex() launchIndex {
-	return launchIndex{open: map[string]*Launch{}, openCalls: map[string]*Call{}, backoffs: map[Offering]*Backoff{}}
+	return launchIndex{
+		open: map[string]*Launch{}, openCalls: map[string]*Call{}, backoffs: map[Offering]*Backoff{}, failingIn: map[string]int{},
+		accounts: map[string]*Account{}, trials: map[string]*Member{}, failingOrders: map[Action]int{}, busyIn: map[string]int{},
+		costs: map[costClass]int{},
+	}
 }
 
 var (
@@ -65,13 +55,10 @@ var (
 		s.Launches.Put(k.id, l)
 	}}
 	backoffTimer = &timerKind{9, dueAfterPause, func(s *Step, k timerKey) { s.endBackoff(k.id) }}
-	probeTimer   = &timerKind{10, dueAfterPause, func(s *Step, _ timerKey) {
-		s.editHead(func(h *Head) { h.NextProbe = Timer{} })
-	}}
+	proofTimer   = &timerKind{10, dueAfterPause, func(s *Step, k timerKey) { s.endProof(k.id) }}
 )
 
-// armLaunchTimers follows the timers in the [LaunchHistory].
-func (x *Index) armLaunchTimers() { x.arm(timerKey{kind: probeTimer}, x.Head.NextProbe) }
+func (x *Index) armLaunchTimers() {}
 
 // OnLaunch follows a launch.
 func (x *Index) OnLaunch(token string, _, now *Launch) {
@@ -100,17 +87,19 @@ func (x *Index) OnCall(token string, _, now *Call) {
 
 // OnBackoff follows a backoff.
 func (x *Index) OnBackoff(key string, was, now *Backoff) {
+	tally := func(b *Backoff, sign int) {
+		if b.Failing && !b.reclaimed() {
+			addCount(x.failingIn, b.Zone, sign)
+		}
+	}
 	if was != nil {
 		delete(x.backoffs, was.Offering)
+		tally(was, -1)
 	}
 	if now != nil {
 		x.backoffs[now.Offering] = now
+		tally(now, 1)
 	}
 	x.arm(timerKey{kind: backoffTimer, id: key}, orZero(now).Timer)
-}
-
-// Avoided returns the offerings that launches are avoiding.
-func (x *Index) Avoided() []*Backoff {
-	all := slices.SortedFunc(maps.Values(x.backoffs), func(a, b *Backoff) int { return cmp.Compare(a.key(), b.key()) })
-	return slices.DeleteFunc(all, func(b *Backoff) bool { return !b.Waiting })
+	x.arm(timerKey{kind: proofTimer, id: key}, orZero(now).Proof)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -24,14 +25,24 @@ func (l *layout) add(o Offering, units int) {
 	}
 }
 
-// layout returns the kept capacity, with the background launches in flight.
+func (l *layout) clone() *layout {
+	return &layout{maps.Clone(l.zones), maps.Clone(l.markets), maps.Clone(l.offerings)}
+}
+
+// layout returns the kept capacity, with the background launches in flight and
+// without what is on trial.
 func (x *Index) layout() *layout {
 	l := &layout{map[string]int{}, map[backend.Market]int{}, map[Offering]int{}}
 	for o, units := range x.keptBy {
 		l.add(o, units)
 	}
+	for _, m := range x.trials {
+		if m.kept() {
+			l.add(Offering{m.Zone, m.Market, m.Type}, -m.Weight)
+		}
+	}
 	for _, open := range x.open {
-		if open.Call == "" && !open.Warm {
+		if open.Call == "" && !open.Warm && !open.Trial {
 			l.add(Offering{open.Zone, open.Request.Market, open.Request.Types[0].Type}, open.outstanding())
 		}
 	}
@@ -49,7 +60,7 @@ func (x *Index) Zones() map[string]int {
 
 // crowding is a zone's capacity, or more than any if the group has left it.
 func (s *Step) crowding(l *layout, zone string) int {
-	if _, listed := s.Rules.zone(zone); !listed {
+	if !s.usesZone(zone) {
 		return math.MaxInt
 	}
 	return l.zones[zone]
@@ -67,33 +78,43 @@ func (r *Rules) share(market backend.Market, desired int) int {
 	return desired - spot
 }
 
+// marketShare returns the capacity that belongs in a market now.
+func (s *Step) marketShare(market backend.Market) int {
+	return s.Rules.share(market, max(s.target()-s.uncounted(), 0))
+}
+
 func (s *Step) overShare(l *layout, market backend.Market) bool {
-	return l.markets[market] > s.Rules.share(market, s.target())
+	return l.markets[market] > s.marketShare(market)
 }
 
 // place chooses the market and zone of the next instance: a market that is
 // short of its share, on-demand first, and in it the emptiest zone. Under
 // strict balance the answer may be a zone that is not available.
-func (s *Step) place(l *layout) (Offering, bool) {
+func (s *Step) place(l *layout, least standing) (Offering, bool) {
 	r := s.Rules
-	short := func(m backend.Market) bool { return l.markets[m] < r.share(m, s.target()) }
+	short := func(m backend.Market) bool { return l.markets[m] < s.marketShare(m) }
 	if short(backend.OnDemand) || !short(backend.Spot) {
-		o, ok := s.emptiest(l, backend.OnDemand)
+		o, ok := s.emptiestAs(l, backend.OnDemand, least)
 		if ok || !short(backend.Spot) || l.markets[backend.OnDemand] < r.OnDemandBase {
 			return o, ok
 		}
 	}
-	o, ok := s.emptiest(l, backend.Spot)
-	if r.SpotFallback && (!ok || !s.available(o)) {
-		return s.emptiest(l, backend.OnDemand)
+	o, ok := s.emptiestAs(l, backend.Spot, least)
+	if r.SpotFallback && (!ok || !s.availableAs(o, least)) {
+		return s.emptiestAs(l, backend.OnDemand, least)
 	}
 	return o, ok
 }
 
+// emptiest returns the emptiest zone in which a market is trusted.
 func (s *Step) emptiest(l *layout, market backend.Market) (Offering, bool) {
+	return s.emptiestAs(l, market, trusted)
+}
+
+func (s *Step) emptiestAs(l *layout, market backend.Market, least standing) (Offering, bool) {
 	var choices []Offering
-	for _, z := range s.Rules.Zones {
-		if o := (Offering{Zone: z.Name, Market: market}); s.Rules.StrictZone || s.available(o) {
+	for _, z := range s.zones() {
+		if o := (Offering{Zone: z.Name, Market: market}); s.Rules.StrictZone || s.availableAs(o, least) {
 			choices = append(choices, o)
 		}
 	}
@@ -103,7 +124,7 @@ func (s *Step) emptiest(l *layout, market backend.Market) (Offering, bool) {
 	return slices.MinFunc(choices, func(a, b Offering) int {
 		return cmp.Or(
 			cmp.Compare(l.zones[a.Zone], l.zones[b.Zone]),
-			falseFirst(!s.available(a), !s.available(b)),
+			falseFirst(!s.availableAs(a, least), !s.availableAs(b, least)),
 			cmp.Compare(l.offerings[a], l.offerings[b]),
 		)
 	}), true

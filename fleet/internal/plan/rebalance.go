@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -13,12 +12,13 @@ func (s *Step) move() {
 	if s.shortfall() > 0 {
 		return
 	}
-	if len(s.openCalls) == 0 && !s.probing() && len(s.classes) > 0 {
+	if len(s.openCalls) == 0 && len(s.classes)+len(s.Head.Drains) > 0 {
 		l := s.layout()
 		for _, why := range moveReasons {
 			for s.moveOne(l, why) {
 			}
 		}
+		s.drainBusy(l)
 	}
 	// This outlasts a member that goes before its replacement is launched.
 	if moving := s.first(retiringIdle, string(forZone)) != nil; moving != s.Head.Moving {
@@ -29,8 +29,7 @@ func (s *Step) move() {
 func (s *Step) moveOne(l *layout, why Reason) bool {
 	candidates := s.classes.candidates(func(c class) bool {
 		// What fits in the excess is for scale-in, unless that would leave it in a dropped zone.
-		_, listed := s.Rules.zone(c.Zone)
-		surplus := c.weight <= s.Excess() && (listed || s.dispensable(c))
+		surplus := c.weight <= s.Excess() && (s.usesZone(c.Zone) || s.dispensable(c))
 		return !c.arriving && !c.pinned && !surplus && s.misplaced(l, c, why)
 	})
 	slices.SortFunc(candidates, s.victimOrder(l))
@@ -42,9 +41,9 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 		l.add(from, -m.Weight)
 		to, better := s.betterPlace(l, m, why)
 		// A move that must terminate first is not tried where launches have
-		// lately failed, lest it cost an instance on every attempt.
+		// lately failed, where each attempt would cost an instance.
 		launchesFirst := s.bounds(why, m.Weight).floor >= s.Head.Desired && s.capRoom() > 0
-		if better && (launchesFirst || !s.troubled(to)) && !s.partlyReturns(l, m, why) {
+		if better && (launchesFirst || !s.recentlyFailed(to)) && !s.partlyReturns(l, m, why) {
 			l.add(to, m.Weight)
 			s.retire(m, why)
 			return true
@@ -57,17 +56,17 @@ func (s *Step) moveOne(l *layout, why Reason) bool {
 // misplaced is a quick test of whether a move could help a class.
 func (s *Step) misplaced(l *layout, c class, why Reason) bool {
 	if why == forMarket {
-		return l.markets[c.Market]-c.weight >= s.Rules.share(c.Market, s.target()) ||
+		return l.markets[c.Market]-c.weight >= s.marketShare(c.Market) ||
 			c.Market == backend.Spot && l.markets[backend.OnDemand] < s.Rules.base(s.Head.Desired)
 	}
 	crowding := s.crowding(l, c.Zone)
-	return slices.ContainsFunc(s.Rules.Zones, func(z Zone) bool { return crowding-l.zones[z.Name] > c.weight })
+	return slices.ContainsFunc(s.zones(), func(z Zone) bool { return crowding-l.zones[z.Name] > c.weight })
 }
 
 // betterPlace returns where the replacement of m would go, in a layout without
 // m, and whether that is an improvement.
 func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
-	to, ok := s.place(l)
+	to, ok := s.place(l, trusted)
 	if !ok || !s.available(to) {
 		return to, false
 	}
@@ -77,7 +76,7 @@ func (s *Step) betterPlace(l *layout, m *Member, why Reason) (Offering, bool) {
 	// Mixed weights can overshoot, which must not tip the balance the other way.
 	least, most := s.recipe().weights()
 	fellBack := m.Market == backend.Spot && to.Market != backend.Spot &&
-		l.markets[to.Market] >= s.Rules.share(to.Market, s.target())
+		l.markets[to.Market] >= s.marketShare(to.Market)
 	return to, l.zones[to.Zone]+most-least < s.crowding(l, m.Zone) && !fellBack
 }
 
@@ -89,8 +88,7 @@ func (s *Step) partlyReturns(l *layout, m *Member, why Reason) bool {
 	if m.Weight <= least || why == forMarket && l.markets[backend.OnDemand] < s.Rules.base(s.Head.Desired) {
 		return false
 	}
-	trial := &layout{maps.Clone(l.zones), maps.Clone(l.markets), maps.Clone(l.offerings)}
-	places, _ := s.apportion(m.Weight-max(s.Excess(), 0), least, trial)
+	places, _ := s.apportion(m.Weight-max(s.Excess(), 0), least, l.clone())
 	return slices.ContainsFunc(places, func(to Offering) bool {
 		return why == forMarket && to.Market == m.Market || why == forZone && to.Zone == m.Zone
 	})
@@ -104,7 +102,7 @@ func (s *Step) abandonMoves() {
 			if m == nil || s.shortfall() <= 0 {
 				break
 			}
-			if _, better := s.betterPlace(s.layout(), m, why); (better || s.partlyReplaced(m)) && s.enabled(why) && !s.probing() {
+			if _, better := s.betterPlace(s.layout(), m, why); (better || s.partlyReplaced(m)) && s.enabled(why) {
 				break
 			}
 			s.retire(m, "")

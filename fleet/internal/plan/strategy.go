@@ -65,11 +65,3 @@ func (s *Step) spread(l *layout, o Offering) Offering {
 	}
 	return o
 }
-
-// usable returns the types to ask for in a placement, best first, leaving out
-// those that are backing off.
-func (s *Step) usable(o Offering) Recipe {
-	return slices.DeleteFunc(slices.Clone(s.rank(s.recipe(), o.Zone, o.Market)), func(c Choice) bool {
-		return s.waiting(Offering{o.Zone, o.Market, c.Type}) || o.Type != "" && c.Type != o.Type
-	})
-}

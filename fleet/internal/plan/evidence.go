@@ -1,0 +1,180 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/times"
+)
+
+const (
+	// failingAfter instances must fail before an offering is Failing, or a
+	// quarter of those that it has if that is more.
+	failingAfter = 3
+	// An instance that dies within these of entering service has failed.
+	youngAge, youngSpotAge = 5 * time.Minute, 30 * time.Minute
+	// usefulLifetime is the least for which a spot instance is better than none.
+	usefulLifetime = 2 * time.Minute
+	// lateTrial is when a trial is late, if no instance has booted to compare with.
+	lateTrial = 2 * time.Minute
+)
+
+// window is how long failures are added up.
+func (b *Backoff) window() time.Duration { return backoffMemory + failingAfter*b.Lifetime }
+
+// reclaimed reports whether the offering's instances work until the provider
+// takes them back.
+func (b *Backoff) reclaimed() bool { return b.Market == backend.Spot && b.Lifetime >= usefulLifetime }
+
+// offeringOf returns a member's offering as the recipe names it.
+func (s *Step) offeringOf(m *Member) Offering {
+	o := Offering{m.Zone, m.Market, m.Type}
+	if s.recipe()[0].Type == "" {
+		o.Type = ""
+	}
+	return o
+}
+
+// noteDeparture learns from a member that is leaving service, or will never
+// reach it. Fault means that the group did not choose that.
+func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
+	if !s.recipe().made(m.cohort()) {
+		return // It says nothing about what would be launched now.
+	}
+	b, age, young := s.backoff(s.offeringOf(m)), s.Now.Sub(m.Since), youngAge
+	if m.Market == backend.Spot {
+		young = youngSpotAge
+	}
+	if m.Noticed {
+		cause = "the provider took it back"
+	}
+	// An instance that has been given its last session may power itself off.
+	finished := m.spent() && (!m.Noticed || !m.busy())
+	switch {
+	case m.arriving() && fault:
+		s.noteFailedBoot(b, m, "an instance failed: "+cause)
+	case m.State == InService && !finished && (fault || m.Noticed || m.Unhealthy) && (age < young || m.warming()):
+		s.noteEarlyDeath(b, m, max(age, time.Second), cause)
+	case m.State == InService && finished && !m.Discarded && b.Lifetime > 0 && (!b.Failing || b.Candidate == m.ID):
+		s.noteSuccess(b)
+	case b.Candidate == m.ID:
+		b.Candidate, b.Proof = "", Timer{}
+		s.putBackoff(b)
+	}
+}
+
+func (s *Step) noteFailedBoot(b Backoff, m *Member, reason string) {
+	if m.Trial && !b.Failing {
+		return // It was counted when it became late, or a later one has succeeded.
+	}
+	s.addFailure(&b, reason)
+	switch {
+	case !b.Failing:
+		b.Failing = s.tooManyFailures(&b, m)
+		if !b.Waiting {
+			b.Waiting, b.Timer = true, s.pause(firstBackoff, longestBackoff, min(b.Failures, failingAfter))
+		}
+	case !b.Waiting && m.Trial:
+		b.Waiting, b.Timer = true, s.trialPause(&b)
+	}
+	s.putBackoff(b)
+}
+
+// noteEarlyDeath blames an offering only once a replacement has died too, since
+// one event can take many instances.
+func (s *Step) noteEarlyDeath(b Backoff, m *Member, age time.Duration, cause string) {
+	s.addFailure(&b, fmt.Sprintf("an instance failed within %v of entering service: %s", age.Truncate(time.Minute)+time.Minute, cause))
+	b.Lifetime, b.Candidate, b.Proof = max(b.Lifetime, age), "", Timer{}
+	if !b.Failing && !m.Launched.Before(b.Since) && s.tooManyFailures(&b, m) {
+		b.Failing, b.Waiting, b.Timer = true, true, s.trialPause(&b)
+	}
+	s.putBackoff(b)
+}
+
+func (s *Step) addFailure(b *Backoff, reason string) {
+	if !b.Failing && (b.Failures == 0 || s.Now.Sub(b.Since).Abs() > b.window()) {
+		b.Failures, b.Since, b.Lifetime, b.Trials = 0, s.Now, 0, 0
+	}
+	b.Failures++
+	b.Reason, b.Kind, b.Updated, b.QuotaLevel, b.Quota = clip(reason), "", s.Now, 0, false
+}
+
+func (s *Step) tooManyFailures(b *Backoff, m *Member) bool {
+	return b.Failures >= max(failingAfter, s.keptBy[Offering{m.Zone, m.Market, m.Type}]/m.Weight/4)
+}
+
+// countSuccess learns from a member that has become ready. The caller saves it.
+func (s *Step) countSuccess(m *Member) {
+	m.LaunchState = LaunchState{}
+	if !s.recipe().made(m.cohort()) {
+		return
+	}
+	s.noteBootTime(m)
+	switch b := s.backoff(s.offeringOf(m)); {
+	case b.Lifetime == 0 && (b.Failures > 0 || b.Failing):
+		s.noteSuccess(b)
+	case b.Failing && b.Candidate == "":
+		b.Candidate, b.Proof = m.ID, s.after(b.Lifetime+max(b.Lifetime/2, 30*time.Second)+s.Staleness)
+		s.putBackoff(b)
+	}
+}
+
+// noteSuccess takes one failure off. After a trial, one more failure is enough
+// to make the offering Failing again.
+func (s *Step) noteSuccess(b Backoff) {
+	if b.Failing {
+		b.Failures, b.Since = failingAfter, s.Now
+	}
+	b.Failures, b.Failing, b.Candidate, b.Proof = max(b.Failures-1, 0), false, "", Timer{}
+	b.Waiting = b.Waiting && b.Count > 0
+	s.putOrForget(b)
+}
+
+// endProof judges a candidate that has had time to outlive those that died.
+func (s *Step) endProof(key string) {
+	b, _ := s.Backoffs.Get(key)
+	if m := s.Member(b.Candidate); m != nil && !m.Leaving() && !m.Noticed && m.Failed == "" {
+		s.noteSuccess(b)
+		return
+	}
+	b.Candidate, b.Proof = "", Timer{}
+	s.putBackoff(b)
+}
+
+// noteBootTime keeps an upper estimate of how long instances take to run.
+func (s *Step) noteBootTime(m *Member) {
+	if s.Rules.WarmPool != nil && !m.Warm {
+		return // It may only have been started, which is quicker.
+	}
+	running := s.Now
+	if m.State != Pending {
+		running = m.Since
+	}
+	took := min(max(running.Sub(m.Began), time.Second), s.Rules.BootTimeout)
+	if estimate := max(took, s.Head.SlowestBoot-s.Head.SlowestBoot/64); estimate != s.Head.SlowestBoot {
+		s.editHead(func(h *Head) { h.SlowestBoot = estimate })
+	}
+}
+
+// NoteLate stops counting on the members that a look-up shows still booting long
+// after others had run. They keep their [Rules.BootTimeout].
+func (s *Step) NoteLate(l Lookup) {
+	for _, id := range l.IDs {
+		m := s.Member(id)
+		if m == nil || m.State != Pending || m.Late || m.Call != "" || l.Found[id].State != backend.Booting {
+			continue
+		}
+		limit := 2*s.Head.SlowestBoot + time.Minute
+		if s.Head.SlowestBoot == 0 {
+			limit = lateTrial
+		}
+		if s.Head.SlowestBoot == 0 && !m.Trial || l.At.Sub(times.Latest(m.Began, s.rearmed)) < limit+s.Staleness {
+			continue
+		}
+		if !m.Trial && s.recipe().made(m.cohort()) {
+			s.noteFailedBoot(s.backoff(s.offeringOf(m)), m, "an instance is taking far longer to boot than others did")
+		}
+		s.edit(id, func(m *Member) { m.LaunchState = LaunchState{Trial: true, Late: true} })
+	}
+}
