@@ -112,9 +112,10 @@ func (p *levelPool) play(demand []int) (out levelOutcome) {
 		out.unserved += float64(d - o.InUse)
 		out.waste += float64(o.Ready + o.Pending - o.InUse)
 
-		if o.Elapsed += time.Minute; !p.blind {
-			want, _ := p.decider.Decide(o).Wanted()
-			o.Desired, o.Elapsed = max(o.Min, min(want, o.Max)), 0
+		o.Elapsed += time.Minute
+		if !p.blind {
+			rule, _ := p.decider.Decide(o).Rule()
+			o.Desired, o.Elapsed = max(o.Min, min(max(rule.Min, d), o.Max)), 0
 		}
 		out.peak = max(out.peak, o.Desired)
 		o.Ready = max(o.InUse, min(o.Ready, o.Desired))

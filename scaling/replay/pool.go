@@ -1,40 +1,48 @@
 package replay
 
-// pool is the simulated pool. It counts instances, each of slots sessions.
+import "time"
+
+// pool is the simulated instances, each of slots sessions. Its times are in
+// minutes or in seconds.
 type pool struct {
 	slots, boot    int
 	ready, booting int
-	// arriving[t%len] is how many instances start to serve in minute t.
-	arriving []int
+	// boots is oldest first.
+	boots []bootBatch
 }
 
-func newPool(slots, boot, sessions int) *pool {
-	p := &pool{slots: slots, boot: boot, arriving: make([]int, boot+2)}
-	p.ready = p.instances(sessions)
-	return p
-}
+type bootBatch struct{ ready, instances int }
+
+// wholeUnits returns a duration in whole units, rounded up.
+func wholeUnits(d, unit time.Duration) int { return int((d + unit - 1) / unit) }
 
 func (p *pool) instances(sessions int) int { return (sessions + p.slots - 1) / p.slots }
 
-// begin starts minute t.
-func (p *pool) begin(t int) {
-	arrived := &p.arriving[t%len(p.arriving)]
-	p.ready, p.booting, *arrived = p.ready+*arrived, p.booting-*arrived, 0
+// finishBoots returns how many instances have become ready.
+func (p *pool) finishBoots(now int) (finished int) {
+	for ; len(p.boots) > 0 && p.boots[0].ready <= now; p.boots = p.boots[1:] {
+		finished += p.boots[0].instances
+	}
+	p.ready, p.booting = p.ready+finished, p.booting-finished
+	return finished
 }
 
-// resize ends minute t by moving toward the given number of sessions, and
-// returns how many instances it launched.
-func (p *pool) resize(t, sessions int) (launched int) {
+// resize moves to enough instances for the sessions, and returns how many it
+// launched. It cancels the newest boots before it removes a ready instance.
+func (p *pool) resize(now, sessions int) (launched int) {
 	surplus := p.ready + p.booting - p.instances(sessions)
 	if surplus < 0 {
-		p.arriving[(t+p.boot+1)%len(p.arriving)] -= surplus
+		p.boots = append(p.boots, bootBatch{now + p.boot, -surplus})
 		p.booting -= surplus
 		return -surplus
 	}
-	for k := t + p.boot; k > t && surplus > 0 && p.booting > 0; k-- {
-		boots := &p.arriving[k%len(p.arriving)]
-		cancelled := min(surplus, *boots)
-		*boots, p.booting, surplus = *boots-cancelled, p.booting-cancelled, surplus-cancelled
+	for surplus > 0 && len(p.boots) > 0 {
+		newest := &p.boots[len(p.boots)-1]
+		cancelled := min(surplus, newest.instances)
+		newest.instances, p.booting, surplus = newest.instances-cancelled, p.booting-cancelled, surplus-cancelled
+		if newest.instances == 0 {
+			p.boots = p.boots[:len(p.boots)-1]
+		}
 	}
 	p.ready -= surplus
 	return 0

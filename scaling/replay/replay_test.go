@@ -87,7 +87,9 @@ func TestBadReplayNamesTheField(t *testing.T) {
 		"Boot":   func() (*replay.Result, error) { return replay.Run(specOf(), good, replay.Options{Boot: -1}) },
 		"Max":    func() (*replay.Result, error) { return replay.Run(scaling.Spec{}, good, replay.Options{}) },
 		"Metric": func() (*replay.Result, error) {
-			return replay.Run(specOf(scaling.Tracking{Metric: backend.Metric{Name: "cpu"}, Target: 1}), good, replay.Options{})
+			spec := specOf()
+			spec.Alarms = []scaling.Alarm{{Name: "a", Metric: backend.Metric{Name: "queue"}, Comparison: scaling.Above, Periods: 1}}
+			return replay.Run(spec, good, replay.Options{})
 		},
 		"Policies": func() (*replay.Result, error) { return replay.Run(specOf(), good, replay.Options{Prime: good}) },
 	} {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/fleetkit/fleetkit/backend"
 )
 
 // Result is what a replay did. Its figures leave out the learning period.
@@ -15,6 +17,10 @@ type Result struct {
 	Minutes []Minute
 	// Learning is how many of the first minutes the figures leave out.
 	Learning int
+	// Metrics lists the outside metrics that were made from the trace, and
+	// FullLoad is the load that counted as one session of demand.
+	Metrics  []backend.Metric
+	FullLoad float64
 
 	// Unserved is the demand that found no slot, and Waste the capacity that
 	// was idle or booting, each as a percentage of all demand. With no demand

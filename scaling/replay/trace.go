@@ -120,3 +120,6 @@ func perMinute(rows []row, zone *time.Location) (Trace, error) {
 	}
 	return Trace{Start: start, Demand: demand}, nil
 }
+
+// The years in which a time must lie.
+const firstYear, lastYear = 1970, 2199

@@ -1,6 +1,7 @@
-// Package forecast predicts demand over the next two hours, and how wrong that
-// prediction is likely to be, from one observation a minute. It learns as it
-// goes, in constant space, and is deterministic.
+// Package forecast predicts demand with online ridge regressions. It learns as
+// it goes, in constant space, and is deterministic. [Arrivals] predicts how often
+// sessions will arrive. [Model] predicts how many there will be over the next two
+// hours, and how wrong that is likely to be, from one observation a minute.
 //
 // A [Model] has a pair of online ridge regressions for each of a few horizons:
 //

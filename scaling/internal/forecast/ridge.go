@@ -1,12 +1,14 @@
 package forecast
 
 import (
-	"math"
-	"slices"
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
 )
 
 // maxInputs is the most inputs that a regression may have.
-const maxInputs = max(changeInputs, spreadInputs)
+const maxInputs = max(changeInputs, spreadInputs, rateInputs)
 
 // ridge is a weighted least-squares regression that forgets, and is pulled
 // toward prior weights while it has little evidence.
@@ -17,58 +19,39 @@ type ridge struct {
 	Weights [maxInputs]float64
 }
 
-func dot(a, b []float64) (sum float64) {
-	b = b[:len(a)]
-	for i, x := range a {
-		sum += x * b[i]
-	}
-	return sum
-}
-
 // row returns row i of a packed lower triangle.
 func row(triangle []float64, i int) []float64 { return triangle[i*(i+1)/2:][:i+1] }
 
-func (r *ridge) predict(x []float64) float64 { return dot(x, r.Weights[:]) }
+func (r *ridge) predict(x []float64) float64 { return floats.Dot(x, r.Weights[:len(x)]) }
 
 // add takes one example. It has no effect on predictions until solve.
 func (r *ridge) add(x []float64, y, weight float64) {
 	for i, xi := range x {
 		xi *= weight
 		r.Moment[i] += xi * y
-		gram := row(r.Gram[:], i)
-		for j, xj := range x[:len(gram)] {
-			gram[j] += xi * xj
-		}
+		floats.AddScaled(row(r.Gram[:], i), xi, x[:i+1])
 	}
 }
 
-// solve refits the weights by Cholesky factorization, then scales the evidence
-// by keep. pull is the weight of the prior, in examples.
+// solve refits the weights, then scales the evidence by keep. pull is the weight
+// of the prior, in examples.
 func (r *ridge) solve(prior []float64, pull, keep float64) {
 	// shrink adds to the pull in proportion to the evidence, which keeps the
 	// system well conditioned when inputs move together.
 	const shrink = 1e-3
-	var factor [len(r.Gram)]float64
-	w := r.Weights[:len(prior)]
-	for i := range w {
-		gram, fi := row(r.Gram[:], i), row(factor[:], i)
-		for j := range i {
-			fj := row(factor[:], j)
-			fi[j] = (gram[j] - dot(fi[:j], fj)) / fj[j]
-		}
-		penalty := pull + shrink*gram[i]
-		fi[i] = math.Sqrt(gram[i] + penalty - dot(fi[:i], fi))
-		w[i] = (r.Moment[i] + penalty*prior[i] - dot(fi[:i], w)) / fi[i]
-		r.Moment[i] *= keep
-		for j := range gram {
-			gram[j] *= keep
-		}
+	n := len(prior)
+	gram := blas64.Symmetric{Uplo: blas.Lower, N: n, Stride: n, Data: make([]float64, n*n)}
+	weights := blas64.General{Rows: n, Cols: 1, Stride: 1, Data: make([]float64, n)}
+	for i := range n {
+		copy(gram.Data[i*n:], row(r.Gram[:], i))
+		penalty := pull + shrink*gram.Data[i*n+i]
+		gram.Data[i*n+i] += penalty
+		weights.Data[i] = r.Moment[i] + penalty*prior[i]
 	}
-	for i := range slices.Backward(w) {
-		fi := row(factor[:], i)
-		w[i] /= fi[i]
-		for j := range i {
-			w[j] -= fi[j] * w[i]
-		}
+	if factor, ok := lapack64.Potrf(gram); ok {
+		lapack64.Potrs(factor, weights)
+		copy(r.Weights[:], weights.Data)
 	}
+	floats.Scale(keep, r.Gram[:])
+	floats.Scale(keep, r.Moment[:])
 }

@@ -1,9 +1,10 @@
-package scaling
+package servicelevel
 
 import (
 	"sort"
 
 	"github.com/fleetkit/fleetkit/scaling/internal/forecast"
+	"github.com/fleetkit/fleetkit/scaling/internal/units"
 )
 
 // capacityPlan weighs each slot's chance of being needed against its cost. One
@@ -55,7 +56,7 @@ func (p *capacityPlan) capacity(held, busy int) int {
 func (p *capacityPlan) forecastCapacity(held, busy int) int {
 	// Launching now, and not a minute later, costs a minute. It pays if the slot
 	// is needed in the minute that it arrives.
-	least := max(busy, min(p.arrival.Reach(1/(launchWorth*p.price)), maxCapacity))
+	least := max(busy, min(p.arrival.Reach(1/(launchWorth*p.price)), units.Max))
 	if held <= least || p.keeps(held) {
 		return max(held, least)
 	}
