@@ -134,10 +134,10 @@ func TestARefusedRuleIsReportedAndTriedAgain(t *testing.T) {
 	assert.Empty(t, l.get().Problems)
 }
 
-var officeHours = scaling.During{Policy: scaling.Buffer{Spare: 5}, From: "30 8 * * MON-FRI", Until: "0 12 * * *", TimeZone: "Europe/Paris"}
+var mornings = scaling.During{Policy: scaling.Buffer{Spare: 5}, From: "30 8 * * MON-FRI", Until: "0 12 * * *", TimeZone: "Europe/Paris"}
 
 func TestSparesAreKeptOnlyDuringTheirHours(t *testing.T) {
-	l, f := newFollowing(t, officeHours) // at 11:00 in Paris
+	l, f := newFollowing(t, mornings) // at 11:00 in Paris
 	assert.Equal(t, 5, f.rule().Spare)
 	l.sleep(59*time.Minute + 30*time.Second)
 	l.restart()
@@ -146,7 +146,7 @@ func TestSparesAreKeptOnlyDuringTheirHours(t *testing.T) {
 	l.advance(time.Second)
 	assert.Equal(t, backend.DemandRule{Max: 1000, IdleTime: time.Minute}, f.rule(), "whoever comes is still served")
 	assert.True(t, l.get().Policies[0].OffHours)
-	assert.Equal(t, []scaling.Policy{officeHours}, l.get().Spec.Policies)
+	assert.Equal(t, []scaling.Policy{mornings}, l.get().Spec.Policies)
 }
 
 func TestOtherAdviceIsIgnoredOutsideItsHours(t *testing.T) {
@@ -161,10 +161,10 @@ func TestBadHoursNameTheField(t *testing.T) {
 		"Policies[0].From":         func(d *scaling.During) { d.From = "rate(1 hour)" },
 		"Policies[0].Until":        func(d *scaling.During) { d.Until = "" },
 		"Policies[0].TimeZone":     func(d *scaling.During) { d.TimeZone = "Paris" },
-		"Policies[0].Policy":       func(d *scaling.During) { d.Policy = officeHours },
+		"Policies[0].Policy":       func(d *scaling.During) { d.Policy = mornings },
 		"Policies[0].Policy.Spare": func(d *scaling.During) { d.Policy = scaling.Buffer{Spare: -1} },
 	} {
-		during := officeHours
+		during := mornings
 		change(&during)
 		invalid, ok := errors.AsType[*fleetkit.FieldError](specOf(during).Validate())
 		require.True(t, ok, field)
@@ -173,7 +173,7 @@ func TestBadHoursNameTheField(t *testing.T) {
 }
 
 func TestHoursSurviveJSONAroundAPolicyOfAnUnknownKind(t *testing.T) {
-	during := officeHours
+	during := mornings
 	during.Policy = eager{}
 	data, err := json.Marshal(specOf(during))
 	require.NoError(t, err)

@@ -36,7 +36,9 @@ func (c *cooldown) finish(now units.Instant, succeeded bool) {
 // It is added to the cooldown, so that old datapoints cause no second step.
 func (p *Policy) alarmDelay() (delay time.Duration) {
 	for _, t := range p.triggers {
-		delay = max(delay, t.Alarm.Delay())
+		if late := t.Alarm.Delay(); late > 0 {
+			delay = max(delay, late+units.Period) // The period of the change itself is still from before it.
+		}
 	}
 	return delay
 }
