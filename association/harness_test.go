@@ -15,6 +15,7 @@ import (
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/internal/idle"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -222,4 +223,9 @@ func all[T any](r *rig, list func(context.Context, string, fleetkit.Cursor) (fle
 			return items
 		}
 	}
+}
+
+// sleep waits on the world's clock.
+func sleep(ctx context.Context, r *rig, d time.Duration) error {
+	return idle.Wait(ctx, r.Clock, nil, r.Clock.Now().Add(d))
 }
