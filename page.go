@@ -33,7 +33,8 @@ func All[T any](list func(Cursor) (Page[T], error)) iter.Seq2[T, error] {
 					return
 				}
 			}
-			if cursor = page.Next; cursor == "" {
+			cursor = page.Next
+			if cursor == "" {
 				return
 			}
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// Store checks a [backend.Store], and its watch if it has one. open returns an
+// Store checks a [backend.Store], and the extras that it has. open returns an
 // empty store for each subtest.
 func Store(t *testing.T, open func(*testing.T) backend.Store) {
 	t.Helper()
@@ -30,6 +30,7 @@ func Store(t *testing.T, open func(*testing.T) backend.Store) {
 		{"ListsByPrefix", storeLists},
 		{"HistoryIsOrderedAndPruned", storeHistory},
 		{"StoreWatcher", storeWatch},
+		{"StoreConfirmer", storeConfirm},
 	})
 }
 
@@ -245,22 +246,39 @@ func storeWatch(t *testing.T, s backend.Store) {
 	watcher := extra[backend.StoreWatcher](t, s)
 	ctx, stop := context.WithCancel(t.Context())
 	var (
-		wg        sync.WaitGroup
-		announced atomic.Bool
+		wg                     sync.WaitGroup
+		announced, unsupported atomic.Bool
 	)
 	defer wg.Wait()
 	defer stop()
 	writer, _ := storeClients(s)
 	other, name := &storeClient{store: s, partition: "other"}, writer.partition
 	wg.Go(func() {
-		_ = watcher.WatchStore(ctx, "p/", func(partition string) {
+		err := watcher.WatchStore(ctx, "p/", func(partition string) {
 			assert.Equal(t, name, partition)
 			announced.Store(true)
 		})
+		unsupported.Store(errors.Is(err, errors.ErrUnsupported))
 	})
 	eventually(t, patience, nil, "a commit to be announced", func() bool {
 		other.put(t, "k", "v")
 		writer.put(t, "k", "v")
-		return announced.Load()
+		return announced.Load() || unsupported.Load()
 	})
+}
+
+func storeConfirm(t *testing.T, s backend.Store) {
+	confirmer := extra[backend.StoreConfirmer](t, s)
+	requireLive := func(when string) {
+		reason, err := confirmer.Unconfirmed(t.Context())
+		require.NoError(t, err)
+		require.Empty(t, reason, when)
+	}
+	requireLive("a new store")
+	writer, reader := storeClients(s)
+	writer.put(t, "k", "v")
+	requireLive("after a commit")
+	require.NoError(t, confirmer.Confirm(t.Context()), "confirming the live store")
+	requireLive("after Confirm")
+	assert.Equal(t, writer.revision, reader.read(t).Revision, "Confirm changes no partition")
 }

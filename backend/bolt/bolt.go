@@ -7,15 +7,19 @@
 //
 // The file is locked while it is open, so a host that restarts resumes its work
 // at once. Keep it on a local disk. For several replicas use package postgres.
+//
+// A backup or a copy of the file holds all background work until [Store.Confirm]
+// is called.
 package bolt
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strconv"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -34,7 +38,7 @@ const lockWait = time.Second
 // growBy is how much room is added to the file when it is full.
 const growBy = 1 << 20
 
-// The file's top-level buckets. The first holds the format mark, the second a
+// The file's top-level buckets. The first holds the keys below, the second a
 // head per partition, and the others a bucket per partition.
 var (
 	metaBucket    = []byte("fleetkit")
@@ -42,21 +46,29 @@ var (
 	commitsBucket = []byte("commits")
 	historyBucket = []byte("history")
 
-	formatKey = []byte("format")
+	formatKey      = []byte("format")
+	originKey      = []byte("origin")
+	unconfirmedKey = []byte("unconfirmed")
 )
 
-const format = "1"
+// Format 1 has the same buckets, and no origin.
+const (
+	format       = "2"
+	oldestFormat = "1"
+)
 
 // Store is an open file. It is safe for concurrent use.
 type Store struct {
-	db      *bbolt.DB
-	updates batch.Queue[*update]
-	pages   trimmer
+	db        *bbolt.DB
+	path      string // absolute
+	updates   batch.Queue[*update]
+	backingUp sync.Mutex
 }
 
 // Open opens the file at path, creating it and its directory, private to the
 // user, if need be. It fails with [ErrInUse] if the file is already open, and
-// with [fleetkit.ErrUnreadable] if a newer release wrote it.
+// with [fleetkit.ErrUnreadable] if a newer release wrote it. It raises the format
+// mark of an older file, which that release then refuses.
 func Open(path string) (*Store, error) {
 	s := new(Store)
 	s.updates.Serve = s.serve
@@ -70,6 +82,10 @@ func Open(path string) (*Store, error) {
 }
 
 func (s *Store) open(path string) (err error) {
+	s.path, err = filepath.Abs(path)
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -81,35 +97,42 @@ func (s *Store) open(path string) (err error) {
 		return err
 	}
 	s.db.AllocSize = growBy
-	empty := false
-	err = s.db.View(func(tx *bbolt.Tx) error {
-		first, _ := tx.Cursor().First()
-		switch meta := tx.Bucket(metaBucket); {
-		case first == nil:
-			empty = true
-		case meta == nil:
-			return errors.New("it is a bolt file, but not a fleetkit store")
-		case string(meta.Get(formatKey)) != format:
-			return fmt.Errorf("%w: it is in format %s and this release reads format %s: upgrade fleetkit", fleetkit.ErrUnreadable, meta.Get(formatKey), format)
+	var opens int64
+	err = s.db.Update(func(tx *bbolt.Tx) error {
+		meta, err := initialize(tx)
+		if err == nil {
+			opens, err = s.recordOrigin(meta)
 		}
-		return nil
+		return err
 	})
-	if err != nil || !empty {
+	if err != nil {
 		return err
 	}
-	// A new file survives a power cut only once its directory is synced, which
-	// not every system allows.
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+	// The store works without these three. The last lets a new file survive a
+	// power cut, and not every system allows it.
+	_ = os.Remove(s.path + scratchSuffix)
+	_ = os.WriteFile(s.path+opensSuffix, strconv.AppendInt(nil, opens, 10), 0o600)
+	if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
 		_, _ = dir.Sync(), dir.Close()
 	}
-	return s.db.Update(func(tx *bbolt.Tx) error {
+	return nil
+}
+
+// initialize makes the buckets of an empty file, and checks the format of any other.
+func initialize(tx *bbolt.Tx) (meta *bbolt.Bucket, err error) {
+	if first, _ := tx.Cursor().First(); first == nil {
 		for _, name := range [][]byte{metaBucket, headsBucket, commitsBucket, historyBucket} {
 			if _, err := tx.CreateBucket(name); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		return tx.Bucket(metaBucket).Put(formatKey, []byte(format))
-	})
+	} else if tx.Bucket(metaBucket) == nil {
+		return nil, errors.New("it is a bolt file, but not a fleetkit store")
+	} else if stored := string(tx.Bucket(metaBucket).Get(formatKey)); stored != format && stored != oldestFormat {
+		return nil, fmt.Errorf("%w: it is in format %s and this release reads formats %s to %s: upgrade fleetkit", fleetkit.ErrUnreadable, stored, oldestFormat, format)
+	}
+	meta = tx.Bucket(metaBucket)
+	return meta, meta.Put(formatKey, []byte(format))
 }
 
 // Close waits for calls in progress and unlocks the file.
@@ -118,13 +141,8 @@ func (s *Store) Close() error { return s.db.Close() }
 // Exclusive reports true: only one process can have the file open.
 func (s *Store) Exclusive() bool { return true }
 
-// Backup writes a consistent copy of the file while the store stays in use.
-func (s *Store) Backup(w io.Writer) error {
-	return s.db.View(func(tx *bbolt.Tx) error {
-		_, err := tx.WriteTo(w)
-		return err
-	})
-}
+// BatchSize implements [backend.StoreBatcher]: commits share a sync.
+func (s *Store) BatchSize() int { return 64 }
 
 // guard calls fn. On a damaged page bbolt panics, or faults in its memory map;
 // both become errors.

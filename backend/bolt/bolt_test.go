@@ -84,8 +84,8 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 		}
 	}
 	for want, write := range map[string]func(string){
-		"format 2 and this release reads format 1": withBucket("fleetkit", "2"),
-		"not a fleetkit store":                     withBucket("theirs", "1"),
+		"format 3 and this release reads formats 1 to 2": withBucket("fleetkit", "3"),
+		"not a fleetkit store":                           withBucket("theirs", "1"),
 		"invalid database": func(path string) {
 			require.NoError(t, os.WriteFile(path, bytes.Repeat([]byte("text\n"), 10_000), 0o600))
 		},

@@ -9,9 +9,8 @@ import (
 	"github.com/fleetkit/fleetkit/internal/commitlog"
 )
 
-// Until a transaction ends, bbolt holds all that it writes in memory, twice, and
-// maps in every page that it frees. So a snapshot is kept in parts of about
-// partSize, and one transaction folds about stepSize of the log.
+// Until a transaction ends, bbolt holds all that it writes in memory, twice. So a
+// snapshot is kept in parts of about partSize, and one transaction folds about stepSize of the log.
 const (
 	partSize = 128 << 10
 	stepSize = 1 << 20
@@ -22,7 +21,7 @@ func (p partition) planCompaction(head commitlog.Head) ([]commitlog.Merge, error
 	if err != nil {
 		return nil, err
 	}
-	return commitlog.Plan(entries, partSize, func() { unmapPages(p.tx) })
+	return commitlog.Plan(entries, partSize)
 }
 
 // compact applies the next of an update's merges.
@@ -39,7 +38,8 @@ func (p partition) compact(u *update) error {
 			return err
 		}
 		var part commitlog.Entry
-		if part, head, err = m.Apply(head, run); err != nil {
+		part, head, err = m.Apply(head, run)
+		if err != nil {
 			return err
 		}
 		if err := errors.Join(deleteRange(commits, string(encodeInts(m.From)), string(encodeInts(m.To))), putEntry(commits, part)); err != nil {
@@ -47,7 +47,6 @@ func (p partition) compact(u *update) error {
 		}
 		done += m.Size
 	}
-	unmapPages(p.tx) // Steps follow each other faster than the trimmer acts.
 	return p.putHead(head)
 }
 

@@ -65,12 +65,7 @@ func (s *Store) view(ctx context.Context, fn func(*bbolt.Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return guard(func() error {
-		return s.db.View(func(tx *bbolt.Tx) error {
-			defer s.pages.trim(tx)
-			return fn(tx)
-		})
-	})
+	return guard(func() error { return s.db.View(fn) })
 }
 
 // partition is one partition inside a transaction. Its commits are keyed by
@@ -118,7 +113,6 @@ func (p partition) entries(head commitlog.Head, from, to int64) ([]commitlog.Ent
 		if len(key) != 8 || len(value) < 8 {
 			return nil, fmt.Errorf("%w: commit %x is cut short", fleetkit.ErrUnreadable, key)
 		}
-		trimWalk(p.tx, len(entries))
 		seq, data := decodeInt(key), value[8:]
 		if seq > to {
 			break

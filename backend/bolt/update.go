@@ -53,10 +53,12 @@ func (s *Store) serve(_ context.Context, updates []*update) int {
 				write, err = p.prepare(u)
 				return err
 			})
-			if write != nil {
-				if result = write(); result != nil {
-					break
-				}
+			if write == nil {
+				continue
+			}
+			result = write()
+			if result != nil {
+				break
 			}
 		}
 		return result
@@ -72,12 +74,7 @@ func (s *Store) serve(_ context.Context, updates []*update) int {
 }
 
 func (s *Store) write(fn func(*bbolt.Tx) error) error {
-	return guard(func() error {
-		return s.db.Update(func(tx *bbolt.Tx) error {
-			defer s.pages.trim(tx)
-			return fn(tx)
-		})
-	})
+	return guard(func() error { return s.db.Update(fn) })
 }
 
 // prepare does all that can fail for this partition alone, writing nothing. It
@@ -96,7 +93,8 @@ func (p partition) prepare(u *update) (write func() error, err error) {
 	case !head.Overgrown():
 		return func() error { return p.append(head, commit) }, nil
 	}
-	if u.merges, err = p.planCompaction(head); err != nil {
+	u.merges, err = p.planCompaction(head)
+	if err != nil {
 		return nil, err
 	}
 	return func() error { return errors.Join(p.append(head, commit), p.compact(u)) }, nil
@@ -143,11 +141,9 @@ func deleteRange(bucket *bbolt.Bucket, from, to string) error {
 	var keys [][]byte
 	c := bucket.Cursor()
 	for key, _ := c.Seek([]byte(from)); key != nil && string(key) < to; key, _ = c.Next() {
-		trimWalk(bucket.Tx(), len(keys))
 		keys = append(keys, key)
 	}
-	for i, key := range keys {
-		trimWalk(bucket.Tx(), i)
+	for _, key := range keys {
 		if err := bucket.Delete(key); err != nil {
 			return err
 		}

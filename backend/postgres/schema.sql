@@ -1,5 +1,5 @@
 CREATE TABLE {schema}.fleetkit_format (version integer NOT NULL);
-INSERT INTO {schema}.fleetkit_format VALUES (1);
+INSERT INTO {schema}.fleetkit_format VALUES (2);
 
 -- The head of each partition's log. Spare room keeps its updates on their page.
 CREATE TABLE {schema}.fleetkit_partitions (
@@ -26,6 +26,6 @@ CREATE TABLE {schema}.fleetkit_history (
     PRIMARY KEY (partition, key)
 );
 
--- Compressing would take longer than the rest of a commit.
+-- Values arrive compressed.
 ALTER TABLE {schema}.fleetkit_commits ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE {schema}.fleetkit_history ALTER value SET STORAGE EXTERNAL;

@@ -3,160 +3,132 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/commitlog"
 )
 
+// errNeedsLock means that an update wrote nothing, and must be decided again
+// under the partition's lock.
+var errNeedsLock = errors.New("the partition changed")
+
 // update is one call to Update.
 type update struct {
 	*Store
-	conn      *pgxpool.Conn
 	partition string
 	since     backend.Revision
 	decide    func(backend.Changes) (*backend.Commit, error)
+
+	// before and after are the head's sizes around the commit, if there was one.
+	before, after commitlog.Head
 }
 
 // Update implements [backend.Store].
 func (s *Store) Update(ctx context.Context, partition string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
-	return s.transact(ctx, func(conn *pgxpool.Conn) error {
-		u := update{s, conn, partition, since, decide}
-		if _, contended := s.contended.Load(partition); !contended && since.Seq > 0 {
-			if err := u.guess(ctx); !errors.Is(err, errStale) {
-				return err
-			}
-		}
-		return u.locked(ctx)
-	})
+	u := &update{Store: s, partition: partition, since: since, decide: decide}
+	err := errNeedsLock
+	if _, contended := s.contended.Load(partition); !contended {
+		err = u.optimistic(ctx)
+	}
+	if errors.Is(err, errNeedsLock) {
+		err = s.withConn(ctx, func(conn *pgxpool.Conn) error { return u.locked(ctx, conn) })
+	}
+	if err == nil {
+		s.compactIfDue(ctx, partition, u.before, u.after)
+	}
+	return err
 }
 
-// guess decides as if nothing had changed, and fails with errStale if it has.
-func (u update) guess(ctx context.Context) error {
-	commit, refusal := u.decide(backend.Changes{Revision: u.since})
-	if refusal == nil && commit != nil {
-		if commit.Delete {
-			return errStale
+// optimistic decides without a lock, first on the guess that nothing has changed.
+// A commit checks that guess by itself. A refusal is checked by reading.
+func (u *update) optimistic(ctx context.Context) error {
+	var refusal error
+	if u.since.Seq > 0 {
+		var commit *backend.Commit
+		commit, refusal = u.decide(backend.Changes{Revision: u.since})
+		if refusal == nil && commit != nil {
+			return u.swap(ctx, u.since, commit)
 		}
-		return u.commit(ctx, begin(), u.since, commit)
 	}
-	b := new(pgx.Batch)
-	log := u.queueRead(b, u.partition, u.since)
-	if err := u.send(ctx, b); err != nil {
-		return err
-	}
-	if log.head != u.since {
-		return errStale
-	}
-	return refusal
-}
-
-// locked decides while holding the partition's lock, so it cannot starve.
-func (u update) locked(ctx context.Context) error {
-	b := u.beginLocked()
-	log := u.queueRead(b, u.partition, u.since)
-	if err := u.send(ctx, b); err != nil {
-		return err
-	}
-	if log.head != u.since && u.since.Seq > 0 && log.head.Seq > 0 {
-		u.contended.Store(u.partition, nil)
-	} else {
-		u.contended.Delete(u.partition)
-	}
-	changes, err := log.changes(u.since)
+	changes, err := u.Read(ctx, u.partition, u.since)
 	if err != nil {
 		return err
+	}
+	if u.since.Seq > 0 && changes.Revision == u.since {
+		return refusal
 	}
 	commit, err := u.decide(changes)
 	if err != nil || commit == nil {
 		return err
 	}
-	b = new(pgx.Batch)
-	if !commit.Delete {
-		return u.commit(ctx, b, log.head, commit)
+	return u.swap(ctx, changes.Revision, commit)
+}
+
+// swap commits if the partition is still at the given revision.
+func (u *update) swap(ctx context.Context, at backend.Revision, c *backend.Commit) error {
+	if c.Delete {
+		return errNeedsLock
+	}
+	return u.commit(at, c, func(r *request) error {
+		if at.Seq > 0 {
+			return u.share(ctx, r)
+		}
+		// Creating the head can wait for another replica that does the same.
+		return u.sendAlone(ctx, thenCommit(slices.Concat(begin(newQuery(u.sql.lock, u.partition)), r.queries))...)
+	})
+}
+
+// locked decides while holding the partition's lock, so it cannot starve.
+func (u *update) locked(ctx context.Context, conn *pgxpool.Conn) error {
+	read := u.readQuery(u.partition, u.since)
+	if err := u.send(ctx, conn, beginLocking(newQuery(u.sql.lock, u.partition), read)...); err != nil {
+		return err
 	}
 	u.contended.Delete(u.partition)
-	b.Queue(u.sql.drop, u.partition)
-	b.Queue("COMMIT")
-	defer u.announce(u.partition)
-	return u.send(ctx, b)
-}
-
-func (u update) beginLocked() *pgx.Batch {
-	b := beginLocking()
-	b.Queue(u.sql.lock, u.partition)
-	return b
-}
-
-// commit finishes b with a commit on top of the given revision.
-func (u update) commit(ctx context.Context, b *pgx.Batch, after backend.Revision, c *backend.Commit) error {
-	entry := commitlog.Next(after, c)
-	keys, values := make([]string, len(c.History)), make([][]byte, len(c.History))
-	for i, r := range c.History {
-		keys[i], values[i] = r.Key, r.Value
-	}
-	head, written := queueHead(b, u.sql.commit, u.partition, after.Seq, after.ID, c.ID, entry.Data, keys, values)
-	for _, r := range c.Prune {
-		b.Queue(u.sql.prune, u.partition, entry.Revision.Seq, c.ID, r.From, r.To)
-	}
-	b.Queue("COMMIT")
-	if err := u.send(ctx, b); err != nil {
-		return err
-	}
-	if !*written {
-		return errStale
-	}
-	u.announce(u.partition)
-	// Only the commit that crosses the line compacts, and then one in sixteen in
-	// case that failed, so that replicas do not all do it at once.
-	before := commitlog.Head{Snapshot: head.Snapshot, Tail: head.Tail - int64(len(entry.Data))}
-	if head.Overgrown() && (!before.Overgrown() || entry.Revision.Seq%16 == 0) {
-		if err := u.compact(ctx); err != nil {
-			return fmt.Errorf("committed, but could not compact: %w", err)
-		}
-	}
-	return nil
-}
-
-// compact folds the log outside the lock, and takes it only to swap the result in.
-func (u update) compact(ctx context.Context) error {
-	b := new(pgx.Batch)
-	log := u.queueRead(b, u.partition, backend.Revision{})
-	if err := u.send(ctx, b); err != nil || log.head.Seq == 0 {
-		return err
-	}
-	snapshot, _, err := commitlog.Compact(log.entries)
+	changes, err := changesOf(read, u.since)
 	if err != nil {
 		return err
 	}
-	if err := u.send(ctx, u.beginLocked()); err != nil {
+	commit, err := u.decide(changes)
+	switch {
+	case err != nil || commit == nil:
 		return err
+	case commit.Delete:
+		defer u.announce(u.partition)
+		return u.send(ctx, conn, newQuery(u.sql.drop, u.partition), newQuery("COMMIT"))
+	case changes.Revision != u.since:
+		u.contended.Store(u.partition, nil)
 	}
-	b = new(pgx.Batch)
-	_, written := queueHead(b, u.sql.fold, u.partition, snapshot.Revision.Seq, snapshot.Revision.ID, snapshot.Data)
-	if err := u.send(ctx, b); err != nil || !*written {
-		return err
-	}
-	_, err = u.conn.Exec(ctx, "COMMIT")
-	return err
+	return u.commit(changes.Revision, commit, func(r *request) error { return u.send(ctx, conn, thenCommit(r.queries)...) })
 }
 
-// queueHead adds a statement that returns the head's sizes if it wrote anything.
-func queueHead(b *pgx.Batch, sql string, args ...any) (head *commitlog.Head, written *bool) {
-	head, written = new(commitlog.Head), new(bool)
-	b.Queue(sql, args...).Query(func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, []any{&head.Snapshot, &head.Tail}, func() error {
-			*written = true
-			return nil
-		})
+// commit has send write c on top of the given revision.
+func (u *update) commit(at backend.Revision, c *backend.Commit, send func(*request) error) error {
+	entry := commitlog.Next(at, c)
+	data := compress(entry.Data)
+	r := &request{written: len(data)}
+	keys, values := make([]string, len(c.History)), make([][]byte, len(c.History))
+	for i, record := range c.History {
+		keys[i], values[i] = record.Key, compress(record.Value)
+		r.written += len(values[i])
+	}
+	size := int64(len(entry.Data))
+	write := newQuery(u.sql.commit, u.partition, at.Seq, at.ID, c.ID, data, size, keys, values)
+	r.queries = append(r.queries, write)
+	for _, keys := range c.Prune {
+		r.queries = append(r.queries, newQuery(u.sql.prune, u.partition, entry.Revision.Seq, c.ID, keys.From, keys.To))
+	}
+	if err := send(r); err != nil {
 		return err
-	})
-	return head, written
-}
-
-func (u update) send(ctx context.Context, b *pgx.Batch) error {
-	return u.conn.SendBatch(ctx, b).Close()
+	}
+	if len(write.rows) == 0 {
+		return errNeedsLock
+	}
+	u.after = commitlog.Head{Revision: entry.Revision, Snapshot: write.rows[0].number(0), Tail: write.rows[0].number(1)}
+	u.before = commitlog.Head{Snapshot: u.after.Snapshot, Tail: u.after.Tail - size}
+	u.announce(u.partition)
+	return nil
 }

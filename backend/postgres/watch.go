@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -46,12 +48,15 @@ func (s *Store) notify() {
 	ctx, cancel := context.WithTimeout(context.Background(), announceTimeout)
 	defer cancel()
 	// Polling makes up for an announcement that is lost.
-	_, _ = s.pool.Exec(ctx, `SELECT pg_notify($1, name) FROM unnest($2::text[]) name`, s.schema, partitions)
+	_ = s.sendAlone(ctx, newQuery(`SELECT count(pg_notify($1, name)) FROM unnest($2::text[]) name`, s.schema, partitions))
 }
 
 // WatchStore implements [backend.StoreWatcher], listening on a channel that has
-// the schema's name.
+// the schema's name. Behind a pooler it returns [errors.ErrUnsupported].
 func (s *Store) WatchStore(ctx context.Context, prefix string, changed func(partition string)) error {
+	if s.pooled {
+		return fmt.Errorf("%w: LISTEN needs a session of its own, which a pooler does not give", errors.ErrUnsupported)
+	}
 	lent, err := s.pool.Acquire(ctx)
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func Changes(head, since backend.Revision, from func(seq int64) ([]Entry, error)
 	if err := checkWhole(entries, head); err != nil {
 		return backend.Changes{}, err
 	}
-	folded, err := fold(entries, !reset, nil)
+	folded, err := fold(entries, !reset)
 	if err != nil {
 		return backend.Changes{}, err
 	}

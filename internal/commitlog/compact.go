@@ -8,7 +8,7 @@ import (
 // Compact folds the older part of a whole log into a snapshot, which replaces
 // every entry up to its revision. It also returns the size of those that stay.
 func Compact(entries []Entry) (snapshot Entry, tail int64, err error) {
-	merges, err := Plan(entries, math.MaxInt64, nil)
+	merges, err := Plan(entries, math.MaxInt64)
 	if err != nil {
 		return Entry{}, 0, err
 	}
@@ -33,10 +33,7 @@ type Merge struct {
 // a whole partition. Each step reads one entry, or at most limit bytes, and a
 // part in which nothing has changed needs none. The log is whole after each
 // step, provided that they are applied in order; commits may be added between.
-//
-// If release is not nil it is called every few entries, so that a store whose
-// entries are mapped from a file need not have them all in memory at once.
-func Plan(entries []Entry, limit int64, release func()) ([]Merge, error) {
+func Plan(entries []Entry, limit int64) ([]Merge, error) {
 	base := slices.IndexFunc(entries, func(e Entry) bool { return !e.Part })
 	if base < 0 {
 		return nil, damaged("every commit is missing")
@@ -48,7 +45,7 @@ func Plan(entries []Entry, limit int64, release func()) ([]Merge, error) {
 	for ; end > base+1 && int64(len(entries[end-1].Data)) <= room; end-- {
 		room -= int64(len(entries[end-1].Data))
 	}
-	f, err := fold(entries[:end], false, release)
+	f, err := fold(entries[:end], false)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func TestEveryReaderCatchesUpWhereverACompactionStops(t *testing.T) {
 		if l.commit(records); !l.head.Overgrown() {
 			continue
 		}
-		merges, err := commitlog.Plan(l.entries, 32<<10, nil)
+		merges, err := commitlog.Plan(l.entries, 32<<10)
 		require.NoError(t, err)
 		if random.IntN(2) == 0 {
 			merges = merges[:random.IntN(len(merges))]

@@ -16,12 +16,9 @@ type folding struct {
 	starts []int
 }
 
-func fold(entries []Entry, keepDeletions bool, release func()) (folding, error) {
+func fold(entries []Entry, keepDeletions bool) (folding, error) {
 	f, last := folding{entries: entries, starts: make([]int, 1, len(entries)+1)}, map[string]int{}
-	for i, e := range entries {
-		if release != nil && i%64 == 1 {
-			release()
-		}
+	for _, e := range entries {
 		if err := e.decode(func(key, value []byte) {
 			name := unsafe.String(unsafe.SliceData(key), len(key)) // The entries outlive the map, unchanged.
 			if i, seen := last[name]; seen {

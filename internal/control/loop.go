@@ -19,7 +19,7 @@ var stepBackoff = Backoff{Min: time.Second, Max: 10 * time.Second}
 // loop schedules jobs. Its cost follows the jobs that are woken or due.
 type loop struct {
 	env        *Env
-	goroutines sync.WaitGroup
+	goroutines idle.Group
 	woken      idle.Signal
 
 	mu     sync.Mutex
@@ -47,11 +47,7 @@ func newLoop(env *Env, storeCalls int) *loop {
 }
 
 func (l *loop) spawn(ctx context.Context, fn func(context.Context)) {
-	l.goroutines.Add(1)
-	idle.Go(inBackground(ctx), func(ctx context.Context) {
-		defer l.goroutines.Done()
-		fn(ctx)
-	})
+	l.goroutines.Go(inBackground(ctx), fn)
 }
 
 // wake makes a job run soon, or again if it is running.

@@ -36,7 +36,7 @@ func (r *Runner[M]) Run(ctx context.Context) error {
 		r.jumps.expect(next, runSlack)
 		_ = idle.Wait(ctx, r.Clock, woken, next) // The loop checks ctx.
 	}
-	r.loop.goroutines.Wait()
+	r.loop.goroutines.Wait(ctx)
 	r.shutDown(ctx)
 	r.running.Store(false)
 	for _, e := range r.each() {

@@ -29,23 +29,40 @@ func Go(ctx context.Context, fn func(context.Context)) {
 // Each calls fn on every item, each in a goroutine of its own, and returns
 // their errors in order. It waits for all of them, even if ctx ends.
 func Each[T any](ctx context.Context, items []T, fn func(context.Context, T) error) []error {
-	if len(items) == 0 {
-		return nil
-	}
-	var finished atomic.Int64
-	errs, done := make([]error, len(items)), make(chan struct{})
+	var group Group
+	errs := make([]error, len(items))
 	for i, item := range items {
-		Go(ctx, func(ctx context.Context) {
-			defer func() {
-				if finished.Add(1) == int64(len(items)) {
-					close(done)
-				}
-			}()
-			errs[i] = fn(ctx, item)
-		})
+		group.Go(ctx, func(ctx context.Context) { errs[i] = fn(ctx, item) })
 	}
-	_ = Wait(context.WithoutCancel(ctx), nil, done, time.Time{}) // It cannot fail.
+	group.Wait(ctx)
 	return errs
+}
+
+// Group is a [sync.WaitGroup] whose waiting a [Scheduler] can see. The zero
+// value is ready to use.
+type Group struct {
+	running atomic.Int64
+	ended   Signal
+}
+
+// Go runs fn in a new goroutine of the group.
+func (g *Group) Go(ctx context.Context, fn func(context.Context)) {
+	g.running.Add(1)
+	Go(ctx, func(ctx context.Context) {
+		defer func() {
+			if g.running.Add(-1) == 0 {
+				g.ended.Fire()
+			}
+		}()
+		fn(ctx)
+	})
+}
+
+// Wait blocks until every goroutine of the group has returned, even if ctx ends.
+func (g *Group) Wait(ctx context.Context) {
+	for ended := g.ended.Next(); g.running.Load() > 0; ended = g.ended.Next() {
+		_ = Wait(context.WithoutCancel(ctx), nil, ended, time.Time{}) // It cannot fail.
+	}
 }
 
 // Wait blocks until wake is closed or clk reaches until, and returns nil, or

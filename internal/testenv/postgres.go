@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -48,7 +49,7 @@ func StartPostgres(ctx context.Context) (_ *Postgres, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Postgres{URL: "postgres://postgres@" + address + "/postgres?sslmode=disable", bin: filepath.Dir(pgCtl)}
+	p := &Postgres{URL: postgresURL(address), bin: filepath.Dir(pgCtl)}
 	_, p.port, _ = net.SplitHostPort(address)
 	if p.dir, err = os.MkdirTemp("", "fleetkit-postgres"); err != nil {
 		return nil, err
@@ -61,6 +62,38 @@ func StartPostgres(ctx context.Context) (_ *Postgres, err error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+func postgresURL(address string) string {
+	return "postgres://postgres@" + address + "/postgres?sslmode=disable"
+}
+
+// Clone starts another server from a base backup of this one, until the test
+// ends. It is a standby that follows this one. If detached is not zero it is a
+// restore instead: started that long after the backup, and never connected.
+func (p *Postgres) Clone(t testing.TB, detached time.Duration) *Postgres {
+	t.Helper()
+	address := FreeAddress(t)
+	dir, err := os.MkdirTemp("", "fleetkit-postgres")
+	require.NoError(t, err)
+	clone := &Postgres{URL: postgresURL(address), bin: p.bin, dir: dir}
+	_, clone.port, _ = net.SplitHostPort(address)
+	t.Cleanup(func() { require.NoError(t, clone.Close()) })
+	require.NoError(t, clone.run(t.Context(), "pg_basebackup", "--dbname="+p.URL, "--checkpoint=fast", "--no-sync", "--write-recovery-conf"))
+	if detached > 0 {
+		require.NoError(t, os.Truncate(filepath.Join(dir, "data", "postgresql.auto.conf"), 0))
+		time.Sleep(detached)
+	}
+	require.NoError(t, clone.Start(t.Context()))
+	return clone
+}
+
+// Promote makes a clone a primary, on a new timeline.
+func (p *Postgres) Promote(ctx context.Context) error { return p.run(ctx, "pg_ctl", "promote") }
+
+// Client returns a command that runs a program such as psql on the server.
+func (p *Postgres) Client(ctx context.Context, program string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, filepath.Join(p.bin, program), append([]string{"--dbname=" + p.URL}, args...)...)
 }
 
 // Start starts the server again after Crash.

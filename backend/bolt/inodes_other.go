@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package bolt
+
+func hasStableInodes(string) bool { return false }
