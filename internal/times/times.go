@@ -1,4 +1,4 @@
-// Package times compares times of which any may be unset.
+// Package times does arithmetic on times and delays.
 package times
 
 import "time"

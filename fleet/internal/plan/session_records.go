@@ -78,6 +78,7 @@ func newSessionIndex() sessionIndex {
 // Serve offers free slots to those waiting, and applies the demand rule. It
 // follows every change to the group.
 func (s *Step) Serve() {
+	s.yieldBudget()
 	s.dropAbsentWaiters()
 	s.offerSlots()
 	s.followDemand()
