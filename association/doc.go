@@ -12,6 +12,10 @@
 //   - Until the next of those, each node runs once. A node that joins the target,
 //     or comes back online, runs in a small execution of its own, under the same
 //     cap and what is left of the same budget.
+//   - A node runs one document, or a list of [Step] values under one slot. A [Wave]
+//     must pass before the nodes after it start.
+//   - [Manager.Pause], [Manager.Approve], [Manager.Cancel] and [Manager.Retry]
+//     steer a rollout.
 //   - [Manager.Apply] runs one node now and waits, so that a new machine can be
 //     configured before it serves.
 //

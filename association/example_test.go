@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"testing/fstest"
 	"time"
 
 	"github.com/fleetkit/fleetkit/association"
@@ -72,33 +73,55 @@ func Example() {
 	// web-4 dropped: failures reached 1, past the limit of 0
 }
 
-// Patch every Sunday, one zone at a time, and touch nothing outside the window.
+// Patch every Sunday: one node first, then a zone at a time.
 func Example_weeklyPatch() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	world := newWorld(20 * time.Minute)
-	manager := newManager(world)
+	world := newWorld(5 * time.Minute)
+	balancer := func(_ context.Context, call association.Call) error {
+		if call.Step == "drain" {
+			fmt.Println(world.Clock.Now().UTC().Format("Mon 15:04"), call.Node.ID)
+		}
+		return nil
+	}
+	drain, undrain := balancer, balancer
+	files := fstest.MapFS{"agent.conf": {Data: []byte("level = info\n")}}
+	lookUpSecret := func(context.Context, string, target.Node) (string, error) { return "hunter2", nil }
 
+	manager, err := association.New(association.Config{
+		Store: world.Store, Inventory: world.Inventory, Executor: world.Resumer, Clock: world.Clock,
+		Funcs: map[string]association.Func{"drain": drain, "undrain": undrain}, Files: files, Secrets: lookUpSecret,
+	})
+	must(err)
 	must(manager.Put(ctx, association.Spec{
-		Name:           "patch",
-		Document:       backend.Shell("apt-get update", "apt-get upgrade -y"),
-		Target:         target.Tag("env", "prod"),
-		Schedule:       "cron(0 2 ? * SUN *)",
-		OnlyOnSchedule: true,
-		Window:         2 * time.Hour,
+		Name: "patch", Target: target.Tag("env", "prod"), User: "root",
+		Schedule: "cron(0 2 ? * SUN *)", OnlyOnSchedule: true,
+		Window: 3 * time.Hour, FinishAfterWindow: true, Timeout: 30 * time.Minute,
 		WaveTag:        "zone",
-		MaxErrors:      ratecontrol.Count(0),
+		Waves:          []association.Wave{{Size: ratecontrol.Count(1), Bake: 10 * time.Minute}},
+		MaxConcurrency: ratecontrol.Percent(10), MaxErrors: ratecontrol.Count(0),
+		Steps: []association.Step{
+			{Name: "drain", Call: "drain"},
+			{Name: "configure", File: &association.File{Source: "agent.conf", Path: "/etc/agent.conf"}},
+			{Name: "upgrade", Run: backend.Shell(
+				"set -e",
+				"export DEBIAN_FRONTEND=noninteractive",
+				"apt-get update",
+				"apt-get -y -o Dpkg::Options::=--force-confold -o DPkg::Lock::Timeout=300 upgrade",
+			)},
+			{Name: "register", Run: backend.Shell("agent register"), Secrets: map[string]string{"AGENT_TOKEN": "agent"}},
+			{Name: "reboot", Reboot: true},
+			{Name: "healthy", Check: backend.Shell("curl -fsS -m 5 localhost:8080/health")},
+			{Name: "undrain", Call: "undrain", When: association.Always},
+		},
 	}))
 
 	must(world.Advance(ctx, 7*24*time.Hour, manager))
-	for _, run := range world.Executor.Runs() {
-		fmt.Println(run.Start.UTC().Format("Mon 15:04"), run.Node.ID)
-	}
 	// Output:
 	// Sun 02:00 web-1
-	// Sun 02:00 web-3
-	// Sun 02:20 web-2
-	// Sun 02:20 web-4
+	// Sun 02:35 web-3
+	// Sun 03:00 web-2
+	// Sun 03:25 web-4
 }
 
 // Configure a new machine before it serves, as a fleet's launch hook would.

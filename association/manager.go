@@ -47,7 +47,9 @@ type Config struct {
 	// default is 30 seconds.
 	PollInterval time.Duration
 	// Grace is how long after its deadline a command may take to return before
-	// it ends as [NodeUnknown]. The default is a minute.
+	// it ends as [NodeUnknown]. The default is a minute. If a takeover, a store
+	// outage or a clock jump is in the way, the command gets its whole time again
+	// once, and Grace again twice more.
 	Grace time.Duration
 	// MaxPerNode is how many associations apply to one node: the oldest do,
 	// and the others report it as skipped. The default is 20.

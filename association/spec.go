@@ -57,11 +57,16 @@ type Spec struct {
 	OffsetDays int `json:",omitzero"`
 	// Window ends an execution this long after its scheduled time, or after
 	// its start if it was started by hand. Unstarted nodes are cancelled and
-	// running commands are stopped. The next execution runs the waves in
-	// WaveOrder, then carries on from where this one was cut off, and comes to
-	// the nodes before that place last. It needs OnlyOnSchedule. Zero is no limit.
+	// running commands are stopped. The next execution runs the waves that have a
+	// Value, then carries on from where this one was cut off, and comes to the
+	// nodes before that place last. A node that took half the window without
+	// ending, or was stopped twice, goes after all others. It needs
+	// OnlyOnSchedule. Zero is no limit.
 	Window time.Duration `json:",omitzero"`
-	// FinishAfterWindow lets commands that are running when Window ends finish.
+	// FinishAfterWindow lets nodes that are running when Window ends finish their
+	// steps. A command that a crash kept from being sent can then start after the
+	// window, up to its Timeout. Otherwise the window's end is each command's
+	// deadline, so it holds even if the manager is down.
 	FinishAfterWindow bool `json:",omitzero"`
 	// Gates must all be open for a node to start.
 	Gates []GateRef `json:",omitempty"`
