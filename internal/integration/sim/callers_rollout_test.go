@@ -32,11 +32,25 @@ func (c *caller) putAssociation(e *edition, on target.Selector, schedule string)
 		Schedule: schedule, OnlyOnSchedule: schedule != "", Ramp: c.oneIn(4),
 		MaxConcurrency: ratecontrol.Count(e.concurrency), MaxErrors: ratecontrol.Count(e.maxErrors),
 	}
+	if e.stepped {
+		for _, name := range []string{prepare, install, tidy} {
+			document := spec.Document
+			document.Parameters = map[string][]string{"step": {name}}
+			spec.Steps = append(spec.Steps, association.Step{Name: name, Run: document})
+		}
+		spec.Document, spec.Steps[2].When = backend.Document{}, association.Always
+	}
+	if e.canary {
+		spec.WaveTag, spec.Waves = "ring", []association.Wave{{Value: "canary", Bake: c.seconds(0, 5)}, {Size: ratecontrol.Count(2)}}
+	}
 	c.doubt("the spec of " + e.name)
 	err := c.call("put "+e.version, func(ctx context.Context, p *process) error { return p.managerOf(e.name).Put(ctx, spec) })
 	if err == nil {
 		c.know("the spec of "+e.name, "association/"+e.name, func() bool {
 			status, err := c.auditor.managerOf(e.name).Get(c.sim.ctx, e.name)
+			if len(status.Spec.Steps) > 0 {
+				status.Spec.Document = status.Spec.Steps[0].Run
+			}
 			return err == nil && status.Spec.Document.Version == e.version
 		})
 	}
@@ -66,31 +80,41 @@ func (c *caller) declareNightly() {
 	})
 }
 
-// operatePatch edits, starts, cancels and deletes an association as it runs.
+// operatePatch edits, starts, retries, cancels and deletes an association as it runs.
 // Its last version must then reach every node.
 func (c *caller) operatePatch() {
 	var all []*edition
 	put := func(bad bool, maxErrors int) error {
 		e := c.newEdition(patch, 1+c.IntN(3), maxErrors)
-		e.bad, all = bad, append(all, e)
+		e.bad, e.stepped, e.canary, all = bad, c.oneIn(2), c.oneIn(2), append(all, e)
+		c.endHold()
 		return c.putAssociation(e, servers, "")
 	}
 	_ = put(false, 1)
 	for c.idles(10, 60) {
+		if len(c.guests) == 0 && c.oneIn(3) {
+			c.addGuest()
+		}
 		switch c.IntN(8) {
 		case 0, 1:
-			_ = c.call("start patch", func(ctx context.Context, p *process) error {
+			how := pick(c.dice, "start", "start", "retry")
+			c.endHold()
+			_ = c.call(how+" patch", func(ctx context.Context, p *process) (err error) {
 				// Each try may start an execution, of any version that a restore brought back.
 				for i, e := range all {
 					if i == len(all)-1 || !c.stands(c.facts["the spec of "+patch].span) {
 						e.rounds++
 					}
 				}
-				_, err := p.rollouts.Start(ctx, patch)
+				if how == "start" {
+					_, err = p.rollouts.Start(ctx, patch)
+				} else {
+					_, err = p.rollouts.Retry(ctx, patch)
+				}
 				return err
 			})
 		case 2:
-			_ = c.call("cancel patch", func(ctx context.Context, p *process) error { return p.rollouts.Cancel(ctx, patch, association.Latest) })
+			c.cancelPatch()
 		case 3:
 			c.doubt("the spec of " + patch)
 			_ = c.call("delete patch", func(ctx context.Context, p *process) error { return p.rollouts.Delete(ctx, patch) })
@@ -102,6 +126,7 @@ func (c *caller) operatePatch() {
 	for put(false, 0) != nil && c.sleep(c.ctx, 20*time.Second) {
 	}
 	last := all[len(all)-1]
+	c.expect(5, c.missedCleanUp)
 	c.expect(6, func() string {
 		for i := range nodeCount {
 			if id := fmt.Sprint("n", i); !c.succeeded(last.version, id) {
@@ -111,4 +136,43 @@ func (c *caller) operatePatch() {
 		}
 		return ""
 	})
+}
+
+// cancelPatch cancels the latest execution, and then has a node join.
+func (c *caller) cancelPatch() {
+	if c.call("cancel patch", func(ctx context.Context, p *process) error { return p.rollouts.Cancel(ctx, patch, association.Latest) }) != nil {
+		return
+	}
+	status, err := c.auditor.rollouts.Get(c.sim.ctx, patch)
+	// It may have come too late, or have been for an execution queued behind another.
+	if err != nil || status.Latest == nil || status.Latest.State == association.ExecutionSucceeded || status.Running != nil && status.Running.Stop == "" {
+		return
+	}
+	h := &hold{call: c.last, first: len(c.world.Executor.Runs()), admitted: status.Stuck}
+	for _, id := range c.serverIDs() {
+		if result, _ := c.auditor.rollouts.LastResult(c.sim.ctx, patch, id); result.State == association.NodeRunning {
+			h.admitted = append(h.admitted, id)
+		}
+	}
+	c.endHold()
+	c.holds = append(c.holds, h)
+	c.addGuest()
+}
+
+// endHold precedes a call that may start an execution.
+func (c *caller) endHold() {
+	if n := len(c.holds); n > 0 && !c.holds[n-1].ended {
+		c.holds[n-1].ended, c.holds[n-1].last = true, len(c.world.Executor.Runs())
+	}
+}
+
+// serverIDs lists every node that the patch may have targeted.
+func (s *sim) serverIDs() (ids []string) {
+	for i := range nodeCount {
+		ids = append(ids, fmt.Sprint("n", i))
+	}
+	for i := range len(s.guests) + len(s.terminated) {
+		ids = append(ids, fmt.Sprint("guest", i))
+	}
+	return ids
 }

@@ -25,13 +25,36 @@ const (
 const (
 	nodeCount      = 6
 	deadNode       = "dead"
+	canaryNode     = "n0"
 	commandTimeout = 2 * time.Minute
 )
+
+// The steps of an edition that has them. The last is to run whatever happens.
+const (
+	prepare = "prepare"
+	install = "install"
+	tidy    = "tidy"
+)
+
+// stepOf returns a command's step. A single document counts as install.
+func stepOf(cmd backend.Command) string {
+	if step := cmd.Document.Parameters["step"]; step != nil {
+		return step[0]
+	}
+	return install
+}
 
 // commands is what the simulation knows of what ran on the nodes.
 type commands struct {
 	editions map[string]*edition // by the version of their document
 	keys     map[string]*sending
+	// holds lists the times during which a cancel forbade the patch to start.
+	holds []*hold
+	// guests are nodes that joined for a while, and terminated those that have ended.
+	guests     []string
+	terminated map[string]bool
+	// images counts how often each node was re-imaged.
+	images map[string]int
 	// judged is how many of the world's runs have been checked.
 	judged int
 	// orphans lasts for the whole run, as a command can outlive its process.
@@ -44,7 +67,9 @@ type edition struct {
 	name, version          string
 	concurrency, maxErrors int
 	bad                    bool // it fails on every node
-	// rounds is the most executions over all targets that callers have asked for.
+	// stepped has it run the steps below, and canary has it run on canaryNode first.
+	stepped, canary bool
+	// rounds is the most executions, joins aside, that callers have asked for.
 	rounds int
 }
 
@@ -52,6 +77,8 @@ type edition struct {
 type sending struct {
 	first    time.Time
 	deadline time.Time
+	// sentAt and dueAt are those two times by its first sender's clock.
+	sentAt, dueAt time.Time
 	// orphaned means that it is a plain command whose process crashed.
 	orphaned bool
 	// node and caller are set for a plain command of the patch.
@@ -60,11 +87,19 @@ type sending struct {
 }
 
 func node(id string, offline bool) target.Node {
-	return target.Node{ID: id, Tags: map[string]string{"role": "server"}, Offline: offline}
+	n := target.Node{ID: id, Tags: map[string]string{"role": "server"}, Offline: offline}
+	if id == canaryNode {
+		n.Tags["ring"] = "canary"
+	}
+	return n
 }
 
 func (s *sim) setUpCommands() {
 	s.editions, s.keys = map[string]*edition{}, map[string]*sending{}
+	s.terminated, s.images = map[string]bool{}, map[string]int{}
+	if s.seed%2 == 0 {
+		s.world.Resumer.KeepRecordsOnNodes()
+	}
 	s.orphans, s.endCommands = context.WithCancel(context.Background())
 	s.reviveNodes()
 	if s.broken {
@@ -75,7 +110,7 @@ func (s *sim) setUpCommands() {
 		if s.stormy && len(s.faults) > 0 && s.oneIn(10) {
 			outcome.Duration = s.seconds(70, 110)
 		}
-		if s.editions[cmd.Document.Version].bad {
+		if s.editions[cmd.Document.Version].bad && stepOf(cmd) == install {
 			outcome.Result.ExitCode = 1
 		}
 		return outcome
@@ -90,7 +125,14 @@ func (s *sim) reviveNodes() {
 
 func (s *sim) troubleANode() {
 	id := fmt.Sprint("n", s.IntN(nodeCount))
-	switch how := pick(s.dice, "goes offline", "leaves", "returns", "hangs", "fails", "drops watches"); how {
+	switch how := pick(s.dice, "goes offline", "leaves", "returns", "hangs", "fails", "drops watches", "is re-imaged", "is terminated"); how {
+	case "is re-imaged":
+		id = s.busyNode(id)
+		s.note("FAULT %s %s", id, how)
+		s.images[id]++
+		s.world.Resumer.Reimage(id)
+	case "is terminated":
+		s.terminateAGuest(s.oneIn(2))
 	case "hangs":
 		s.inject("hang", memory.OpExecute, memory.HangCommand().Once())
 	case "fails":
@@ -107,47 +149,40 @@ func (s *sim) troubleANode() {
 	}
 }
 
-// checkCommands judges each command that has started since the last step,
-// against those before it.
-func (s *sim) checkCommands() {
-	runs := s.world.Executor.Runs()
-	for ; s.judged < len(runs); s.judged++ {
-		r := runs[s.judged]
-		e := s.editions[r.Document.Version]
-		limit, running, repeats, failures := e.concurrency, 1, 1, 0
-		for _, earlier := range runs[:s.judged] {
-			other := s.editions[earlier.Document.Version]
-			if earlier.Key == r.Key {
-				s.fail(2, "command %s started twice on %s", r.Key, r.Node.ID)
-			}
-			// A restored store knows nothing of what was admitted after its backup.
-			if first := s.keys[earlier.Key].first; other.name != e.name || s.undone(first, first) || s.undone(s.keys[r.Key].first, r.Start) {
-				continue
-			}
-			// After a restart on an exclusive store, a clock set forward looks just
-			// like a long time down, in which an orphan's deadline has passed.
-			writtenOff := s.keys[earlier.Key].orphaned && !s.shared && s.jumped
-			if !writtenOff && (earlier.End.IsZero() || earlier.End.After(r.Start)) {
-				limit, running = max(limit, other.concurrency), running+1
-			}
-			if other == e && earlier.Node.ID == r.Node.ID {
-				repeats++
-			}
-			if other == e && earlier.Result.ExitCode != 0 {
-				failures++
-			}
-		}
-		switch {
-		case running > limit:
-			s.fail(2, "%s started on %s with %d running, past the limit of %d", e.version, r.Node.ID, running, limit)
-		case repeats > e.rounds:
-			s.fail(2, "%s ran %d times on %s in %d executions", e.version, repeats, r.Node.ID, e.rounds)
-		case e.name == patch && failures >= e.rounds*(e.maxErrors+e.concurrency):
-			// When the last failure is recorded, the other slots may be taken.
-			s.fail(2, "%s started on %s after %d failures in %d executions that allow %d, at %d at a time",
-				e.version, r.Node.ID, failures, e.rounds, e.maxErrors, e.concurrency)
+// busyNode returns a server that is running a command, or else the given one.
+func (s *sim) busyNode(otherwise string) string {
+	for _, r := range s.world.Executor.Runs() {
+		if r.End.IsZero() && r.Document.Name != setup {
+			return r.Node.ID
 		}
 	}
+	return otherwise
+}
+
+// addGuest has a new server join.
+func (s *sim) addGuest() {
+	id := fmt.Sprint("guest", len(s.guests)+len(s.terminated))
+	s.note("%s joins", id)
+	s.guests = append(s.guests, id)
+	s.world.Inventory.Put(node(id, false))
+}
+
+// terminateAGuest ends one for good, with its commands, and the inventory says so.
+func (s *sim) terminateAGuest(planned bool) {
+	if len(s.guests) == 0 {
+		return
+	}
+	id := s.guests[0]
+	s.note("FAULT %s is terminated, planned: %v", id, planned)
+	s.guests, s.terminated[id] = s.guests[1:], true
+	s.images[id]++
+	s.world.Resumer.Reimage(id)
+	s.world.Executor.Finish(id, backend.Result{Interrupted: true})
+	s.world.Inventory.Terminate(backend.Termination{ID: id, Planned: planned})
+}
+
+func passed(r memory.Run) bool {
+	return !r.End.IsZero() && r.Result.ExitCode == 0 && !r.Result.TimedOut && !r.Result.Interrupted
 }
 
 // succeeded reports whether a command of an association, or of one version of
@@ -155,7 +190,7 @@ func (s *sim) checkCommands() {
 func (s *sim) succeeded(nameOrVersion, nodeID string) bool {
 	for _, r := range s.world.Executor.Runs() {
 		if r.Node.ID == nodeID && (r.Document.Name == nameOrVersion || r.Document.Version == nameOrVersion) &&
-			!r.End.IsZero() && r.Result.ExitCode == 0 && !r.Result.TimedOut && !r.Result.Interrupted {
+			stepOf(r.Command) == install && passed(r) {
 			return true
 		}
 	}
@@ -186,7 +221,7 @@ func (e executor) localize(cmd backend.Command) backend.Command {
 	s := e.p.sim
 	if s.keys[cmd.Key] == nil {
 		left := min(cmd.Deadline.Sub(time.Now().Add(e.p.host.offset())), commandTimeout)
-		s.keys[cmd.Key] = &sending{first: time.Now(), deadline: time.Now().Add(left)}
+		s.keys[cmd.Key] = &sending{first: time.Now(), deadline: time.Now().Add(left), sentAt: time.Now().Add(e.p.host.offset()), dueAt: cmd.Deadline}
 	}
 	cmd.Deadline = s.keys[cmd.Key].deadline
 	return cmd
@@ -202,9 +237,16 @@ func (e executor) send(ctx context.Context, kind string, cmd backend.Command, ca
 		if worker, number, _ := strings.Cut(cmd.Key, "-"); !db.stored(partition, worker, ":"+number+",") {
 			s.fail(1, "%s sends command %s, which was never stored", e.p.name, cmd.Key)
 		}
-		s.note("%s: %s %s on %s as %s", e.p.name, kind, cmd.Document.Version, cmd.Node.ID, cmd.Key)
+		s.note("%s: %s %s %s on %s as %s", e.p.name, kind, cmd.Document.Version, stepOf(cmd), cmd.Node.ID, cmd.Key)
 		s.stirs("command on", cmd.Node.ID)
+		if s.terminated[cmd.Node.ID] {
+			return backend.Result{}, backend.ErrUnreachable
+		}
+		image := s.images[cmd.Node.ID]
 		result, err := call(ctx, cmd)
+		if kind == "resume" && s.images[cmd.Node.ID] != image { // All that the caller sees is that its connection is lost.
+			result, err = backend.Result{}, memory.ErrNoReply
+		}
 		s.note("%s: %s on %s gives %+v, %v", e.p.name, cmd.Document.Version, cmd.Node.ID, result, err)
 		return result, err
 	})
