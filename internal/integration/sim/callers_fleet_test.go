@@ -143,6 +143,7 @@ func (c *caller) launch(req fleet.LaunchRequest) (ids []string) {
 func (c *caller) operateWeb() {
 	const desiredFact = "the desired capacity of " + web
 	spec := fleet.Spec{Name: web, Max: 6, Hooks: []fleet.Hook{{Name: "drain", On: fleet.OnTerminate, Func: "drain", Timeout: time.Minute}}}
+	spec.Budget = c.joinBudget()
 	if c.warmPool {
 		spec.WarmPool = &fleet.WarmPool{Min: 1, MaxPrepared: 1}
 	} else if c.oneIn(2) {

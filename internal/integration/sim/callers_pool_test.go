@@ -25,7 +25,7 @@ func (c *caller) declarePool() {
 	c.putSetup()
 	spec := fleet.PoolSpec{
 		Spec: fleet.Spec{
-			Name: pool, Min: slots, Max: 6 * slots, Desired: 2 * slots, Zones: zones, BootTimeout: bootTimeout,
+			Name: pool, Min: slots, Max: 6 * slots, Desired: 2 * slots, Zones: zones, BootTimeout: bootTimeout, Budget: c.joinBudget(),
 			Hooks: []fleet.Hook{{Name: "configure", Func: "configure", Args: []string{setup}, Timeout: 10 * time.Minute}},
 		},
 		Sessions: fleet.Sessions{SessionsPerInstance: slots, ReplaceAfter: pick(c.dice, 0, 0, 3)},

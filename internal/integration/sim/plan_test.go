@@ -14,8 +14,10 @@ type plan struct {
 	// the resumable one, in place of the reverse.
 	swapped bool
 	// watched has the store and the fixed nodes watched, in place of polled.
-	watched   bool
-	warmPool  bool
+	watched  bool
+	warmPool bool
+	// budgeted has the pool and the web group share a budget.
+	budgeted  bool
 	staleness time.Duration
 	// broken adds a group that can never launch, and a node that is never online.
 	broken bool
@@ -40,7 +42,7 @@ func randomPlan(seed uint64) plan {
 	r := dice{rand.New(rand.NewPCG(seed, 0))}
 	p := plan{
 		seed: seed, replicas: 1, shared: r.oneIn(2), swapped: r.oneIn(2), watched: r.oneIn(2),
-		warmPool: r.oneIn(4), broken: r.oneIn(3), staleness: pick(r, 0, 0, 10*time.Second),
+		warmPool: r.oneIn(4), budgeted: r.oneIn(3), broken: r.oneIn(3), staleness: pick(r, 0, 0, 10*time.Second),
 		storm: 5 * time.Minute, haste: 1, chance: pick(r, 0.15, 0.3, 0.6),
 	}
 	if p.shared {

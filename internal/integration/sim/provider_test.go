@@ -34,6 +34,7 @@ func (c compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend
 			ids = append(ids, s.machine(in.ID).id)
 		}
 		s.note("%s launches %d for %s with token %.6s: %v, %v", c.p.name, req.Capacity, group, req.Token, ids, err)
+		s.checkBudget()
 		return result, err
 	})
 }

@@ -158,6 +158,7 @@ func (s *sim) step(d time.Duration) {
 	synctest.Wait()
 	s.readEvents()
 	s.takeCensus()
+	s.checkBudget()
 	s.checkCommands()
 	s.checkSessions()
 	s.checkFacts(false)
