@@ -185,14 +185,10 @@ func (s *sim) backUpOrRestore() {
 		}
 		s.note("FAULT the backup is restored")
 		s.restored = time.Now()
-		for _, m := range s.all {
-			if m.group == fixed && m.denied.ever() {
-				s.returned++ // The backup may hold it as lost, and then it turns up once more.
-			}
-		}
 		for _, restore := range s.restores {
 			restore()
 		}
+		s.readMembers()
 	}
 }
 

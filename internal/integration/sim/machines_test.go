@@ -37,9 +37,6 @@ type machines struct {
 	unfilled map[string]int
 	// tokenSent holds when each launch was first sent.
 	tokenSent map[string]time.Time
-	// returned counts the instances of the fixed group that were denied and came
-	// back. Each had been replaced, so each lets one go.
-	returned int
 	// replacedSick counts those that were removed for being impaired.
 	replacedSick int
 	inBackup     database
@@ -52,8 +49,9 @@ type machine struct {
 	foreign          bool
 	// ran means that it has been seen running, and asked that a caller gave it up.
 	ran, asked bool
-	// leaving means that the store holds a decision to remove it.
-	leaving bool
+	// counted means that the store counts on it, and leaving that it holds a
+	// decision to remove it.
+	counted, leaving bool
 	// These are the faults that can excuse its removal, each while it lasts.
 	impaired, lateToBoot period
 	misreported          time.Time

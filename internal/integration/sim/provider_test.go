@@ -60,9 +60,6 @@ func (c compute) List(ctx context.Context, filter backend.Filter) ([]backend.Ins
 				// running instance as stopped, is false evidence and not missing evidence.
 				s.machine(in.ID).misreported = time.Now()
 			}
-			if m := s.machine(in.ID); m.group == fixed && m.denied.holds(0) && slices.Contains(filter.IDs, m.id) {
-				s.returned++
-			}
 		}
 		s.noteLookup(filter.IDs, found)
 		return found, nil

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet"
 )
@@ -18,21 +20,52 @@ func (m *machine) wronglyReported() bool { return time.Since(m.misreported) < ev
 // checkDecisions judges each removal when it is stored, by what is true of the
 // machine then. The order may reach the provider hours later.
 func (s *sim) checkDecisions(who, partition string, records []backend.Record) {
+	if strings.HasPrefix(partition, "fleet/") {
+		for _, m := range s.followMembers(records) {
+			s.checkRemoval(who+" decides to remove", m)
+		}
+	}
+}
+
+// followMembers notes what records say of instances, and returns those that have
+// begun to leave.
+func (s *sim) followMembers(records []backend.Record) (removed []*machine) {
 	for _, r := range records {
 		id, ok := strings.CutPrefix(r.Key, "member/")
-		if !ok || r.Value == nil || !strings.HasPrefix(partition, "fleet/") {
+		if !ok {
 			continue
 		}
 		var stored struct{ State fleet.State }
-		if err := json.Unmarshal(r.Value, &stored); err != nil {
-			s.t.Error(err)
+		if r.Value != nil {
+			require.NoError(s.t, json.Unmarshal(r.Value, &stored))
 		}
 		m, leaving := s.machine(id), stored.State == fleet.Terminating || stored.State == fleet.AwaitingTerminateHooks
 		if leaving && !m.leaving && !m.condemned {
-			s.checkRemoval(who+" decides to remove", m)
+			removed = append(removed, m)
 		}
-		m.leaving = leaving
+		m.counted, m.leaving = stored.State == fleet.Pending || stored.State == fleet.InService, leaving
 	}
+	return removed
+}
+
+// readMembers follows a restore.
+func (s *sim) readMembers() {
+	for _, m := range s.all {
+		m.counted = m.counted && m.group != fixed
+	}
+	stored, err := s.main.Read(s.ctx, "fleet/"+fixed, backend.Revision{})
+	require.NoError(s.t, err)
+	s.followMembers(stored.Records)
+}
+
+// countFixed returns how many of the fixed group's instances pass a test.
+func (s *sim) countFixed(pass func(*machine) bool) (n int) {
+	for _, m := range s.all {
+		if m.group == fixed && pass(m) {
+			n++
+		}
+	}
+	return n
 }
 
 // checkRemoval judges a decision to remove an instance.
@@ -47,11 +80,8 @@ func (s *sim) checkRemoval(verb string, m *machine) {
 		s.checkPace(verb, m)
 	case s.stands(m.protected):
 		s.fail(3, "%s %s, which is protected", verb, m.id)
-	case m.group != fixed:
-	case s.returned == 0:
-		s.fail(4, "%s %s, with nothing against it but bad listings, if that", verb, m.id)
-	default:
-		s.returned--
+	case m.group == fixed && s.countFixed(func(m *machine) bool { return m.counted }) < fixedSize:
+		s.fail(4, "%s %s, which is needed, with nothing against it but bad listings, if that", verb, m.id)
 	}
 }
 
@@ -61,13 +91,8 @@ func (s *sim) checkPace(verb string, m *machine) {
 	if m.group != fixed || !s.restored.IsZero() {
 		return
 	}
-	replacements := -fixedSize
-	for _, other := range s.all {
-		if other.group == fixed && other.ran {
-			replacements++
-		}
-	}
-	if s.replacedSick > max(replacements, 0)+s.returned {
+	replacements := s.countFixed(func(m *machine) bool { return m.ran }) - fixedSize
+	if s.replacedSick > max(replacements, 0) {
 		s.fail(7, "%s %s, though %d were removed before it and only %d have taken their place", verb, m.id, s.replacedSick, replacements)
 	}
 	s.replacedSick++
