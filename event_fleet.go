@@ -1,5 +1,7 @@
 package fleetkit
 
+import "time"
+
 // InstanceChanged reports that an instance of a group moved to another state.
 type InstanceChanged struct {
 	ID   string
@@ -53,6 +55,13 @@ type RefreshFinished struct {
 	Replaced, Errors int
 }
 
+// RefreshPaused reports that a refresh has reached one of its checkpoints.
+type RefreshPaused struct {
+	Percent int
+	// Until is when it goes on by itself, or zero if it waits to be resumed.
+	Until time.Time
+}
+
 // UnknownInstances reports instances that carry this store's tags but that no
 // group has a record of, as after a restored backup. They are left alone. Each
 // is reported once by a running manager.
@@ -68,5 +77,6 @@ func (InstanceChanged) detail()  {}
 func (LaunchFinished) detail()   {}
 func (CapacityChanged) detail()  {}
 func (SessionEnded) detail()     {}
+func (RefreshPaused) detail()    {}
 func (RefreshFinished) detail()  {}
 func (UnknownInstances) detail() {}

@@ -11,7 +11,7 @@ import (
 )
 
 // Activity is the launch or the termination of one instance, a request that is
-// unanswered or fell short, or a refresh.
+// unanswered or fell short, a refresh, or a change that a caller made.
 type Activity struct {
 	ID string
 	// Instance is empty unless the activity concerns one.
@@ -29,7 +29,7 @@ type Activity struct {
 }
 
 // ActivityState is where an [Activity] stands.
-type ActivityState string
+type ActivityState = plan.ActivityState
 
 // The states of an activity. A launch succeeds when its instance enters
 // service, and is cancelled if the instance is removed by choice before that.
@@ -42,8 +42,8 @@ const (
 )
 
 // Activities returns a page of activities: those in progress, newest first, and
-// then those that have ended, latest first. The last 10,000 are kept, for six
-// weeks at most.
+// then those that have ended, latest first. [Config.Retention] says how many
+// are kept.
 func (g *Group) Activities(ctx context.Context, cursor fleetkit.Cursor) (fleetkit.Page[Activity], error) {
 	history, err := read(ctx, g, func(m *model) (state.Reader[plan.Activity], error) {
 		return m.activities.Reader(g.m.runner.Now()).
@@ -54,9 +54,9 @@ func (g *Group) Activities(ctx context.Context, cursor fleetkit.Cursor) (fleetki
 		return fleetkit.Page[Activity]{}, err
 	}
 	stored, err := history.Page(ctx, cursor, nil)
-	page := fleetkit.Page[Activity]{Next: stored.Next}
+	page := fleetkit.Page[Activity]{Next: stored.Next, Pruned: stored.Pruned}
 	for _, a := range stored.Items {
-		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, a.Actor, ActivityState(a.State), a.Message, a.Started, a.Finished})
+		page.Items = append(page.Items, Activity{a.ID, a.Instance, a.Description, a.Reason, a.Actor, a.State, a.Message, a.Started, a.Finished})
 	}
 	return page, err
 }

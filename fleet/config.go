@@ -1,15 +1,20 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"math"
 	"time"
 
 	"github.com/benbjohnson/clock"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/internal/state"
 )
 
 // Config sets up a [Manager]. Compute and Store are required.
@@ -23,7 +28,11 @@ type Config struct {
 	Hooks map[string]HookFunc
 	// TerminationFuncs holds those that [Spec.TerminationFunc] can name.
 	TerminationFuncs map[string]TerminationFunc
+	// Probes holds those that [Probe.Func] can name.
+	Probes map[string]ProbeFunc
 
+	// Retention bounds each group's history.
+	Retention Retention
 	// PollInterval is how often the provider is asked for one listing of all
 	// groups, to find dead, impaired and interrupted instances. The default is
 	// 15 seconds. Instances that are booting or leaving are looked up sooner.
@@ -31,7 +40,7 @@ type Config struct {
 
 	// Clock defaults to the real one.
 	Clock clock.Clock
-	// Logger defaults to one that discards everything.
+	// Logger defaults to [slog.Default], which is given only warnings and errors.
 	Logger *slog.Logger
 	// OnEvent, if set, is told of each [fleetkit.Event].
 	OnEvent func(fleetkit.Event)
@@ -41,9 +50,48 @@ type Config struct {
 	Seed uint64
 }
 
-// HookFunc answers a [Hook] for one instance. Returning nil is [Continue],
-// [ErrAnswerLater] leaves the answer to [Group.CompleteHook], and any other
-// error or a panic is [Abandon].
+// Retention bounds a group's history.
+type Retention struct {
+	// Age is how long an activity or an ended session is kept. The default is
+	// six weeks.
+	Age time.Duration
+	// Activities and Sessions are how many of each are kept. The defaults are
+	// 10,000 and 200,000.
+	Activities, Sessions int
+}
+
+// withDefaults checks the configuration, and returns a copy that shares nothing
+// with the caller's and has every default filled in.
+func (c Config) withDefaults() (Config, error) {
+	err := cmp.Or(
+		check.That(c.Compute != nil, "Compute", "is required"),
+		check.That(c.PollInterval >= 0, "PollInterval", "must not be negative"),
+		check.That(c.Retention.Age == 0 || c.Retention.Age >= time.Second, "Retention.Age", "must be zero or at least 1s"),
+		check.Range("Retention.Activities", c.Retention.Activities, 0, math.MaxInt32),
+		check.Range("Retention.Sessions", c.Retention.Sessions, 0, math.MaxInt32),
+	)
+	c.PollInterval = cmp.Or(c.PollInterval, 15*time.Second)
+	c.Hooks, c.TerminationFuncs, c.Probes = maps.Clone(c.Hooks), maps.Clone(c.TerminationFuncs), maps.Clone(c.Probes)
+	return c, err
+}
+
+func (r Retention) age() time.Duration { return cmp.Or(r.Age, 6*7*24*time.Hour) }
+
+func (r Retention) activities() state.Retention {
+	return state.Retention{Count: cmp.Or(r.Activities, 10_000), Age: r.age()}
+}
+
+func (r Retention) sessions() state.Retention {
+	return state.Retention{Count: cmp.Or(r.Sessions, 200_000), Age: r.age(), Bytes: 64 << 20}
+}
+
+// HookFunc answers a [Hook] for one instance. Returning nil is [Continue], and
+// [ErrAnswerLater] leaves the answer to [Group.CompleteHook].
+//
+// On launch, any other error or a panic is [Abandon]. On termination, an error
+// that wraps [ErrBusy] is [Refuse]. After any other, or if the removal cannot be
+// refused, the function is called again, up to a minute apart, until the hook
+// times out. The termination's activity then ends as failed.
 //
 // It runs at least once, on its own goroutine: again after a restart, if its
 // answer was not stored. Its context ends when the wait does, or the manager
@@ -60,3 +108,7 @@ var ErrAnswerLater = errors.New("the hook will be answered later")
 // become busy or protected meanwhile is spared. If the function fails or names
 // nobody, nothing is removed and it is asked again in 30 seconds.
 type TerminationFunc func(ctx context.Context, candidates []Instance, excess int) (ids []string, err error)
+
+// ProbeFunc returns an error unless an instance can do its work. It is called
+// for up to 32 of a group's instances at once.
+type ProbeFunc func(ctx context.Context, instance Instance) error

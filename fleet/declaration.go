@@ -36,7 +36,7 @@ func (d *declaration) rules() *plan.Rules {
 		SpotPools: cmp.Or(markets.SpotPools, 2), SpotMaxPrice: markets.SpotMaxPrice, SpotFallback: markets.SpotFallback,
 
 		BootTimeout: cmp.Or(s.BootTimeout, 15*time.Minute), HealthGrace: s.HealthGrace, Warmup: s.Warmup,
-		Policies: convert[plan.Policy](s.TerminationPolicies), CustomVictims: s.TerminationFunc != "", ProtectNew: s.ProtectNewInstances,
+		Policies: s.TerminationPolicies, CustomVictims: s.TerminationFunc != "", ProtectNew: s.ProtectNewInstances,
 		Maintenance: s.Maintenance.plan(), MaxLifetime: s.MaxLifetime, ReplaceOnNotice: s.ReplaceOnNotice,
 	}
 	maps.Copy(r.Tags, s.Tags)
@@ -48,6 +48,11 @@ func (d *declaration) rules() *plan.Rules {
 			Name: h.Name, OnTerminate: h.On == OnTerminate, Timeout: cmp.Or(h.Timeout, time.Hour),
 			ContinueOnTimeout: h.OnTimeout == Continue, AnsweredByFunction: h.Func != "",
 		})
+	}
+	if p := s.Probe; p != nil {
+		r.Probe = &plan.Probe{
+			Interval: cmp.Or(p.Interval, 10*time.Second), Timeout: cmp.Or(p.Timeout, 5*time.Second), Tolerance: cmp.Or(p.Tolerance, time.Minute),
+		}
 	}
 	if w := s.WarmPool; w != nil {
 		r.WarmPool = &plan.WarmPool{Min: w.Min, MaxPrepared: w.MaxPrepared, Stopped: !w.Running}
@@ -107,7 +112,7 @@ func (r *HealthyRange) plan() *plan.Range {
 	return &plan.Range{Min: r.MinPercent, Max: r.MaxPercent}
 }
 
-// convert maps between one of our enumerations and the planner's.
+// convert maps between two enumerations.
 func convert[To, From ~string](from []From) (to []To) {
 	for _, v := range from {
 		to = append(to, To(v))

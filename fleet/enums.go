@@ -14,7 +14,7 @@ const (
 )
 
 // TerminationPolicy is one preference among instances to remove.
-type TerminationPolicy string
+type TerminationPolicy = plan.Policy
 
 // The termination policies. Each value is the rest of the name in lower case
 // with hyphens, such as "oldest-template".
@@ -45,7 +45,7 @@ const (
 )
 
 // Process is a part of a group's background work that can be suspended.
-type Process string
+type Process = plan.Process
 
 // The processes. Each value is the rest of the name in lower case with hyphens,
 // such as "health-check".
@@ -59,7 +59,8 @@ const (
 	// ProcessRebalance moves instances between zones. Without it, scaling
 	// still keeps them balanced.
 	ProcessRebalance Process = plan.ProcessRebalance
-	// ProcessHealthCheck marks stopped and impaired instances as unhealthy.
+	// ProcessHealthCheck marks instances as unhealthy if they are stopped or
+	// impaired, or fail their probe.
 	ProcessHealthCheck Process = plan.ProcessHealthCheck
 	// ProcessReplaceUnhealthy replaces the instances so marked.
 	ProcessReplaceUnhealthy Process = plan.ProcessReplaceUnhealthy
@@ -94,29 +95,10 @@ const (
 	Abandon HookResult = "abandon"
 	// Continue lets the instance go on once every hook has said so.
 	Continue HookResult = "continue"
-)
-
-// State is where an instance is in its life.
-type State string
-
-// The states of an instance, in order. Each value is the name in lower case with
-// hyphens, such as "awaiting-launch-hooks".
-const (
-	// Pending has an ID and is booting.
-	Pending State = plan.Pending
-	// AwaitingLaunchHooks is running, and held by [OnLaunch] hooks.
-	AwaitingLaunchHooks State = plan.LaunchHooks
-	// Warmed is in the warm pool. It leaves by way of Pending.
-	Warmed State = plan.Warmed
-	// InService is ready for work.
-	InService State = plan.InService
-	// AwaitingTerminateHooks is leaving, and held by [OnTerminate] hooks.
-	AwaitingTerminateHooks State = plan.TerminateHooks
-	// Terminating lasts until the provider confirms the end.
-	Terminating State = plan.Terminating
-	// Terminated appears only in events: the group has forgotten the instance.
-	Terminated State = plan.Terminated
-	// Lost appears only in events: the provider no longer knows the instance.
-	// It is replaced but not terminated, and rejoins if it turns up in a week.
-	Lost State = plan.Lost
+	// Refuse says that an instance which the group chose to remove from service
+	// is busy. It returns to service and counts as busy for a minute, doubling
+	// to ten, after which the group may choose it again. Nothing can refuse the
+	// removal of an instance that is dead, that a caller terminated, or whose
+	// group is being deleted.
+	Refuse HookResult = "refuse"
 )

@@ -6,6 +6,8 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
+	"github.com/fleetkit/fleetkit/internal/state"
 )
 
 // Instances returns the group's instances, oldest first.
@@ -19,6 +21,33 @@ func (g *Group) Instances(ctx context.Context) ([]Instance, error) {
 		return nil, err
 	}
 	return spec.instances(members), nil
+}
+
+// InstanceFilter narrows [Group.InstancePage]. An empty field matches all.
+type InstanceFilter struct {
+	Zone  string
+	State State
+}
+
+// InstancePage returns a page of the instances that match a filter, oldest first.
+func (g *Group) InstancePage(ctx context.Context, filter InstanceFilter, cursor fleetkit.Cursor) (fleetkit.Page[Instance], error) {
+	if err := check.That(filter.State == "" || plan.IsState(filter.State), "State", "%q is not a state of an instance", filter.State); err != nil {
+		return fleetkit.Page[Instance]{}, err
+	}
+	return read(ctx, g, func(m *model) (fleetkit.Page[Instance], error) {
+		matching := func(yield func(string, *plan.Member) bool) {
+			for member := range m.index.EachMember() {
+				if filter.matches(member) && !yield(state.TimeKey(member.Launched, member.ID), member) {
+					return
+				}
+			}
+		}
+		return pageByKey(matching, cursor, m.spec().instance), nil
+	})
+}
+
+func (f InstanceFilter) matches(m *plan.Member) bool {
+	return (f.Zone == "" || f.Zone == m.Location()) && (f.State == m.State || f.State == "" && m.Present())
 }
 
 // InstancesByToken returns what remains of a synchronous launch, or what it has
@@ -72,8 +101,8 @@ type TerminateOptions struct {
 	Force bool
 }
 
-// Terminate begins to remove an instance, even a protected or [Lost] one. It
-// fails with [ErrBusy] if the instance has sessions. A repeat changes nothing:
+// Terminate begins to remove an instance, even one that is protected, in standby
+// or [Lost]. It fails with [ErrBusy] if the instance has sessions. A repeat changes nothing:
 // it returns nil while the instance is leaving, and then [fleetkit.ErrNotFound].
 func (g *Group) Terminate(ctx context.Context, id string, options TerminateOptions) error {
 	return g.update(ctx, func(s *plan.Step) error { return s.TerminateMember(id, options.Shrink, options.Force) })
@@ -83,17 +112,17 @@ func (g *Group) Terminate(ctx context.Context, id string, options TerminateOptio
 // that for ill health. If it returns nil, none of them had been chosen for
 // removal; if any had, it fails with [fleetkit.ErrConflict] and changes nothing.
 func (g *Group) Protect(ctx context.Context, ids ...string) error {
-	return g.setFlag(ctx, ids, true, func(m *plan.Member) *bool { return &m.Protected })
+	return g.update(ctx, func(s *plan.Step) error { return s.SetProtected(ids, true) })
 }
 
 // Unprotect opens instances to scale-in again, even [Lost] ones. It is also how
 // the caller of [Group.Launch] hands them over to the group.
 func (g *Group) Unprotect(ctx context.Context, ids ...string) error {
-	return g.setFlag(ctx, ids, false, func(m *plan.Member) *bool { return &m.Protected })
+	return g.update(ctx, func(s *plan.Step) error { return s.SetProtected(ids, false) })
 }
 
-func (g *Group) setFlag(ctx context.Context, ids []string, on bool, flag func(*plan.Member) *bool) error {
-	return g.update(ctx, func(s *plan.Step) error { return s.SetFlag(ids, on, flag) })
+func (g *Group) setFlag(ctx context.Context, ids []string, on bool, _ func(*plan.Member) *bool) error {
+	return g.update(ctx, func(s *plan.Step) error { return s.SetCordoned(ids, on) })
 }
 
 // HealthOptions modifies [Group.SetHealth].
@@ -110,10 +139,14 @@ func (g *Group) SetHealth(ctx context.Context, id string, healthy bool, options 
 }
 
 // CompleteHook answers a hook that is holding an instance, or fails with
-// [fleetkit.ErrNotFound] if it is not.
+// [fleetkit.ErrNotFound] if it is not. If [Refuse] is not possible it fails with
+// [fleetkit.ErrConflict], and the hook goes on holding the instance.
 func (g *Group) CompleteHook(ctx context.Context, id, hook string, result HookResult) error {
-	if err := oneOf("result", result, Continue, Abandon); err != nil {
+	if err := check.OneOf("result", result, Continue, Abandon, Refuse); err != nil {
 		return err
+	}
+	if result == Refuse {
+		return g.update(ctx, func(s *plan.Step) error { return s.RefuseRemoval(id, hook) })
 	}
 	return g.update(ctx, func(s *plan.Step) error { return s.CompleteHook(id, hook, result == Continue) })
 }

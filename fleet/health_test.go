@@ -64,10 +64,11 @@ func TestImpairedInstancesStayWhileTheGroupIsScalingUpFromFarShort(t *testing.T)
 		g := h.running(fleet.Spec{Min: 10, Max: 20})
 		sick := h.alive()[0]
 		h.Compute.Impair(sick)
-		h.Inject(memory.NeverBoot().Times(3))
+		lift := h.Inject(memory.NeverBoot())
 		h.ok(g.SetDesired(h.ctx, 13))
 		h.advance(10 * time.Minute)
 		assert.Contains(t, h.alive(), sick)
+		lift()
 		h.advance(10 * time.Minute)
 		assert.NotContains(t, h.alive(), sick)
 	})
@@ -90,7 +91,7 @@ func TestAHostsVerdictHonoursGraceByDefault(t *testing.T) {
 func TestAMaintenancePolicyBoundsReplacementsButNotScaling(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		g := h.running(fleet.Spec{Desired: 100, Max: 100, Maintenance: &fleet.HealthyRange{MinPercent: 90, MaxPercent: 120}})
-		sick := h.alive()
+		sick := h.alive()[:50]
 		h.Compute.Impair(sick...)
 		assert.Equal(t, 90, h.watch(time.Hour))
 		assert.Equal(t, 120, h.Compute.Peak())

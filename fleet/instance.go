@@ -10,6 +10,37 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
+// State is where an instance is in its life. Each value is the name in lower case
+// with hyphens, such as "awaiting-launch-hooks".
+type State = plan.State
+
+// The states of an instance.
+const (
+	// Pending has an ID and is booting.
+	Pending State = plan.Pending
+	// AwaitingLaunchHooks is running, and held by [OnLaunch] hooks.
+	AwaitingLaunchHooks State = plan.LaunchHooks
+	// Warmed is in the warm pool. It leaves by way of Pending.
+	Warmed State = plan.Warmed
+	// InService is ready for work.
+	InService State = plan.InService
+	// Standby is out of service, and stays until a caller returns or terminates it.
+	Standby State = plan.Standby
+	// AwaitingTerminateHooks is leaving, and held by [OnTerminate] hooks.
+	AwaitingTerminateHooks State = plan.TerminateHooks
+	// Terminating lasts until the provider confirms the end.
+	Terminating State = plan.Terminating
+	// Terminated appears only in events: the group has forgotten the instance.
+	Terminated State = plan.Terminated
+	// Lost means that the provider no longer knows the instance. It is replaced
+	// but not terminated, and rejoins if it turns up in a week. It is listed only
+	// by an [InstanceFilter] that asks for it.
+	Lost State = plan.Lost
+	// Detached means that a caller took the instance out of the group. It is
+	// listed in the same way, for two weeks.
+	Detached State = plan.Detached
+)
+
 // Instance is a machine as its group sees it.
 type Instance struct {
 	ID    string
@@ -41,15 +72,19 @@ type Instance struct {
 	Protected bool
 	// Unhealthy reports that it is due for replacement as such.
 	Unhealthy bool
-	// Draining reports that it is cordoned or due for removal, and so takes no
-	// new sessions.
+	// HealthProblem says which health check it is failing, if any.
+	HealthProblem string
+	// Draining reports that it is cordoned, failing a health check or due for
+	// removal, and so takes no new sessions.
 	Draining bool
+	Cordoned bool
 	// Sessions counts the sessions that it is serving.
 	Sessions int
 	// Hooks names the hooks that are holding it.
 	Hooks []string
-	// Reason says why it was launched or, once it is due to go, why that is.
-	Reason string
+	// Reason says why it was launched or, once it is in standby or due to go, why
+	// that is. Actor is the caller who asked for that, if one with a name did.
+	Reason, Actor string
 
 	// Node is the instance as an inventory lists it.
 	Node target.Node
@@ -59,11 +94,12 @@ type Instance struct {
 // this needs no hold on the model.
 func (s *Spec) instance(m *plan.Member) Instance {
 	instance := Instance{
-		ID: m.ID, Group: s.Name, State: State(m.State), Since: m.Since, Launched: m.Launched, Token: m.Call,
+		ID: m.ID, Group: s.Name, State: m.State, Since: m.Since, Launched: m.Launched, Token: m.Call,
 		Zone: m.Location(), Subnet: m.Subnet, Type: m.Type, Market: m.Market, Weight: m.Weight, Address: m.Address,
 		Template: backend.Template{ID: m.Template.ID, Version: m.Template.Version},
 		Warm:     m.ForWarmPool(), Protected: m.Protected, Unhealthy: m.Unhealthy || m.Failed != "", Draining: m.Draining(),
-		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, string(m.Retiring), m.Cause), Node: nodeOf(m, s.nodeTags(m.Location())),
+		Sessions: m.Sessions, Reason: cmp.Or(m.Failed, m.RetiringCause(), m.Cause), Actor: m.Actor,
+		HealthProblem: m.HealthProblem(), Cordoned: m.Cordoned, Node: nodeOf(m, s.nodeTags(m.Location())),
 	}
 	for _, w := range m.Waits {
 		instance.Hooks = append(instance.Hooks, w.Hook)

@@ -17,6 +17,7 @@ import (
 // Inventory lists the running instances of every group, those held by hooks
 // included. Each node has its group's present [Spec.Tags], [TagGroup] and
 // [TagZone]. An unreadable group is left out, so that it blocks no other.
+// Each group also lists the terminations of the last hour, up to about 500.
 func (m *Manager) Inventory(ctx context.Context) (backend.Listing, error) {
 	return m.inventory(ctx, "")
 }
@@ -49,13 +50,14 @@ func (m *Manager) inventory(ctx context.Context, only string) (listing backend.L
 		}
 	}
 	for _, name := range names {
-		var nodes []target.Node
+		var part backend.Listing
 		switch err := m.runner.View(ctx, name, func(g *model) error {
-			nodes = g.nodes(g.index.AllMembers())
+			part = backend.Listing{Nodes: g.nodes(g.index.AllMembers()), Terminated: g.recentTerminations()}
 			return nil
 		}); {
 		case err == nil:
-			listing.Nodes = append(listing.Nodes, nodes...)
+			listing.Nodes = append(listing.Nodes, part.Nodes...)
+			listing.Terminated = append(listing.Terminated, part.Terminated...)
 		case only != "" || !errors.Is(err, fleetkit.ErrUnreadable):
 			return backend.Listing{}, err
 		}
@@ -66,6 +68,7 @@ func (m *Manager) inventory(ctx context.Context, only string) (listing backend.L
 // nodes returns the members that are listed. Those of a zone share their tags,
 // which an inventory's caller may not modify.
 func (g *model) nodes(members []*plan.Member) []target.Node {
+	g.index.Inventoried = true
 	nodes, tags := make([]target.Node, 0, len(members)), map[string]map[string]string{}
 	for _, member := range members {
 		if !listed(member) {
@@ -78,6 +81,17 @@ func (g *model) nodes(members []*plan.Member) []target.Node {
 		nodes = append(nodes, nodeOf(member, tags[zone]))
 	}
 	return nodes
+}
+
+func (g *model) recentTerminations() (all []backend.Termination) {
+	for _, t := range g.index.RecentTerminations(g.manager.runner.Now()) {
+		all = append(all, terminationOf(t))
+	}
+	return all
+}
+
+func terminationOf(t *plan.Termination) backend.Termination {
+	return backend.Termination{ID: t.ID, Planned: !t.Died, Reason: t.Reason}
 }
 
 func (m *Manager) watchInventory(ctx context.Context, only string, changed func(backend.InventoryChange)) error {
@@ -102,7 +116,7 @@ func (m *Manager) watchInventory(ctx context.Context, only string, changed func(
 			}); err != nil && !errors.Is(err, fleetkit.ErrUnreadable) {
 				return err
 			}
-			if len(change.Nodes)+len(change.RemovedNodes) > 0 {
+			if len(change.Nodes)+len(change.RemovedNodes)+len(change.Terminated) > 0 {
 				changed(change)
 			}
 		}
@@ -125,6 +139,9 @@ func (g *model) inventoryChange(touched changeSet, groupOf map[string]string) (c
 		for _, member := range g.index.AllMembers() {
 			ids = append(ids, member.ID)
 		}
+		for _, t := range g.recentTerminations() {
+			ids = append(ids, t.ID)
+		}
 	}
 	slices.Sort(ids)
 	var present []*plan.Member
@@ -134,6 +151,9 @@ func (g *model) inventoryChange(touched changeSet, groupOf map[string]string) (c
 		} else if groupOf[id] != "" {
 			change.RemovedNodes = append(change.RemovedNodes, id)
 			delete(groupOf, id)
+		}
+		if t := g.index.Termination(id); t != nil {
+			change.Terminated = append(change.Terminated, terminationOf(t))
 		}
 	}
 	change.Nodes = g.nodes(present)

@@ -2,14 +2,11 @@ package fleet
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
-
-var activityRetention = state.Retention{Count: 10_000, Age: 6 * 7 * 24 * time.Hour}
 
 // model is one group's partition, decoded, with what is derived from it.
 type model struct {
@@ -27,27 +24,28 @@ type model struct {
 	version uint64
 	// needLookup holds the members to look up, and waitsChanged those whose hooks changed.
 	needLookup, waitsChanged changeSet
-	stirred, hooked          *changeSet
 }
 
 func (m *Manager) newModel(name string, s *state.Schema) *model {
-	g := &model{manager: m, name: name, index: plan.NewIndex(m.runner.Now)}
-	g.stirred, g.hooked = &g.needLookup, &g.waitsChanged
+	g := &model{manager: m, name: name, index: plan.NewIndex()}
 	g.declaration = state.NewCell(s, "spec", g.onDeclaration)
 	g.records = plan.Records{
 		Heads:          table(g, s, "head", g.index.OnHead),
 		Previous:       table(g, s, "previous", g.index.OnPrevious),
 		Members:        table(g, s, "member", g.onMember),
+		Disturbances:   table(g, s, "disturbances", g.index.OnDisturbances),
+		Terminations:   table(g, s, "termination", g.onTermination),
 		LaunchRecords:  g.launchRecords(s),
 		SessionRecords: g.sessionRecords(s),
 	}
-	g.activities = state.NewLog[plan.Activity](s, "activity", activityRetention)
+	g.activities = state.NewLog[plan.Activity](s, "activity", m.config.Retention.activities())
 	return g
 }
 
 func table[V any](g *model, s *state.Schema, name string, watch func(string, *V, *V)) *state.Table[V] {
 	return state.NewTable(s, name, func(key string, was, now *V) {
 		g.version++
+		g.index.SetTime(g.manager.runner.Now())
 		watch(key, was, now)
 	})
 }
@@ -68,13 +66,20 @@ func (g *model) onDeclaration(was, now *declaration) {
 func (g *model) onMember(id string, was, now *plan.Member) {
 	g.index.OnMember(id, was, now)
 	g.followMember(id, was, now)
-	if plan.Stirred(was, now) {
-		g.stirred.add(id)
+	if plan.NeedsLookup(was, now) {
+		g.needLookup.add(id)
 	}
 	if was != nil && len(was.Waits) > 0 || now != nil && len(now.Waits) > 0 {
-		g.hooked.add(id)
+		g.waitsChanged.add(id)
 	}
 	if listed(was) != listed(now) || listed(now) && was.Address != now.Address {
+		g.manager.watchers.touch(g.name, func(c *changeSet) { c.add(id) })
+	}
+}
+
+func (g *model) onTermination(id string, was, now *plan.Termination) {
+	g.index.OnTermination(id, was, now)
+	if now != nil {
 		g.manager.watchers.touch(g.name, func(c *changeSet) { c.add(id) })
 	}
 }

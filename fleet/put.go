@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -37,7 +39,8 @@ func (m *Manager) PutPool(ctx context.Context, spec PoolSpec) (*Pool, error) {
 }
 
 func (m *Manager) put(ctx context.Context, d declaration) (*Group, error) {
-	if err := m.canResolve(&d.Spec); err != nil {
+	actor := fleetkit.ActorOf(ctx)
+	if err := cmp.Or(m.canResolve(&d.Spec), check.Text("Actor", actor, maxReason)); err != nil {
 		return nil, err
 	}
 	d, err := state.Clone(d)
@@ -50,13 +53,13 @@ func (m *Manager) put(ctx context.Context, d declaration) (*Group, error) {
 	if d.SubnetZones, err = m.mapSubnets(ctx, &d.Spec); err != nil {
 		return nil, err
 	}
-	if err := m.runner.Update(ctx, d.Spec.Name, func(g *model, tx *state.Tx) error { return g.declare(tx, d) }); err != nil {
+	if err := m.runner.Update(ctx, d.Spec.Name, func(g *model, tx *state.Tx) error { return g.declare(tx, d, actor) }); err != nil {
 		return nil, err
 	}
 	return &Group{m, d.Spec.Name}, nil
 }
 
-func (g *model) declare(tx *state.Tx, d declaration) error {
+func (g *model) declare(tx *state.Tx, d declaration, actor string) error {
 	var (
 		old Spec
 		was *plan.Rules
@@ -76,13 +79,15 @@ func (g *model) declare(tx *state.Tx, d declaration) error {
 	}
 	g.declaration.Put(d)
 	g.apply(tx, func(s *plan.Step) {
+		s.Actor = actor
 		desired := d.Spec.Desired
 		if desired == old.Desired {
 			desired = 0
 		}
 		s.Declare(was, desired)
+		s.NoteByActor("Putting the spec", "")
 		if !slices.Equal(d.Spec.Suspended, old.Suspended) {
-			s.Suspend(convert[plan.Process](d.Spec.Suspended))
+			s.Suspend(d.Spec.Suspended)
 		}
 	})
 	return nil
@@ -100,6 +105,8 @@ func (m *Manager) canResolve(spec *Spec) error {
 	switch {
 	case spec.TerminationFunc != "" && m.config.TerminationFuncs[spec.TerminationFunc] == nil:
 		return fleetkit.Invalid("TerminationFunc", "%q is not in Config.TerminationFuncs", spec.TerminationFunc)
+	case spec.Probe != nil && m.config.Probes[spec.Probe.Func] == nil:
+		return fleetkit.Invalid("Probe.Func", "%q is not in Config.Probes", spec.Probe.Func)
 	case spec.WarmPool != nil && !spec.WarmPool.Running && !stops:
 		return fleetkit.Invalid("WarmPool", "%w: the backend cannot stop instances; keep them running instead", errors.ErrUnsupported)
 	case spec.ReplaceOnNotice && !warns:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
+	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/ratecontrol"
 )
 
@@ -28,10 +29,39 @@ type Refresh struct {
 	// default is 0: unlike an association, a refresh stops at the first failure.
 	MaxErrors ratecontrol.Limit
 	// Rollback has a refresh that is stopped by errors go back to the last
-	// template and types that were in service past their warm-up. Launches then
-	// use those until a spec with others is put, or another refresh starts. It is
-	// refused if there are none, or the present ones have already replaced them.
+	// template and types that served, even if no instance of them is left.
+	// Launches then use those until a spec with others is put, or another refresh
+	// starts. It is refused if there are none, or the present ones have served and
+	// replaced them all.
 	Rollback bool
+	// Checkpoints pause the refresh, in rising order. A rollback passes them by.
+	Checkpoints []Checkpoint
+}
+
+// Checkpoint pauses a refresh once part of the instances have been replaced, and
+// the replacements have lasted their warm-up. Errors meanwhile still count, and
+// launches for any other reason use the new template.
+type Checkpoint struct {
+	// Percent is from 1 to 100, and rounds up to whole instances.
+	Percent int
+	// Pause is how long to wait. Zero waits for [Group.ResumeRefresh].
+	Pause time.Duration
+}
+
+func (r Refresh) validate() error {
+	return cmp.Or(
+		r.Healthy.validate("Healthy"),
+		check.That(r.Warmup >= 0, "Warmup", "must not be negative"),
+		check.OneOf("Protected", r.Protected, "", WaitForProtected, SkipProtected, ReplaceProtected),
+		check.That(r.MaxErrors.Of(100) >= 0, "MaxErrors", "must not be negative"),
+		check.Each("Checkpoints", r.Checkpoints, func(i int, c Checkpoint) error {
+			return cmp.Or(
+				check.Range("Percent", c.Percent, 1, 100),
+				check.That(i == 0 || c.Percent > r.Checkpoints[i-1].Percent, "Percent", "must be above that of the checkpoint before"),
+				check.That(c.Pause >= 0, "Pause", "must not be negative"),
+			)
+		}),
+	)
 }
 
 // ProtectedPolicy says what a refresh does about protected instances. None
@@ -49,7 +79,7 @@ const (
 )
 
 // RefreshState is where a refresh stands.
-type RefreshState string
+type RefreshState = plan.RefreshState
 
 // The states of a refresh. All but the first two are final. Each value is the
 // rest of the name in lower case with hyphens, such as "rolled-back".
@@ -76,23 +106,27 @@ type RefreshStatus struct {
 	Errors    int
 	// Message says why it stopped or turned back.
 	Message string
+	// Checkpoints are those not yet passed. Paused reports that the refresh is
+	// waiting at the first, until Resumes unless that is zero.
+	Checkpoints []Checkpoint
+	Paused      bool
+	Resumes     time.Time
 }
 
 // StartRefresh begins a rolling replacement, or fails with
 // [fleetkit.ErrConflict] if one is under way. Put the new template first.
 func (g *Group) StartRefresh(ctx context.Context, r Refresh) error {
-	if err := cmp.Or(
-		r.Healthy.validate("Healthy"),
-		notNegative("Warmup", r.Warmup),
-		oneOf("Protected", r.Protected, "", WaitForProtected, SkipProtected, ReplaceProtected),
-		ensure(r.MaxErrors.Of(100) >= 0, "MaxErrors", "must not be negative"),
-	); err != nil {
+	if err := r.validate(); err != nil {
 		return err
+	}
+	var checkpoints []plan.Checkpoint
+	for _, c := range r.Checkpoints {
+		checkpoints = append(checkpoints, plan.Checkpoint(c))
 	}
 	return g.updateLive(ctx, func(s *plan.Step) error {
 		return s.StartRefresh(plan.Refresh{
 			Warmup: r.Warmup, SkipMatching: r.SkipMatching, MaxErrors: r.MaxErrors.Of(s.Instances), Rollback: r.Rollback,
-			TakeProtected: r.Protected == ReplaceProtected, SkipProtected: r.Protected == SkipProtected,
+			TakeProtected: r.Protected == ReplaceProtected, SkipProtected: r.Protected == SkipProtected, Checkpoints: checkpoints,
 		}, r.Healthy.plan())
 	})
 }
@@ -100,7 +134,14 @@ func (g *Group) StartRefresh(ctx context.Context, r Refresh) error {
 // CancelRefresh stops the refresh, and undoes nothing. It fails with
 // [fleetkit.ErrNotFound] if none is under way.
 func (g *Group) CancelRefresh(ctx context.Context) error {
-	return g.update(ctx, (*plan.Step).CancelRefresh)
+	return g.updateLive(ctx, (*plan.Step).CancelRefresh)
+}
+
+// ResumeRefresh ends the pause at a checkpoint, timed or not. It fails with
+// [fleetkit.ErrNotFound] if no refresh is under way, and with
+// [fleetkit.ErrConflict] if it is not paused.
+func (g *Group) ResumeRefresh(ctx context.Context) error {
+	return g.updateLive(ctx, (*plan.Step).ResumeRefresh)
 }
 
 // WaitRefresh waits for the latest refresh to end, however it does. It fails
@@ -124,8 +165,12 @@ func (g *model) refreshStatus() *RefreshStatus {
 		return nil
 	}
 	remaining, protected := g.index.Outdated()
-	return &RefreshStatus{
-		State: RefreshState(r.State), Started: r.Started, Finished: r.Finished, Replaced: r.Replaced,
-		Remaining: remaining, Protected: protected, Errors: r.Errors, Message: r.Message,
+	status := &RefreshStatus{
+		State: r.State, Started: r.Started, Finished: r.Finished, Replaced: r.Replaced,
+		Remaining: remaining, Protected: protected, Errors: r.Errors, Message: r.Message, Paused: r.Paused, Resumes: r.Pause.At,
 	}
+	for _, c := range r.Checkpoints {
+		status.Checkpoints = append(status.Checkpoints, Checkpoint(c))
+	}
+	return status
 }

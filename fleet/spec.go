@@ -37,7 +37,9 @@ type Spec struct {
 	// Markets divides capacity between on-demand and spot. The default is all
 	// on-demand.
 	Markets Markets `json:",omitzero"`
-	// Tags go on every instance. Keys may not start with "fleetkit-".
+	// Tags go on every instance: at most 100, with keys of up to 255 bytes and
+	// values of up to 1,024. Keys may not start with "fleetkit-". A
+	// [backend.LaunchChecker] applies the provider's own limits too.
 	Tags map[string]string `json:",omitempty"`
 
 	// Zones lists where instances may go. The default is one unnamed zone.
@@ -57,8 +59,11 @@ type Spec struct {
 	// before it is replaced. The default is 15 minutes.
 	BootTimeout time.Duration `json:",omitzero"`
 	// HealthGrace is how long after entering service an instance may be
-	// impaired without consequence. It never shields one that is not running.
+	// impaired, or fail its probe, and not be replaced for it. It does not apply
+	// to one that is not running.
 	HealthGrace time.Duration `json:",omitzero"`
+	// Probe checks the instances in service. The default is none.
+	Probe *Probe `json:",omitzero"`
 	// Warmup is how long after entering service a replacement must last before
 	// the next one begins.
 	Warmup time.Duration `json:",omitzero"`
@@ -77,10 +82,11 @@ type Spec struct {
 
 	// Maintenance bounds capacity while instances are replaced. If it is nil,
 	// moves between zones and markets launch first, and other replacements
-	// terminate and launch together.
+	// terminate and launch together. A pool launches first where it has room,
+	// except to replace an unhealthy instance.
 	Maintenance *HealthyRange `json:",omitzero"`
 	// MaxLifetime replaces instances of this age. It is zero, for no limit, or
-	// at least 24 hours.
+	// at least a second.
 	MaxLifetime time.Duration `json:",omitzero"`
 	// ReplaceOnNotice launches a replacement as soon as the provider warns of
 	// an interruption, instead of after the loss. It needs a
@@ -136,7 +142,8 @@ type HealthyRange struct {
 	MinPercent int
 	// MaxPercent, from 100 to 200 and at most 100 above MinPercent, may exist.
 	// Zero means 100. They differ only when the floor leaves no room: 100 then
-	// launches first, and zero terminates and launches together.
+	// launches first, and zero terminates and launches together. In a pool, zero
+	// leaves room for each batch to launch first.
 	MaxPercent int `json:",omitzero"`
 }
 
@@ -150,6 +157,22 @@ type WarmPool struct {
 	// Running keeps the instances running. By default they are stopped, which
 	// needs a [backend.Stopper].
 	Running bool `json:",omitzero"`
+}
+
+// Probe is a liveness check that the host supplies. An instance takes no new
+// sessions from its first failure until its next success, and is replaced like
+// an impaired one once it has failed for Tolerance.
+type Probe struct {
+	// Func names an entry of [Config.Probes].
+	Func string
+	// Interval is the time between probes of an instance, from 100 milliseconds
+	// to an hour. The default is 10 seconds.
+	Interval time.Duration `json:",omitzero"`
+	// Timeout limits one probe. The default is 5 seconds.
+	Timeout time.Duration `json:",omitzero"`
+	// Tolerance defaults to a minute, and counts from the end of
+	// [Spec.HealthGrace]. At least two probes must fail, however short it is.
+	Tolerance time.Duration `json:",omitzero"`
 }
 
 // Hook holds each instance at a transition until it is answered, by a function
@@ -167,10 +190,10 @@ type Hook struct {
 	Func string `json:",omitzero"`
 	// Args is for the function to read, such as the associations to apply.
 	Args []string `json:",omitempty"`
-	// Timeout is the longest wait without a [Group.Heartbeat], from 30 seconds
+	// Timeout is the longest wait without a [Group.Heartbeat], from 1 millisecond
 	// to 2 hours. The default is 1 hour. Heartbeats extend the wait to at most
 	// 100 times this, or 48 hours.
 	Timeout time.Duration `json:",omitzero"`
-	// OnTimeout defaults to [Abandon].
+	// OnTimeout is [Abandon], the default, or [Continue].
 	OnTimeout HookResult `json:",omitzero"`
 }

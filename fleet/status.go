@@ -2,7 +2,10 @@ package fleet
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
@@ -13,6 +16,11 @@ type Status struct {
 	Spec Spec
 	// Pool is nil for a plain group.
 	Pool *PoolStatus
+	// Template and Types are what launches use now. They are the spec's unless
+	// RolledBack, when Template is that of the first type.
+	Template   backend.Template
+	Types      []InstanceType
+	RolledBack bool
 
 	Desired int
 	// Ready is in service. For a pool it is InUse plus Available.
@@ -23,11 +31,18 @@ type Status struct {
 	Warm int
 	// Zones divides among the zones what counts towards Desired.
 	Zones map[string]int
-	// Instances counts the instances in every state.
+	// Instances counts the instances that are neither [Lost] nor [Detached].
 	Instances int
+	// States counts the instances by zone and state, those two included.
+	States map[string]map[State]int
+	// Failing counts the instances in service that fail a health check.
+	// ChecksInDoubt reports that they are so many that none is being replaced.
+	Failing       int
+	ChecksInDoubt bool
 
-	// Steady reports that the desired capacity is in service and nothing is on
-	// its way in or out. A busy or protected surplus may remain.
+	// Steady reports that the desired capacity is in service, not counting idle
+	// instances that are cordoned, and nothing is on its way in or out.
+	// A busy or protected surplus may remain.
 	Steady   bool
 	Deleting bool
 	// Override holds the bounds that are in force in place of the spec's, or is nil.
@@ -54,9 +69,39 @@ func (g *model) status() (Status, error) {
 	status := Status{
 		Spec: d.Spec, Desired: levels.Desired, Ready: levels.Ready, Pending: levels.Pending, Warm: x.Warm,
 		Zones: x.Zones(), Instances: x.Instances, Steady: x.Steady(), Deleting: x.Head.Deletion != "",
-		Suspended: convert[Process](x.Head.Suspended), Refresh: g.refreshStatus(), Override: g.override(),
+		Suspended: slices.Clone(x.Head.Suspended), Refresh: g.refreshStatus(), Override: g.override(),
+		States: map[string]map[State]int{}, Failing: x.Failing, ChecksInDoubt: x.HealthDoubt() != nil,
 	}
+	for at, n := range x.States() {
+		if status.States[at.Zone] == nil {
+			status.States[at.Zone] = map[State]int{}
+		}
+		status.States[at.Zone][at.State] = n
+	}
+	g.templateStatus(&status)
 	g.launchStatus(&status)
 	g.poolStatus(&status)
 	return status, nil
+}
+
+// templateStatus fills the fields of a status that say what would be launched.
+func (g *model) templateStatus(status *Status) {
+	recipe, rolledBack := g.index.RecipeInForce()
+	if !rolledBack {
+		status.Template, status.Types = status.Spec.Template, status.Spec.Types
+		return
+	}
+	status.RolledBack = true
+	for i, c := range recipe {
+		c.Template.Data = maps.Clone(c.Template.Data)
+		if i == 0 {
+			status.Template = c.Template
+		}
+		if !status.Spec.weighted() {
+			c.Weight = 0
+		}
+		if c.Type != "" {
+			status.Types = append(status.Types, InstanceType{Name: c.Type, Weight: c.Weight, Template: c.Template})
+		}
+	}
 }

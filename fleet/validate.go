@@ -12,7 +12,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/internal/control"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 // The limits on input.
@@ -23,35 +23,44 @@ const (
 	maxHooks    = 50
 	maxPlaces   = 256
 	maxSessions = 10_000
+	maxTags     = 100
+
+	// In bytes.
+	maxTagValue = 1024
+	maxReason   = 1000
+	maxTemplate = 1 << 20
+	maxHookArgs = 64 << 10
 )
 
 // Validate returns a [fleetkit.FieldError] for the first field that is wrong.
 // Put also checks the spec against the backend and the [Config].
 func (s Spec) Validate() error {
 	return cmp.Or(
-		control.CheckName("Name", s.Name),
-		ensure(!strings.Contains(s.Name, ":"), "Name", "must not contain a colon"),
-		ensure(s.Generation >= 0, "Generation", "must not be negative"),
-		within("Min", s.Min, 0, maxSize),
-		ensure(s.Max != 0 || s.ZeroMax, "Max", "is required; to allow no capacity at all, set ZeroMax"),
-		within("Max", s.Max, s.Min, maxSize),
-		within("Desired", cmp.Or(s.Desired, s.Min), s.Min, s.Max),
+		check.Name("Name", s.Name),
+		check.That(!strings.Contains(s.Name, ":"), "Name", "must not contain a colon"),
+		check.That(s.Generation >= 0, "Generation", "must not be negative"),
+		check.Range("Min", s.Min, 0, maxSize),
+		check.That(s.Max != 0 || s.ZeroMax, "Max", "is required; to allow no capacity at all, set ZeroMax"),
+		check.Range("Max", s.Max, s.Min, maxSize),
+		check.Range("Desired", cmp.Or(s.Desired, s.Min), s.Min, s.Max),
+		validateTemplate("Template", s.Template),
 		s.validateTypes(),
-		s.Markets.validate(),
+		check.Under("Markets", s.Markets.validate()),
 		validateTags(s.Tags),
 		checkNames("Zones", s.Zones, maxPlaces),
 		checkNames("Subnets", s.Subnets, maxPlaces),
-		oneOf("Balance", s.Balance, "", BalanceBestEffort, BalanceStrict),
+		check.OneOf("Balance", s.Balance, "", BalanceBestEffort, BalanceStrict),
 		s.Budget.validate(),
 		validateHooks(s.Hooks),
-		notNegative("BootTimeout", s.BootTimeout),
-		notNegative("HealthGrace", s.HealthGrace),
-		notNegative("Warmup", s.Warmup),
+		check.That(s.BootTimeout >= 0, "BootTimeout", "must not be negative"),
+		check.That(s.HealthGrace >= 0, "HealthGrace", "must not be negative"),
+		check.Under("Probe", s.Probe.validate()),
+		check.That(s.Warmup >= 0, "Warmup", "must not be negative"),
 		eachOneOf("TerminationPolicies", s.TerminationPolicies,
 			TerminateDefault, TerminateWorstAllocation, TerminateOldestTemplate, TerminateNewest, TerminateOldest),
-		oneOf("DeletionProtection", s.DeletionProtection, "", PreventForcedDeletion, PreventDeletion),
+		check.OneOf("DeletionProtection", s.DeletionProtection, "", PreventForcedDeletion, PreventDeletion),
 		s.Maintenance.validate("Maintenance"),
-		ensure(s.MaxLifetime == 0 || s.MaxLifetime >= 24*time.Hour, "MaxLifetime", "must be zero or at least 24h"),
+		check.That(s.MaxLifetime == 0 || s.MaxLifetime >= time.Second, "MaxLifetime", "must be zero or at least 1s"),
 		s.validateWarmPool(),
 		validateProcesses("Suspended", s.Suspended),
 	)
@@ -61,53 +70,62 @@ func (s Spec) Validate() error {
 func (s PoolSpec) Validate() error {
 	return cmp.Or(
 		s.Spec.Validate(),
-		ensure(!s.weighted(), "Types[0].Weight", "must be zero in a pool, whose instances all count for SessionsPerInstance"),
-		within("SessionsPerInstance", s.SessionsPerInstance, 0, maxSessions),
-		within("ReplaceAfter", s.ReplaceAfter, 0, maxSize),
+		check.That(!s.weighted(), "Types[0].Weight", "must be zero in a pool, whose instances all count for SessionsPerInstance"),
+		check.Range("SessionsPerInstance", s.SessionsPerInstance, 0, maxSessions),
+		check.Range("ReplaceAfter", s.ReplaceAfter, 0, maxSize),
 	)
 }
 
 func (s Spec) weighted() bool { return len(s.Types) > 0 && s.Types[0].Weight != 0 }
 
+func validateTemplate(field string, t backend.Template) error {
+	size := len(t.ID) + len(t.Version)
+	for key, value := range t.Data {
+		size += len(key) + len(value)
+	}
+	return checkLimit(field, size, maxTemplate, "bytes")
+}
+
 func (s Spec) validateTypes() error {
-	if len(s.Types) > maxTypes {
-		return tooMany("Types", len(s.Types), maxTypes)
+	if err := checkLimit("Types", len(s.Types), maxTypes, "entries"); err != nil {
+		return err
 	}
-	for i, t := range s.Types {
-		at := fmt.Sprintf("Types[%d].", i)
+	return check.Each("Types", s.Types, func(i int, t InstanceType) error {
 		repeated := slices.ContainsFunc(s.Types[:i], func(o InstanceType) bool { return o.Name == t.Name })
-		if err := cmp.Or(
-			control.CheckName(at+"Name", t.Name),
-			ensure(!repeated, at+"Name", "repeats an earlier type"),
-			within(at+"Weight", t.Weight, 0, maxWeight),
-			ensure((t.Weight != 0) == s.weighted(), at+"Weight", "must be given for all types or none"),
-		); err != nil {
-			return err
-		}
-	}
-	return nil
+		return cmp.Or(
+			check.Name("Name", t.Name),
+			check.That(!repeated, "Name", "repeats an earlier type"),
+			check.Range("Weight", t.Weight, 0, maxWeight),
+			check.That((t.Weight != 0) == s.weighted(), "Weight", "must be given for all types or none"),
+			validateTemplate("Template", t.Template),
+		)
+	})
 }
 
 func (m Markets) validate() error {
 	return cmp.Or(
-		within("Markets.OnDemandBase", m.OnDemandBase, 0, maxSize),
-		within("Markets.SpotPercent", m.SpotPercent, 0, 100),
-		oneOf("Markets.OnDemandStrategy", m.OnDemandStrategy, "", backend.Prioritized, backend.LowestPrice),
-		oneOf("Markets.SpotStrategy", m.SpotStrategy, "", backend.LowestPrice, backend.CapacityOptimized,
+		check.Range("OnDemandBase", m.OnDemandBase, 0, maxSize),
+		check.Range("SpotPercent", m.SpotPercent, 0, 100),
+		check.OneOf("OnDemandStrategy", m.OnDemandStrategy, "", backend.Prioritized, backend.LowestPrice),
+		check.OneOf("SpotStrategy", m.SpotStrategy, "", backend.LowestPrice, backend.CapacityOptimized,
 			backend.CapacityOptimizedPrioritized, backend.PriceCapacityOptimized),
-		ensure(!m.SpotFallback || m.SpotPercent > 0, "Markets.SpotFallback", "has no effect unless SpotPercent asks for spot capacity"),
-		within("Markets.SpotPools", m.SpotPools, 0, 20),
-		ensure(m.SpotMaxPrice >= 0 && !math.IsInf(m.SpotMaxPrice, 0), "Markets.SpotMaxPrice", "must be a finite price, or zero"),
+		check.That(!m.SpotFallback || m.SpotPercent > 0, "SpotFallback", "has no effect unless SpotPercent asks for spot capacity"),
+		check.Range("SpotPools", m.SpotPools, 0, 20),
+		check.That(m.SpotMaxPrice >= 0 && !math.IsInf(m.SpotMaxPrice, 0), "SpotMaxPrice", "must be a finite price, or zero"),
 	)
 }
 
 func validateTags(tags map[string]string) error {
+	if err := checkLimit("Tags", len(tags), maxTags, "entries"); err != nil {
+		return err
+	}
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		at := fmt.Sprintf("Tags[%q]", key)
+		field := fmt.Sprintf("Tags[%.255q]", key)
 		if err := cmp.Or(
-			control.CheckName(at, key),
-			ensure(!strings.HasPrefix(key, tagPrefix), at, "keys that start with "+tagPrefix+" are reserved"),
-			ensure(utf8.ValidString(tags[key]), at, "must be UTF-8"),
+			check.Name(field, key),
+			check.That(!strings.HasPrefix(key, tagPrefix), field, "keys that start with %s are reserved", tagPrefix),
+			checkLimit(field, len(tags[key]), maxTagValue, "bytes"),
+			check.That(utf8.ValidString(tags[key]), field, "must be UTF-8"),
 		); err != nil {
 			return err
 		}
@@ -116,33 +134,46 @@ func validateTags(tags map[string]string) error {
 }
 
 func validateHooks(hooks []Hook) error {
-	if len(hooks) > maxHooks {
-		return tooMany("Hooks", len(hooks), maxHooks)
+	if err := checkLimit("Hooks", len(hooks), maxHooks, "entries"); err != nil {
+		return err
 	}
-	for i, h := range hooks {
-		at := fmt.Sprintf("Hooks[%d].", i)
+	return check.Each("Hooks", hooks, func(i int, h Hook) error {
 		repeated := slices.ContainsFunc(hooks[:i], func(o Hook) bool { return o.Name == h.Name })
-		if err := cmp.Or(
-			control.CheckName(at+"Name", h.Name),
-			ensure(!repeated, at+"Name", "repeats an earlier hook"),
-			oneOf(at+"On", h.On, "", OnLaunch, OnTerminate),
-			within(at+"Timeout", cmp.Or(h.Timeout, time.Hour), 30*time.Second, 2*time.Hour),
-			oneOf(at+"OnTimeout", h.OnTimeout, "", Abandon, Continue),
-		); err != nil {
-			return err
+		size := len(h.Args)
+		for _, arg := range h.Args {
+			size += len(arg)
 		}
+		return cmp.Or(
+			check.Name("Name", h.Name),
+			check.That(!repeated, "Name", "repeats an earlier hook"),
+			check.OneOf("On", h.On, "", OnLaunch, OnTerminate),
+			checkLimit("Args", size, maxHookArgs, "bytes"),
+			check.Range("Timeout", cmp.Or(h.Timeout, time.Hour), time.Millisecond, 2*time.Hour),
+			check.OneOf("OnTimeout", h.OnTimeout, "", Abandon, Continue),
+		)
+	})
+}
+
+func (p *Probe) validate() error {
+	if p == nil {
+		return nil
 	}
-	return nil
+	return cmp.Or(
+		check.Name("Func", p.Func),
+		check.Range("Interval", cmp.Or(p.Interval, time.Second), 100*time.Millisecond, time.Hour),
+		check.Range("Timeout", cmp.Or(p.Timeout, time.Second), time.Millisecond, time.Hour),
+		check.That(p.Tolerance >= 0, "Tolerance", "must not be negative"),
+	)
 }
 
 func (r *HealthyRange) validate(field string) error {
 	if r == nil {
 		return nil
 	}
-	return cmp.Or(
-		within(field+".MinPercent", r.MinPercent, 0, 100),
-		within(field+".MaxPercent", cmp.Or(r.MaxPercent, 100), 100, r.MinPercent+100),
-	)
+	return check.Under(field, cmp.Or(
+		check.Range("MinPercent", r.MinPercent, 0, 100),
+		check.Range("MaxPercent", cmp.Or(r.MaxPercent, 100), 100, r.MinPercent+100),
+	))
 }
 
 func (s Spec) validateWarmPool() error {
@@ -150,10 +181,10 @@ func (s Spec) validateWarmPool() error {
 		return nil
 	}
 	return cmp.Or(
-		within("WarmPool.Min", s.WarmPool.Min, 0, maxSize),
-		within("WarmPool.MaxPrepared", s.WarmPool.MaxPrepared, 0, maxSize),
-		ensure(!s.weighted(), "WarmPool", "cannot be used with weights"),
-		ensure(s.Markets.SpotPercent == 0, "WarmPool", "cannot be used with spot capacity"),
+		check.Range("WarmPool.Min", s.WarmPool.Min, 0, maxSize),
+		check.Range("WarmPool.MaxPrepared", s.WarmPool.MaxPrepared, 0, maxSize),
+		check.That(!s.weighted(), "WarmPool", "cannot be used with weights"),
+		check.That(s.Markets.SpotPercent == 0, "WarmPool", "cannot be used with spot capacity"),
 	)
 }
 
@@ -162,39 +193,13 @@ func validateProcesses(field string, processes []Process) error {
 		ProcessReplaceUnhealthy, ProcessRefresh, ProcessPolicies, ProcessSchedules)
 }
 
-func ensure(ok bool, field, otherwise string) error {
-	if ok {
-		return nil
-	}
-	return fleetkit.Invalid(field, "%s", otherwise)
-}
-
-func within[T int | time.Duration](field string, v, low, high T) error {
-	if v < low || v > high {
-		return fleetkit.Invalid(field, "is %v, but must be from %v to %v", v, low, high)
-	}
-	return nil
-}
-
-func notNegative(field string, d time.Duration) error {
-	return ensure(d >= 0, field, "must not be negative")
-}
-
-func tooMany(field string, n, limit int) error {
-	return fleetkit.Invalid(field, "%w: has %d entries, but may have %d", fleetkit.ErrLimit, n, limit)
-}
-
-// oneOf checks an enumeration. The empty value is allowed only if it is listed.
-func oneOf[T ~string](field string, v T, allowed ...T) error {
-	if slices.Contains(allowed, v) {
-		return nil
-	}
-	return fleetkit.Invalid(field, "is %q, but must be one of %q", v, slices.DeleteFunc(allowed, func(a T) bool { return a == "" }))
+func checkLimit(field string, n, limit int, unit string) error {
+	return check.That(n <= limit, field, "%w: has %d %s, but may have %d", fleetkit.ErrLimit, n, unit, limit)
 }
 
 func eachOneOf[T ~string](field string, values []T, allowed ...T) error {
 	for i, v := range values {
-		if err := oneOf(fmt.Sprintf("%s[%d]", field, i), v, allowed...); err != nil {
+		if err := check.OneOf(fmt.Sprintf("%s[%d]", field, i), v, allowed...); err != nil {
 			return err
 		}
 	}
@@ -202,14 +207,16 @@ func eachOneOf[T ~string](field string, values []T, allowed ...T) error {
 }
 
 func checkNames(field string, names []string, limit int) error {
-	if len(names) > limit {
-		return tooMany(field, len(names), limit)
+	if err := checkLimit(field, len(names), limit, "entries"); err != nil {
+		return err
 	}
+	seen := make(map[string]bool, len(names))
 	for i, name := range names {
 		at := fmt.Sprintf("%s[%d]", field, i)
-		if err := cmp.Or(control.CheckName(at, name), ensure(!slices.Contains(names[:i], name), at, "repeats an earlier entry")); err != nil {
+		if err := cmp.Or(check.Name(at, name), check.That(!seen[name], at, "repeats an earlier entry")); err != nil {
 			return err
 		}
+		seen[name] = true
 	}
 	return nil
 }

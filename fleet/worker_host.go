@@ -10,13 +10,13 @@ import (
 
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // syncHooks calls the function of each new wait, and cancels that of each wait
 // that has ended.
 func (w *worker) syncHooks(ctx context.Context, g *model) {
-	changed := g.hooked.take()
+	changed := g.waitsChanged.take()
 	ids := slices.Collect(maps.Keys(changed.ids))
 	if changed.all {
 		ids = slices.Collect(maps.Keys(w.hooks))
@@ -37,7 +37,8 @@ func (w *worker) syncHooks(ctx context.Context, g *model) {
 				w.Cancel(key)
 			}
 		}
-		if w.hooks[id] = keys; keys == nil {
+		w.hooks[id] = keys
+		if keys == nil {
 			delete(w.hooks, id)
 		}
 	}
@@ -88,7 +89,7 @@ func (w *worker) askForVictims(ctx context.Context, g *model) {
 		return
 	}
 	if excess == w.victims.excess && now.Sub(w.victims.asked).Abs() < victimRetry {
-		w.until = idle.Earliest(w.until, w.victims.asked.Add(victimRetry))
+		w.until = times.Earliest(w.until, w.victims.asked.Add(victimRetry))
 		return
 	}
 	w.victims = victimPause{now, excess}

@@ -32,7 +32,7 @@ func (x *Index) Underway() []Activity {
 	return all
 }
 
-func (s *Step) finish(a Activity, status, message string) {
+func (s *Step) finish(a Activity, status ActivityState, message string) {
 	a.State, a.Message, a.Finished = status, message, s.Now
 	a.Actor = cmp.Or(a.Actor, s.Actor)
 	s.Record(a)
@@ -41,8 +41,8 @@ func (s *Step) finish(a Activity, status, message string) {
 func (m *Member) activity(verb string) Activity {
 	a := Activity{
 		ID: fmt.Sprintf("%s-%s-%x", strings.ToLower(verb), m.ID, m.Began.UnixMilli()), Instance: m.ID,
-		Description: verb + " instance " + m.ID, Reason: m.Cause, Started: m.Began,
-		State: InProgress, Message: cmp.Or(m.Order.Problem, string(m.State)),
+		Description: verb + " instance " + m.ID, Reason: m.Cause, Actor: m.Actor, Started: m.Began,
+		State: InProgress, Message: cmp.Or(m.Order.Problem, m.hookProblem(), string(m.State)),
 	}
 	if m.Warm && verb == launching {
 		a.ID, a.Description = "warm-"+a.ID, a.Description+" into the warm pool"
@@ -63,7 +63,7 @@ func (l *Launch) activity() Activity {
 
 func (r Refresh) activity() Activity {
 	return Activity{
-		ID: "refresh-" + r.ID, Description: "Refreshing instances", Reason: "a caller started a refresh",
+		ID: "refresh-" + r.ID, Description: "Refreshing instances", Reason: "a caller started a refresh", Actor: r.Actor,
 		Started: r.Started, State: InProgress,
 	}
 }

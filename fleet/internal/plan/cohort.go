@@ -4,27 +4,31 @@ package plan
 // it. A refresh therefore starts, turns and ends without touching a member: the
 // index counts and queues members by cohort, and judges whole cohorts.
 type cohort struct {
-	era                  int
+	refreshGeneration    int
 	instanceType, digest string
 	protected            bool
 }
 
-func (m *Member) cohort() cohort { return cohort{m.Era, m.Type, m.Template.Digest, m.Protected} }
+func (m *Member) cohort() cohort {
+	return cohort{m.RefreshGeneration, m.Type, m.Template.Digest, m.Protected}
+}
 
-// headcount counts the members of a cohort that are neither lost nor leaving,
+// headcount counts the members of a cohort that are in service, in the warm pool or on their way,
 // and those of them that are in service, past their warm-up.
 type headcount struct{ staying, proved int }
 
-func (x *Index) enrol(m *Member, sign int) {
+func (x *Index) countInCohort(m *Member, sign int) {
 	if !m.staying() {
 		return
 	}
 	c := m.cohort()
 	n := x.cohorts[c]
-	if n.staying += sign; m.State == InService && !m.warming() {
+	n.staying += sign
+	if m.State == InService && !m.warming() {
 		n.proved += sign
 	}
-	if x.cohorts[c] = n; n.staying == 0 {
+	x.cohorts[c] = n
+	if n.staying == 0 {
 		delete(x.cohorts, c)
 	}
 }
@@ -48,23 +52,27 @@ func (x *Index) outdated(c cohort) bool {
 	case x.rolledBack():
 		return !x.previous.made(c)
 	default:
-		return c.era < x.Head.Era && !r.SkipMatching || !x.Rules.Recipe.made(c)
+		return c.refreshGeneration < x.refreshGeneration() && !r.SkipMatching || !x.Rules.Recipe.made(c)
 	}
 }
 
 // Outdated counts the members that the refresh has yet to replace, and those of
 // them that protection is holding back.
-func (x *Index) Outdated() (all, shielded int) {
+func (x *Index) Outdated() (all, protected int) {
 	for c, n := range x.cohorts {
 		if !x.outdated(c) {
 			continue
 		}
-		if all += n.staying; x.shielded(c.protected, forRefresh) {
-			shielded += n.staying
+		all += n.staying
+		if x.protects(c.protected, forRefresh) {
+			protected += n.staying
 		}
 	}
-	return all, shielded
+	return all, protected
 }
 
 // stale reports whether a member is to be replaced for its age or its make.
 func (x *Index) stale(m *Member) bool { return m.Expired || x.outdated(m.cohort()) }
+
+// refreshGeneration counts the refreshes that set out to replace every member.
+func (x *Index) refreshGeneration() int { return x.Head.RefreshGeneration }

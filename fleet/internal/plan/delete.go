@@ -3,7 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/fleetkit/fleetkit"
 )
@@ -15,7 +15,8 @@ var ErrBusy = errors.New("busy or protected")
 type Deletion string
 
 // The stages of a deletion. A group that is gone lingers only to hold the
-// records of launches that might still produce an instance.
+// records of launches that might still produce an instance, and of
+// instances that have left.
 const (
 	Deleting         Deletion = "deleting"
 	DeletingForcibly Deletion = "deleting-forcibly"
@@ -30,39 +31,65 @@ func (s *Step) Delete(force bool) error {
 		return nil
 	case force:
 		stage = DeletingForcibly
-	case s.InUse > 0 || s.Protected > 0 || len(s.openCalls) > 0:
-		return fmt.Errorf("%w: it has %d sessions, %d protected instances and %d unfinished synchronous launches",
-			ErrBusy, s.InUse, s.Protected, len(s.openCalls))
+	case len(s.openCalls) > 0:
+		return fmt.Errorf("%w: it has %d unfinished synchronous launches", ErrBusy, len(s.openCalls))
 	}
 	members := s.everyMember()
-	if i := slices.IndexFunc(members, func(m *Member) bool { return m.State == Lost && (m.Protected || s.mayBeBusy(m)) }); i >= 0 && !force {
-		return fmt.Errorf("%w: instance %q is protected or had sessions, and may still run though the provider does not list it", ErrBusy, members[i].ID)
+	for _, m := range members {
+		if why := s.whyNotDeletable(m); why != "" && !force {
+			return fmt.Errorf("%w: instance %q stays, because %s", ErrBusy, m.ID, why)
+		}
 	}
 	if s.Head.Refresh.Active() {
 		s.endRefresh(RefreshCancelled, deleted)
 	}
 	s.editHead(func(h *Head) { h.Deletion, h.Desired = stage, 0 })
 	for _, m := range members {
-		s.dismiss(*m)
+		s.removeForDeletion(*m)
 	}
 	return nil
 }
 
 const deleted = "the group was deleted"
 
-// dismiss removes a member of a group that is being deleted.
-func (s *Step) dismiss(m Member) {
+// whyNotDeletable says why only a forced deletion takes a member, or is empty.
+func (x *Index) whyNotDeletable(m *Member) string {
 	switch {
+	case m.Leaving(), m.State == Detached:
+		return ""
+	case m.State == Standby, m.LostFrom == Standby:
+		return "it is in standby"
+	case m.Protected:
+		return "it is protected"
+	}
+	return x.whyBusy(m)
+}
+
+// removeForDeletion removes a member of a group that is being deleted.
+func (s *Step) removeForDeletion(m Member) {
+	switch {
+	case m.State == Detached:
 	case m.State == Lost, m.State == TerminateHooks && s.Head.Deletion == DeletingForcibly:
 		s.terminate(m, deleted)
-	case !m.Leaving():
-		s.expel(m, deleted, false)
+	case m.Leaving():
+		s.insistOnRemoval(m)
+	default:
+		s.remove(m, deleted, false)
 	}
 }
 
-// dismantle finishes a deletion once nothing is left that could cost money.
-func (s *Step) dismantle() {
-	if s.Head.Deletion == Gone || len(s.members) > 0 || len(s.open) > 0 {
+// eraseDelay keeps the last terminations of a group that is gone for inventories
+// to read.
+const eraseDelay = 5 * time.Minute
+
+var eraseTimer = &timerKind{20, dueAfterPause, func(s *Step, _ timerKey) {
+	s.editHead(func(h *Head) { h.Erase = Timer{} })
+}}
+
+// finishDeletion ends a deletion once nothing is left that could cost money.
+// Only detached members can then remain.
+func (s *Step) finishDeletion() {
+	if s.Head.Deletion == Gone || s.Instances > 0 || len(s.open) > 0 {
 		return
 	}
 	if !s.leaveBudget() {
@@ -81,6 +108,9 @@ func (s *Step) dismantle() {
 	s.forgetFailures()
 	s.Previous.Delete("")
 	s.Heads.Put("", Head{Deletion: Gone, SessionHistory: SessionHistory{Serial: s.Head.Serial}})
+	if s.Inventoried && s.terminations.Len() > 0 {
+		s.editHead(func(h *Head) { h.Erase = s.after(eraseDelay) })
+	}
 	s.Emit("the group is gone", fleetkit.GroupDeleted{})
 }
 

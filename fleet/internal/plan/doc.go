@@ -8,18 +8,16 @@
 // the group. A refresh judges members by cohort, so it too starts and ends without
 // visiting them.
 //
-// Each member that is on its way in or in service is either kept or retiring.
-// Three rules then produce every behaviour:
+// A [Member] is in one [State], and state.go lists what may follow each. One
+// that is on its way in or in service is either kept or retiring. Three rules
+// then produce every behaviour:
 //
 //   - fill launches until the kept capacity reaches the desired capacity;
 //   - scale-in removes kept members beyond it;
 //   - a replacement, whatever its reason, only marks a member as retiring.
 //     Fill then makes up for it, under the reason's ceiling, and the member
-//     goes once the reason's floor allows.
+//     goes once the reason's floor allows (replace.go, pace.go, handover.go).
 //
-// Every launch passes through open, claim and [Step.Answer], and every
-// voluntary removal through reclaim.
-//
-// The constants that package fleet publishes are untyped here, so that it can
-// give them its own types.
+// Every launch passes through openLaunch, claim and [Step.Answer], and every
+// voluntary removal through removeByChoice.
 package plan

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,26 @@ type Wait struct {
 	// Warm means that the member was in or bound for the warm pool when its
 	// hooks began.
 	Warm bool `json:",omitzero"`
+	// Failures counts the calls of a terminate hook's function that failed, the
+	// last of them with Problem. Retry ends the pause before the next.
+	Failures int    `json:",omitzero"`
+	Problem  string `json:",omitzero"`
+	Retry    Timer  `json:",omitzero"`
+}
+
+var (
+	hookTimer      = &timerKind{1, dueAfterWholePeriod, func(s *Step, k timerKey) { s.hookTimedOut(k.id, k.hook) }}
+	hookRetryTimer = &timerKind{23, dueAfterPause, func(s *Step, k timerKey) {
+		m, i, _ := s.findWait(k.id, k.hook) // A timer lasts only as long as its wait.
+		w := &m.Waits[i]
+		w.Call, w.Visit, w.Retry = true, w.Visit+1, Timer{}
+		s.save(m)
+	}}
+)
+
+func (x *Index) armWait(id string, w Wait) {
+	x.arm(timerKey{hookTimer, id, w.Hook}, w.Timer)
+	x.arm(timerKey{hookRetryTimer, id, w.Hook}, w.Retry)
 }
 
 func (m *Member) wait(hook string) int {
@@ -121,7 +142,7 @@ func (s *Step) endWait(m Member, i int, abandon string) {
 	if m.State == TerminateHooks {
 		s.terminate(m, cause)
 	} else {
-		s.expel(m, cause, true)
+		s.remove(m, cause, true)
 	}
 }
 
@@ -136,7 +157,7 @@ func (s *Step) proceed(m Member, warm bool) {
 	case warm && !m.Warm:
 		s.booted(m) // It passes the hooks again, for service.
 	default:
-		s.arrive(m)
+		s.finishLaunch(m)
 	}
 }
 
@@ -147,12 +168,16 @@ func (s *Step) HookReturned(id string, called Wait, later bool, failure error) {
 	switch {
 	case err != nil || m.Waits[i].Visit != called.Visit:
 	case later:
-		m.Waits[i].Call = false
+		m.Waits[i].Call, m.Waits[i].Problem = false, ""
 		s.save(m)
-	case failure != nil:
-		s.endWait(m, i, "failed: "+failure.Error())
-	default:
+	case failure == nil:
 		s.endWait(m, i, "")
+	case m.State != TerminateHooks:
+		s.endWait(m, i, "failed: "+failure.Error())
+	case errors.Is(failure, ErrBusy) && m.Chosen != "":
+		s.returnToService(m, withDetail("hook "+called.Hook+" refused it", failure.Error()))
+	default:
+		s.retryHook(m, i, failure)
 	}
 }
 
@@ -172,7 +197,12 @@ func (s *Step) Heartbeat(id, hook string) error {
 
 func (s *Step) hookTimedOut(id, hook string) {
 	m := *s.members[id]
-	if i := m.wait(hook); m.Waits[i].Continue {
+	i := m.wait(hook)
+	w := m.Waits[i]
+	if m.Leaving() && (!w.Continue || w.Problem != "") {
+		m.HookFailure = withDetail("hook "+hook+" timed out", w.Problem)
+	}
+	if w.Continue {
 		s.endWait(m, i, "")
 	} else {
 		s.endWait(m, i, "timed out")

@@ -2,47 +2,48 @@ package plan
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Index holds what is derived from a group's records. Its On methods must be
 // told of every change, with nil for a record that did not or does not exist.
 // The records that they are given must not change afterwards.
 type Index struct {
-	// Rules is set by whoever follows the spec, and is nil without one.
+	// Rules is set by [Index.SetRules], and is nil without a spec.
 	Rules *Rules
 	Head  Head
 	Totals
+	// Inventoried is set once this process has listed the group as an inventory.
+	Inventoried bool
 
-	previous Recipe
-	now      func() time.Time
-	alarms   *queue[timerKey, alarm]
-	fired    map[timerKey]alarm // by the present step, which may yet be undone
-	members  map[string]*Member
-	sets     map[set][]lane
-	classes  classes
-	cohorts  map[cohort]headcount
-	keptBy   map[Offering]int
+	previous     Recipe
+	members      map[string]*Member
+	sets         map[set][]cohortQueue
+	classes      classes
+	cohorts      map[cohort]headcount
+	keptBy       map[Offering]int
+	states       map[ZoneState]int
+	terminations *queue[string, *Termination]
 
+	timerIndex
 	launchIndex
 	sessionIndex
-	rearmed time.Time // the last takeover, outage or clock jump
 }
 
-// NewIndex returns the index of no records. It calls now to learn when a timer
-// was first seen.
-func NewIndex(now func() time.Time) *Index {
+// NewIndex returns the index of no records.
+func NewIndex() *Index {
 	return &Index{
-		now:          now,
-		alarms:       newQueue[timerKey](earliest),
-		fired:        map[timerKey]alarm{},
 		members:      map[string]*Member{},
-		sets:         map[set][]lane{},
+		sets:         map[set][]cohortQueue{},
 		classes:      classes{},
 		cohorts:      map[cohort]headcount{},
 		keptBy:       map[Offering]int{},
+		states:       map[ZoneState]int{},
+		terminations: newQueue[string](firstEnded),
+		timerIndex:   timerIndex{alarms: newQueue[timerKey](earliest), fired: map[timerKey]alarm{}},
 		launchIndex:  newLaunchIndex(),
 		sessionIndex: newSessionIndex(),
 	}
@@ -51,25 +52,29 @@ func NewIndex(now func() time.Time) *Index {
 // OnHead follows the head.
 func (x *Index) OnHead(_ string, _, now *Head) {
 	x.Head = orZero(now)
-	x.armLaunchTimers()
+	x.arm(timerKey{kind: checkpointTimer}, x.Head.Refresh.Pause)
+	x.arm(timerKey{kind: eraseTimer}, x.Head.Erase)
 	x.armSessionTimers()
 }
 
 // OnPrevious follows the recipe that a refresh can roll back to.
 func (x *Index) OnPrevious(_ string, _, now *Recipe) { x.previous = orZero(now) }
 
-// Member returns a member, or nil if it is unknown or lost.
+// Member returns a member, or nil if it is unknown, lost or detached.
 func (x *Index) Member(id string) *Member {
-	if m := x.members[id]; m != nil && m.State != Lost {
+	if m := x.members[id]; m != nil && m.Present() {
 		return m
 	}
 	return nil
 }
 
-// AllMembers returns every member that is not lost, oldest first.
+// AllMembers returns every member that is neither lost nor detached, oldest first.
 func (x *Index) AllMembers() []*Member {
-	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return m.State == Lost })
+	return slices.DeleteFunc(x.everyMember(), func(m *Member) bool { return !m.Present() })
 }
+
+// EachMember yields every member in no order, lost and detached ones included.
+func (x *Index) EachMember() iter.Seq[*Member] { return maps.Values(x.members) }
 
 // everyMember orders as oldest does, but on copies of the two fields: in a large
 // group nearly every look at a member misses the processor's cache.

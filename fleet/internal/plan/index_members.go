@@ -1,5 +1,10 @@
 package plan
 
+import (
+	"iter"
+	"maps"
+)
+
 // Totals are sums over the members.
 type Totals struct {
 	// In units of weight.
@@ -9,6 +14,7 @@ type Totals struct {
 	Serving      int // in service, kept or not
 	RetiringIdle int
 	RetiringBusy int
+	StillServing int // retiring, and still taking sessions
 	Surplus      int
 	Warm         int // in or bound for the warm pool
 	WarmReady    int
@@ -19,13 +25,15 @@ type Totals struct {
 	StrandedBusy, StrandedIdle int // kept and free, but of no use to a session
 
 	// In instances.
-	Instances int // all but the lost
-	Unproven  int // arriving, whether for service or for the warm pool
-	Departing int
-	Protected int
+	Instances  int // all but the lost and the detached
+	Unproven   int // arriving, whether for service or for the warm pool
+	Departing  int
+	StandingBy int
+	Checked    int // in service, and so subject to health checks
+	Failing    int // of those, the ones that fail a check
 }
 
-// ready is the kept capacity that has proved itself.
+// ready is the kept capacity that has lasted its warm-up.
 func (t *Totals) ready() int { return t.Kept - t.Arriving - t.Warming }
 
 func (t *Totals) add(m *Member, sign int) {
@@ -34,25 +42,38 @@ func (t *Totals) add(m *Member, sign int) {
 			*total += sign * amount
 		}
 	}
-	count(&t.Kept, m.Weight, m.kept())
-	count(&t.Arriving, m.Weight, m.kept() && m.arriving())
-	count(&t.Warming, m.Weight, m.kept() && m.warming())
-	count(&t.Serving, m.Weight, m.State == InService)
-	count(&t.RetiringIdle, m.Weight, m.Retiring != "" && !m.busy())
-	count(&t.RetiringBusy, m.Weight, m.Retiring != "" && m.busy())
+	kept, busy, serving := m.kept(), m.busy(), m.State == InService
+	count(&t.Kept, m.Weight, kept)
+	count(&t.Arriving, m.Weight, kept && m.arriving())
+	count(&t.Warming, m.Weight, kept && m.warming())
+	count(&t.Serving, m.Weight, serving)
+	count(&t.RetiringIdle, m.Weight, m.Retiring != "" && !busy)
+	count(&t.RetiringBusy, m.Weight, m.Retiring != "" && busy)
+	count(&t.StillServing, m.Weight, m.StillServing)
 	count(&t.Surplus, m.Weight, m.Surplus)
 	count(&t.Warm, m.Weight, m.Warm && m.staying())
 	count(&t.WarmReady, m.Weight, m.prepared())
 	count(&t.WarmStopping, m.Weight, m.Order.Action == Stop && m.Order.Problem == "")
 	count(&t.Available, m.room(), true)
 	count(&t.InUse, m.Sessions, true)
-	count(&t.StrandedBusy, m.stranded(), m.busy())
-	count(&t.StrandedIdle, m.stranded(), !m.busy())
-	count(&t.Instances, 1, m.State != Lost)
+	count(&t.StrandedBusy, m.stranded(), busy)
+	count(&t.StrandedIdle, m.stranded(), !busy)
+	count(&t.Instances, 1, m.Present())
 	count(&t.Unproven, 1, m.arriving())
 	count(&t.Departing, 1, m.Leaving())
-	count(&t.Protected, 1, m.Protected && m.staying())
+	count(&t.StandingBy, 1, m.State == Standby)
+	count(&t.Checked, 1, serving)
+	count(&t.Failing, 1, serving && m.failsChecks())
 }
+
+// ZoneState is a zone, as it is shown, and a state.
+type ZoneState struct {
+	Zone  string
+	State State
+}
+
+// States yields how many members are in each zone and state.
+func (x *Index) States() iter.Seq2[ZoneState, int] { return maps.All(x.states) }
 
 // OnMember follows a member.
 func (x *Index) OnMember(id string, was, now *Member) {
@@ -64,39 +85,41 @@ func (x *Index) OnMember(id string, was, now *Member) {
 	if now != nil {
 		x.tally(now, 1)
 		x.classes.add(now)
-		x.members[id] = now
-	} else {
-		delete(x.members, id)
 	}
-	x.armMember(id, orZero(was).Waits, orZero(now))
+	track(x.members, id, now)
+	x.armMember(id, orZero(was), orZero(now))
 	x.followMember(was, now)
 }
 
 func (x *Index) tally(m *Member, sign int) {
 	x.add(m, sign)
-	x.enrol(m, sign)
+	x.countInCohort(m, sign)
+	addCount(x.states, ZoneState{m.Location(), m.State}, sign)
 	if m.kept() {
-		o := Offering{m.Zone, m.Market, m.Type}
-		if x.keptBy[o] += sign * m.Weight; x.keptBy[o] == 0 {
-			delete(x.keptBy, o)
-		}
+		addCount(x.keptBy, Offering{m.Zone, m.Market, m.Type}, sign*m.Weight)
 	}
 }
 
-func (x *Index) armMember(id string, waited []Wait, m Member) {
-	limit, forget := m.Timer, Timer{}
-	if m.State == Lost {
-		limit, forget = forget, limit
-	}
-	x.arm(timerKey{kind: memberTimer, id: id}, limit)
-	x.arm(timerKey{kind: lostTimer, id: id}, forget)
-	x.arm(timerKey{kind: orderTimer, id: id}, m.Order.Retry)
-	for _, w := range waited {
-		if m.wait(w.Hook) < 0 {
-			x.arm(timerKey{hookTimer, id, w.Hook}, Timer{})
+func (x *Index) armMember(id string, was, now Member) {
+	follow := func(kind *timerKind, was, now Timer) {
+		if !was.IsZero() || !now.IsZero() {
+			x.arm(timerKey{kind: kind, id: id}, now)
 		}
 	}
-	for _, w := range m.Waits {
-		x.arm(timerKey{hookTimer, id, w.Hook}, w.Timer)
+	limit, forget := now.Timer, Timer{}
+	if !now.Present() {
+		limit, forget = forget, limit
+	}
+	follow(memberTimer, was.Timer, limit)
+	follow(absentTimer, was.Timer, forget)
+	follow(orderTimer, was.Order.Retry, now.Order.Retry)
+	follow(refusalTimer, was.Refused, now.Refused)
+	for _, w := range was.Waits {
+		if now.wait(w.Hook) < 0 {
+			x.armWait(id, Wait{Hook: w.Hook})
+		}
+	}
+	for _, w := range now.Waits {
+		x.armWait(id, w)
 	}
 }

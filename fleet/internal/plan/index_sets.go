@@ -19,12 +19,17 @@ const (
 	withRoom     setKind = iota // can take a session
 	drainable                   // busy, and scale-in could wait for it
 	surplus                     // scale-in is waiting for it
+	cordonedIdle                // cordoned, and scale-in could take it
 	unexpired                   // in service, and not yet too old
 	failedNow                   // must go at once
+	failing                     // fails a health check
+	excused                     // fails a health check that is in doubt
 	spentIdle                   // has served its last session
 	watched                     // needs looking up
 	ordered                     // has an order to send
+	toRetag                     // was attached or detached, and its tags do not say so
 	underway                    // has an activity in progress
+	hookFailing                 // a terminate hook's function has failed
 	warm                        // in or bound for the warm pool
 	warmIn                      // ready to leave the warm pool, by zone
 	warmSoon                    // on its way into the warm pool, by zone
@@ -32,12 +37,13 @@ const (
 	dueBusy                     // the same, but has sessions
 	retiringIdle                // its turn has come, by reason
 	retiringBusy                // the same, but has sessions
+	stillServing                // retiring, and still taking sessions
 	ofCall                      // by the caller's token
 )
 
 // setsOf appends the sets that m belongs to.
 func setsOf(sets []set, m *Member) []set {
-	if m == nil || m.State == Lost {
+	if m == nil {
 		return sets
 	}
 	in := func(kind setKind, of string, when bool) {
@@ -45,25 +51,35 @@ func setsOf(sets []set, m *Member) []set {
 			sets = append(sets, set{kind, of})
 		}
 	}
+	in(toRetag, "", m.Retag)
+	if !m.Present() {
+		return sets
+	}
+	kept, busy, serving := m.kept(), m.busy(), m.State == InService
 	in(withRoom, "", m.room() > 0)
-	in(drainable, "", m.kept() && m.busy() && !m.Protected && !m.Surplus)
+	in(drainable, "", kept && busy && !m.Protected && !m.Surplus)
 	in(surplus, "", m.Surplus)
-	in(unexpired, "", m.State == InService && !m.Expired)
-	in(failedNow, "", m.Failed != "" && !m.Leaving())
-	in(spentIdle, "", m.State == InService && m.spent() && !m.busy() && !m.Protected)
+	in(cordonedIdle, "", m.Cordoned && m.reclaimable())
+	in(unexpired, "", serving && !m.Expired)
+	in(failedNow, "", m.Failed != "" && m.staying())
+	in(failing, "", serving && m.failsChecks() && !m.Excused)
+	in(excused, "", m.Excused)
+	in(spentIdle, "", serving && m.spent() && !busy && !m.Protected)
 	in(watched, "", m.watched())
 	in(ordered, "", m.Order.Action != "" && m.Order.Retry.IsZero())
 	in(underway, "", m.arriving() || m.Leaving())
+	in(hookFailing, "", m.hookProblem() != "")
 	in(warm, "", m.Warm && !m.Leaving())
 	in(warmIn, m.Zone, m.prepared() && !m.Draining())
 	in(warmSoon, m.Zone, m.Warm && m.arriving() && !m.Draining())
-	in(retiringIdle, string(m.Retiring), m.Retiring != "" && !m.busy())
-	in(retiringBusy, string(m.Retiring), m.Retiring != "" && m.busy())
+	in(retiringIdle, string(m.Retiring), m.Retiring != "" && !busy)
+	in(retiringBusy, string(m.Retiring), m.Retiring != "" && busy)
+	in(stillServing, "", m.StillServing)
 	in(ofCall, m.Call, m.Call != "")
-	if m.kept() && m.State == InService {
+	if kept && serving {
 		for _, why := range markedReasons {
-			in(dueIdle, string(why), m.marked(why) && !m.busy())
-			in(dueBusy, string(why), m.marked(why) && m.busy())
+			in(dueIdle, string(why), m.marked(why) && !busy)
+			in(dueBusy, string(why), m.marked(why) && busy)
 		}
 	}
 	return sets
@@ -74,12 +90,20 @@ func setsOf(sets []set, m *Member) []set {
 func (x *Index) order(kind setKind, a, b *Member) int {
 	switch kind {
 	case withRoom:
-		// One that may be dead is used only if there is no other.
-		return cmp.Or(falseFirst(!a.Doubted.IsZero(), !b.Doubted.IsZero()), x.fullest(a, b))
+		// One that may be dead, or is being replaced, is used only if there is no other.
+		return cmp.Or(
+			falseFirst(!a.Suspected.IsZero() || a.Excused, !b.Suspected.IsZero() || b.Excused),
+			falseFirst(a.StillServing, b.StillServing),
+			x.fullest(a, b),
+		)
 	case surplus:
 		return x.fullest(a, b)
-	case drainable, dueBusy:
+	case drainable, dueBusy, stillServing:
 		return x.fullest(b, a)
+	case cordonedIdle:
+		return cmp.Or(cmp.Compare(b.CordonedAt, a.CordonedAt), oldest(a, b))
+	case retiringIdle:
+		return cmp.Or(falseFirst(a.StillServing, b.StillServing), oldest(a, b))
 	case warm:
 		return newest(a, b)
 	default:
@@ -105,14 +129,14 @@ func falseFirst(a, b bool) int {
 	}
 }
 
-// lane holds the members of one cohort in a set. It is never empty.
-type lane struct {
+// cohortQueue holds the members of one cohort in a set. It is never empty.
+type cohortQueue struct {
 	cohort  cohort
 	members *queue[string, *Member]
 }
 
-func (x *Index) laneOf(s set, c cohort) int {
-	return slices.IndexFunc(x.sets[s], func(l lane) bool { return l.cohort == c })
+func (x *Index) queueOf(s set, c cohort) int {
+	return slices.IndexFunc(x.sets[s], func(q cohortQueue) bool { return q.cohort == c })
 }
 
 // requeue moves a member that has changed between the sets.
@@ -123,20 +147,21 @@ func (x *Index) requeue(id string, was, now *Member) {
 		if slices.Contains(joined, s) && was.cohort() == now.cohort() {
 			continue
 		}
-		lanes, i := x.sets[s], x.laneOf(s, was.cohort())
-		switch lanes[i].members.remove(id); {
-		case lanes[i].members.Len() > 0:
-		case len(lanes) > 1:
-			x.sets[s] = slices.Delete(lanes, i, i+1)
+		queues, i := x.sets[s], x.queueOf(s, was.cohort())
+		queues[i].members.remove(id)
+		switch {
+		case queues[i].members.Len() > 0:
+		case len(queues) > 1:
+			x.sets[s] = slices.Delete(queues, i, i+1)
 		default:
 			delete(x.sets, s)
 		}
 	}
 	for _, s := range joined {
-		i := x.laneOf(s, now.cohort())
+		i := x.queueOf(s, now.cohort())
 		if i < 0 {
 			members := newQueue[string](func(a, b *Member) int { return x.order(s.kind, a, b) })
-			i, x.sets[s] = len(x.sets[s]), append(x.sets[s], lane{now.cohort(), members})
+			i, x.sets[s] = len(x.sets[s]), append(x.sets[s], cohortQueue{now.cohort(), members})
 		}
 		x.sets[s][i].members.set(id, now)
 	}
@@ -149,8 +174,8 @@ func (x *Index) first(kind setKind, of string) *Member {
 
 // firstAmong is first for the cohorts that pass a test.
 func (x *Index) firstAmong(s set, pass func(cohort) bool) (best *Member) {
-	for _, l := range x.sets[s] {
-		if m, _ := l.members.first(); pass(l.cohort) && (best == nil || x.order(s.kind, m, best) < 0) {
+	for _, q := range x.sets[s] {
+		if m, _ := q.members.first(); pass(q.cohort) && (best == nil || x.order(s.kind, m, best) < 0) {
 			best = m
 		}
 	}
@@ -160,14 +185,21 @@ func (x *Index) firstAmong(s set, pass func(cohort) bool) (best *Member) {
 // all yields the members of a set in no order. It must not change meanwhile.
 func (x *Index) all(s set) iter.Seq[*Member] {
 	return func(yield func(*Member) bool) {
-		for _, l := range x.sets[s] {
-			for m := range l.members.all() {
+		for _, q := range x.sets[s] {
+			for m := range q.members.all() {
 				if !yield(m) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (x *Index) size(s set) (n int) {
+	for _, q := range x.sets[s] {
+		n += q.members.Len()
+	}
+	return n
 }
 
 func (x *Index) sorted(s set) []*Member { return slices.SortedFunc(x.all(s), oldest) }

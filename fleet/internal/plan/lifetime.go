@@ -2,9 +2,6 @@ package plan
 
 import "time"
 
-// lifetimeSlack is how overdue a member may be before replacements speed up.
-const lifetimeSlack = time.Hour
-
 // markExpired marks the members that have reached the maximum lifetime.
 func (s *Step) markExpired() {
 	for at := s.nextExpiry(); !at.IsZero() && !at.After(s.Now); at = s.nextExpiry() {
@@ -22,8 +19,9 @@ func (x *Index) nextExpiry() time.Time {
 
 // lifetimeBatch is one instance, or a tenth of the group once it falls behind.
 func (s *Step) lifetimeBatch() int {
+	behind := s.Rules.MaxLifetime + min(s.Rules.MaxLifetime/24, time.Hour)
 	for _, kind := range []setKind{dueIdle, dueBusy} {
-		if m := s.firstDue(kind, forLifetime); m != nil && s.Now.Sub(m.Launched) > s.Rules.MaxLifetime+lifetimeSlack {
+		if m := s.firstDue(kind, forLifetime); m != nil && s.Now.Sub(m.Launched) > behind {
 			return tenth(s.Head.Desired)
 		}
 	}

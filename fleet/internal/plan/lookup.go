@@ -4,14 +4,15 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
 	// absenceSpan must lie between the first and last look-ups that miss an instance.
 	absenceSpan = time.Minute
-	// blankSpan replaces it while the provider shows none of a group's
-	// instances, which is more often an outage than a massacre.
-	blankSpan = 5 * time.Minute
+	// emptyListingSpan replaces it while the provider shows none of a group's
+	// instances. An empty listing usually means that the provider is failing.
+	emptyListingSpan = 5 * time.Minute
 )
 
 // Lookup is the provider's answer about particular instances.
@@ -34,11 +35,11 @@ func (x *Index) Watched() (ids []string) {
 }
 
 func (m *Member) watched() bool {
-	return m.State == Pending || m.Order.Action != "" || !m.Doubted.IsZero()
+	return m.State == Pending || m.Order.Action != "" || !m.Suspected.IsZero()
 }
 
-// Stirred reports whether a change to a member makes a look-up worthwhile now.
-func Stirred(was, now *Member) bool {
+// NeedsLookup reports whether a change to a member makes a look-up worthwhile now.
+func NeedsLookup(was, now *Member) bool {
 	return now != nil && now.watched() && (now.Order.Action == "" || now.Order.Accepted) &&
 		(was == nil || !was.watched() || was.State != now.State || was.Order.Accepted != now.Order.Accepted)
 }
@@ -51,29 +52,29 @@ func (x *Index) Watching() bool { return x.first(watched, "") != nil }
 func (s *Step) Observe(l Lookup) {
 	span := absenceSpan
 	if l.Blank && len(l.Found) == 0 && s.Instances-s.Departing > 1 {
-		span = blankSpan
+		span = emptyListingSpan
 	}
 	losses := tenth(max(s.Instances, s.Head.Desired/max(s.Rules.Slots, 1)))
 	for _, id := range l.IDs {
-		if s.members[id] == nil {
+		if s.members[id] == nil || s.members[id].State == Detached {
 			continue
 		}
 		m := *s.members[id]
 		in, found := l.Found[id]
 		switch {
-		case m.Acted.After(s.Now) || m.Doubted.After(s.Now) || m.Order.Accepted && m.Launched.After(s.Now):
+		case m.Acted.After(s.Now) || m.Suspected.After(s.Now) || m.Order.Accepted && m.Launched.After(s.Now):
 			// The clock went back, or the writer's was ahead. Start the waits again.
-			m.Acted, m.Doubted = s.Now, time.Time{}
-			m.Launched = minTime(m.Launched, s.Now)
+			m.Acted, m.Suspected = s.Now, time.Time{}
+			m.Launched = times.Earliest(m.Launched, s.Now)
 			s.save(m)
 		case m.State == Lost:
 			s.observeLost(m, in)
 		case in.State == backend.Terminated:
-			s.ended(m)
+			s.finishTermination(m, in.Reason)
 		case m.State == Terminating:
 			// The order counts only if the provider must have known the ID.
 			if !found && m.Order.Accepted && m.Acted.Sub(m.Launched) >= s.Staleness {
-				s.ended(m)
+				s.finishTermination(m, in.Reason)
 			}
 		case found:
 			s.observeFound(m, in, l.At)
@@ -86,40 +87,43 @@ func (s *Step) Observe(l Lookup) {
 
 func (s *Step) observeFound(m Member, in backend.Instance, at time.Time) {
 	if in.State == backend.Stopped && !m.Parked {
-		s.observeStopped(m, at)
+		s.observeStopped(m, in.Reason, at)
 		return
 	}
-	changed := !m.Doubted.IsZero() || in.Address != "" && in.Address != m.Address
-	m.Doubted = time.Time{}
+	changed := !m.Suspected.IsZero() || in.Address != "" && in.Address != m.Address
+	m.Suspected = time.Time{}
 	if in.Address != "" {
 		m.Address = in.Address
 	}
 	switch {
 	case m.State == Pending && in.State == backend.Running && !s.held(&m):
 		s.booted(m)
-	case m.Order.Action == Stop && m.Order.Accepted && in.State == backend.Stopped:
-		s.stopped(m)
+	case m.Order.Action == Stop && m.Order.Accepted && in.State == backend.Stopped && !in.Stopping:
+		s.finishStop(m)
+	case m.prepared() && m.Parked && in.State != backend.Stopped && s.trusts(&m, at):
+		s.stopAgain(m)
 	case m.Overdue && s.trusts(&m, at) && !s.held(&m):
 		// A limit is enforced only on evidence, never because look-ups failed.
-		s.expel(m, "it was still "+string(in.State)+" at its deadline", true)
+		s.remove(m, "it was still "+string(in.State)+" at its deadline", true)
 	case changed:
 		s.save(m)
 	}
 }
 
-func (s *Step) observeStopped(m Member, at time.Time) {
-	const cause = "it stopped running"
+func (s *Step) observeStopped(m Member, detail string, at time.Time) {
+	cause := withDetail("it stopped running", detail)
 	switch {
 	case !s.checksHealth(&m):
-		if !m.Doubted.IsZero() {
-			s.edit(m.ID, func(m *Member) { m.Doubted = time.Time{} })
+		if !m.Suspected.IsZero() {
+			s.edit(m.ID, func(m *Member) { m.Suspected = time.Time{} })
 		}
 	case !s.confirm(m, at, 1):
 	case m.arriving():
-		s.expel(m, cause, true)
+		s.remove(m, cause, true)
 	default:
 		s.loseSessions(&m, cause)
-		if m.Failed, m.Doubted = cause, (time.Time{}); m.spent() {
+		m.Failed, m.Suspected = cause, time.Time{}
+		if m.spent() {
 			m.Failed = string(forSessions)
 		}
 		s.save(m)
@@ -128,7 +132,7 @@ func (s *Step) observeStopped(m Member, at time.Time) {
 
 // checksHealth reports whether finding the member stopped would be news.
 func (s *Step) checksHealth(m *Member) bool {
-	return !m.Parked && m.Failed == "" && !m.Leaving() && (m.arriving() || s.Head.Allows(ProcessHealthCheck))
+	return !m.Parked && m.Failed == "" && m.staying() && (m.arriving() || s.Head.Allows(ProcessHealthCheck))
 }
 
 // trusts reports whether a look-up must reflect our last action on a member.
@@ -141,11 +145,11 @@ func (s *Step) confirm(m Member, at time.Time, span time.Duration) bool {
 	if !s.trusts(&m, at) {
 		return false
 	}
-	if m.Doubted.IsZero() || m.Doubted.Before(s.rearmed) {
-		m.Doubted = s.Now // The answer may be as recent as its arrival.
+	if m.Suspected.IsZero() || m.Suspected.Before(s.rearmed) {
+		m.Suspected = s.Now // The answer may be as recent as its arrival.
 		s.save(m)
 	}
-	return at.Sub(m.Doubted) >= span
+	return at.Sub(m.Suspected) >= span
 }
 
 // lose stops counting on a member that the provider no longer shows. Absence
@@ -157,8 +161,9 @@ func (s *Step) lose(m Member) {
 		return
 	}
 	var fault bool
-	s.suspendSessions(&m, func() { fault = s.depart(&m, cause, true) })
-	m.Began, m.Cause, m.Doubted = s.Now, cause, time.Time{}
+	s.suspendSessions(&m, func() { fault = s.leaveService(&m, cause, true) })
+	s.beginActivity(&m, cause)
+	m.Suspected = time.Time{}
 	s.finish(m.activity(terminating), Succeeded, "")
 	m.LostFrom = m.State
 	s.enter(&m, Lost, cause, fault)
@@ -175,8 +180,10 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 		return
 	case in.State == backend.Terminated:
 		s.loseSessions(&m, "")
-		s.Members.Delete(m.ID)
+		s.forgetTerminated(m, withDetail("the provider terminated it", in.Reason), false)
 		return
+	case m.LostFrom == Standby:
+		s.enter(&m, Standby, cause, false)
 	case in.State == backend.Running && m.LostFrom == InService:
 		s.enter(&m, InService, cause, false)
 	default:
@@ -185,14 +192,7 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 			m.Order.Action = Start
 		}
 	}
-	m.LostFrom, m.Cause = "", cause
+	m.LostFrom, m.Cause, m.Died = "", cause, false
 	s.restoreSessions(&m)
 	s.save(m)
-}
-
-func minTime(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
 }

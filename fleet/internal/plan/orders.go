@@ -28,6 +28,10 @@ type Order struct {
 	Retry Timer `json:",omitzero"`
 }
 
+var orderTimer = &timerKind{6, dueAfterPause, func(s *Step, k timerKey) {
+	s.edit(k.id, func(m *Member) { m.Order.Retry = Timer{} })
+}}
+
 // claimOrders takes up the orders that are due. None is sent again while a
 // request for it may still be answered.
 func (s *Step) claimOrders() {
@@ -71,7 +75,7 @@ func (s *Step) Ordered(action Action, ids []string, at time.Time, err error) {
 			m.Order.Accepted, m.Order.Problem = true, ""
 			m.Order.Retry = s.pause(time.Minute, time.Hour, m.Order.Tries)
 		case action == Start && m.Order.Tries == 1 && (kind == noCapacity || kind == permanent):
-			s.unpromote(&m, clip(err.Error()))
+			s.returnToWarmPool(&m, clip(err.Error()))
 		default:
 			m.Order.Problem, m.Order.Retry = clip(err.Error()), s.pause(firstOrderRetry, longestOrderRetry, m.Order.Tries)
 		}

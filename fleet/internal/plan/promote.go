@@ -20,7 +20,7 @@ func (s *Step) promote(cause string) bool {
 	m := *best
 	if m.arriving() {
 		s.finish(m.activity(launching), Cancelled, "it is needed in service")
-		m.Began, m.Cause = s.Now, cause
+		s.beginActivity(&m, cause)
 	} else {
 		s.boot(&m, cause)
 		m.Launched = s.Now // Its lifetime begins here.
@@ -50,11 +50,11 @@ func (s *Step) nextWarm(l *layout, kind setKind) (best *Member) {
 	return best
 }
 
-// unpromote returns a member that could not be started to the warm pool. It is
+// returnToWarmPool takes back a member that could not be started. It is
 // stopped again, since a request that fails may have started some of its instances.
-func (s *Step) unpromote(m *Member, problem string) {
+func (s *Step) returnToWarmPool(m *Member, problem string) {
 	s.finish(m.activity(launching), Failed, problem)
 	s.noteRefusedStart(m, problem)
 	m.Warm = true
-	s.park(m, problem)
+	s.enterWarmPool(m, problem)
 }

@@ -15,6 +15,8 @@ type Head struct {
 	Cause     string    `json:",omitzero"`
 	Suspended []Process `json:",omitzero"`
 	Deletion  Deletion  `json:",omitzero"`
+	// Erase says when a group that is gone may be erased.
+	Erase Timer `json:",omitzero"`
 
 	LaunchHistory
 	SessionHistory
@@ -24,10 +26,13 @@ type Head struct {
 
 	// Refresh is the latest, whether or not it has ended.
 	Refresh Refresh `json:",omitzero"`
-	// Era counts the refreshes that set out to replace every member.
-	Era int `json:",omitzero"`
+	// RefreshGeneration counts the refreshes that set out to replace every member.
+	RefreshGeneration int `json:"Era,omitzero"`
 	// RolledBack means that launches use the previous recipe.
 	RolledBack bool `json:",omitzero"`
+	// RecipeServed means that a member made from the spec's recipe has served.
+	RecipeServed bool `json:",omitzero"`
+	Pace
 }
 
 // Process is a part of the background work that can be suspended.
@@ -35,12 +40,12 @@ type Process string
 
 // The processes that the planner heeds.
 const (
-	ProcessLaunch           = "launch"
-	ProcessTerminate        = "terminate"
-	ProcessRebalance        = "rebalance"
-	ProcessHealthCheck      = "health-check"
-	ProcessReplaceUnhealthy = "replace-unhealthy"
-	ProcessRefresh          = "refresh"
+	ProcessLaunch           Process = "launch"
+	ProcessTerminate        Process = "terminate"
+	ProcessRebalance        Process = "rebalance"
+	ProcessHealthCheck      Process = "health-check"
+	ProcessReplaceUnhealthy Process = "replace-unhealthy"
+	ProcessRefresh          Process = "refresh"
 )
 
 // Allows reports whether none of the processes is suspended.
@@ -49,23 +54,26 @@ func (h Head) Allows(processes ...Process) bool {
 }
 
 // Activity is the launch or the termination of one instance, a launch that
-// failed, or a refresh.
+// failed, a refresh, or a change that a caller made.
 type Activity struct {
 	ID          string
 	Instance    string `json:",omitzero"`
 	Description string
 	Reason      string `json:",omitzero"`
 	Actor       string `json:",omitzero"`
-	State       string
+	State       ActivityState
 	Message     string `json:",omitzero"`
 	Started     time.Time
 	Finished    time.Time `json:",omitzero"`
 }
 
+// ActivityState is where an activity stands.
+type ActivityState string
+
 // The states of an activity.
 const (
-	InProgress = "in-progress"
-	Succeeded  = "succeeded"
-	Failed     = "failed"
-	Cancelled  = "cancelled"
+	InProgress ActivityState = "in-progress"
+	Succeeded  ActivityState = "succeeded"
+	Failed     ActivityState = "failed"
+	Cancelled  ActivityState = "cancelled"
 )

@@ -13,13 +13,13 @@ type RefreshState string
 
 // The states of a refresh.
 const (
-	RefreshRunning        = "running"
-	RefreshRollingBack    = "rolling-back"
-	RefreshSucceeded      = "succeeded"
-	RefreshFailed         = "failed"
-	RefreshCancelled      = "cancelled"
-	RefreshRolledBack     = "rolled-back"
-	RefreshRollbackFailed = "rollback-failed"
+	RefreshRunning        RefreshState = "running"
+	RefreshRollingBack    RefreshState = "rolling-back"
+	RefreshSucceeded      RefreshState = "succeeded"
+	RefreshFailed         RefreshState = "failed"
+	RefreshCancelled      RefreshState = "cancelled"
+	RefreshRolledBack     RefreshState = "rolled-back"
+	RefreshRollbackFailed RefreshState = "rollback-failed"
 )
 
 // Refresh is a rolling replacement of members. While it is active some cohorts
@@ -37,7 +37,13 @@ type Refresh struct {
 	SkipProtected bool `json:",omitzero"`
 	MaxErrors     int  `json:",omitzero"`
 	Rollback      bool `json:",omitzero"`
+	// Checkpoints are those not yet passed. Paused means that the refresh is at
+	// the first, until Pause if that is set.
+	Checkpoints []Checkpoint `json:",omitzero"`
+	Paused      bool         `json:",omitzero"`
+	Pause       Timer        `json:",omitzero"`
 
+	Actor    string `json:",omitzero"`
 	Started  time.Time
 	Finished time.Time `json:",omitzero"`
 	Replaced int       `json:",omitzero"`
@@ -60,20 +66,16 @@ func (s *Step) StartRefresh(r Refresh, healthy *Range) error {
 		return fleetkit.Invalid("Rollback", "the group has no earlier template or types to go back to")
 	}
 	r.ID, r.State, r.Started = fmt.Sprintf("%016x", s.Random.Uint64()), RefreshRunning, s.Now
+	r.Actor = s.Actor
 	r.Range = *cmp.Or(healthy, s.Rules.Maintenance, &Range{Min: 90})
 	r.Warmup = cmp.Or(r.Warmup, s.Rules.Warmup, s.Rules.HealthGrace)
 	s.editHead(func(h *Head) {
-		if h.Refresh, h.RolledBack = r, false; !r.SkipMatching {
-			h.Era++
+		h.Refresh, h.RolledBack = r, false
+		if !r.SkipMatching {
+			h.RefreshGeneration++
 		}
 	})
 	return nil
-}
-
-// canRollBack reports whether there is a previous recipe that the present one
-// has not already replaced in full.
-func (s *Step) canRollBack() bool {
-	return len(s.previous) > 0 && (s.madeBy(s.Rules.Recipe).proved == 0 || s.madeBy(s.previous).staying > 0)
 }
 
 // CancelRefresh stops the refresh, and undoes nothing.
@@ -81,12 +83,12 @@ func (s *Step) CancelRefresh() error {
 	if !s.Head.Refresh.Active() {
 		return fmt.Errorf("%w: no refresh is under way", fleetkit.ErrNotFound)
 	}
-	s.endRefresh(RefreshCancelled, "a caller cancelled it")
+	s.endRefresh(RefreshCancelled, cmp.Or(s.Actor, "a caller")+" cancelled it")
 	return nil
 }
 
-// reprieve keeps the members that the refresh was retiring, and no longer wants to.
-func (s *Step) reprieve() {
+// keepUpToDateMembers keeps the members that the refresh was retiring, and no longer wants to.
+func (s *Step) keepUpToDateMembers() {
 	spared := func(c cohort) bool { return !s.outdated(c) }
 	for _, in := range []set{{retiringIdle, string(forRefresh)}, {retiringBusy, string(forRefresh)}} {
 		for m := s.firstAmong(in, spared); m != nil; m = s.firstAmong(in, spared) {
@@ -101,13 +103,13 @@ func (s *Step) retargetRefresh() {
 		return
 	}
 	s.editHead(func(h *Head) { h.Refresh.State = RefreshRunning })
-	s.reprieve()
+	s.keepUpToDateMembers()
 }
 
-// blameRefresh counts a member that failed to become healthy, if the refresh
-// brought it in. One that is marked unhealthy has been judged already.
-func (s *Step) blameRefresh(m *Member) {
-	if !m.Unhealthy && !m.Launched.Before(s.Head.Refresh.Started) && !s.outdated(m.cohort()) {
+// countAgainstRefresh counts a member that failed to become healthy, if the refresh
+// brought it in. One that has been judged unhealthy was counted then.
+func (s *Step) countAgainstRefresh(m *Member) {
+	if !m.Judged && !m.Unhealthy && !m.Launched.Before(s.Head.Refresh.Started) && !s.outdated(m.cohort()) {
 		s.countRefreshError()
 	}
 }
@@ -131,23 +133,21 @@ func (s *Step) checkRefreshBudget() {
 	case !r.Rollback:
 		s.endRefresh(RefreshFailed, message)
 	default:
-		s.editHead(func(h *Head) {
-			h.Refresh.State, h.Refresh.Forgiven, h.Refresh.Message = RefreshRollingBack, r.Errors, message
-			// A recipe that is put meanwhile must not take what the rollback has spared.
-			h.RolledBack, h.Refresh.SkipMatching = true, true
-		})
-		s.forgetFailures()
-		s.reprieve()
+		s.rollBack(message)
 	}
 }
 
-// finishRefresh ends a refresh whose replacements are all ready.
-func (s *Step) finishRefresh() {
+// advanceRefresh pauses or ends a refresh whose replacements are all ready.
+func (s *Step) advanceRefresh() {
 	r := s.Head.Refresh
-	if !r.Active() || s.ready() < s.Head.Desired {
+	if !r.Active() || s.awaited() > 0 {
 		return
 	}
-	if left, shielded := s.Outdated(); left > shielded || left > 0 && !r.SkipProtected {
+	if len(r.Checkpoints) > 0 {
+		s.pauseAtCheckpoint()
+		return
+	}
+	if left, protected := s.Outdated(); left > protected || left > 0 && !r.SkipProtected {
 		return
 	}
 	if r.State == RefreshRollingBack {
@@ -158,10 +158,14 @@ func (s *Step) finishRefresh() {
 }
 
 func (s *Step) endRefresh(state RefreshState, message string) {
-	s.editHead(func(h *Head) { h.Refresh.State, h.Refresh.Finished, h.Refresh.Message = state, s.Now, message })
-	s.reprieve()
+	s.editHead(func(h *Head) {
+		r := &h.Refresh
+		r.State, r.Finished, r.Message = state, s.Now, message
+		r.Checkpoints, r.Paused, r.Pause = nil, false, Timer{}
+	})
+	s.keepUpToDateMembers()
 	r := s.Head.Refresh
-	status := map[RefreshState]string{RefreshSucceeded: Succeeded, RefreshCancelled: Cancelled}[state]
+	status := map[RefreshState]ActivityState{RefreshSucceeded: Succeeded, RefreshCancelled: Cancelled}[state]
 	s.finish(r.activity(), cmp.Or(status, Failed), message)
 	s.Emit(fmt.Sprintf("the refresh ended as %s, having replaced %d instances", state, r.Replaced),
 		fleetkit.RefreshFinished{State: string(state), Replaced: r.Replaced, Errors: r.Errors})

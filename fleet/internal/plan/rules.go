@@ -28,6 +28,7 @@ type Rules struct {
 	SpotMaxPrice              float64
 	SpotFallback              bool
 
+	Probe                            *Probe
 	Hooks                            []Hook
 	BootTimeout, HealthGrace, Warmup time.Duration
 
@@ -60,6 +61,13 @@ type Hook struct {
 	Timeout            time.Duration
 	ContinueOnTimeout  bool
 	AnsweredByFunction bool
+}
+
+// Probe is a host's check of a member's health.
+type Probe struct {
+	Interval, Timeout time.Duration
+	// Tolerance is how long it may fail before the member is replaced.
+	Tolerance time.Duration
 }
 
 // Range bounds capacity during replacements, in percent. Max may be zero.

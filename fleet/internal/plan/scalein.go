@@ -6,12 +6,12 @@ import (
 )
 
 // target returns the capacity to keep: what is desired, and the slots that a
-// pool is holding but cannot offer. Otherwise a scaler that asks for exactly the
-// demand would leave sessions waiting. An idle member is made up for only while
-// someone wants a slot, so that scale-in can still take it.
+// pool is holding but cannot offer.
 func (x *Index) target() int {
 	stranded := x.StrandedBusy
-	if x.Wanted() {
+	// A termination function can only choose from an excess, so with one an idle
+	// member is made up for only while someone wants a slot.
+	if !x.Rules.CustomVictims || x.Wanted() {
 		stranded += x.StrandedIdle
 	}
 	if stranded == 0 {
@@ -27,6 +27,7 @@ func (s *Step) Excess() int { return s.Kept - s.target() }
 // scaleIn removes idle members beyond the desired capacity, never going below
 // it, and drains as many busy ones as are still too many.
 func (s *Step) scaleIn() {
+	s.removeCordoned()
 	for s.Excess() > 0 && s.Head.Allows(ProcessTerminate) {
 		candidates := s.removable()
 		s.work.NeedVictims = s.Rules.CustomVictims && len(candidates) > 0
@@ -35,6 +36,20 @@ func (s *Step) scaleIn() {
 		}
 	}
 	s.drainSurplus()
+}
+
+// removeCordoned removes the idle cordoned members once the desired capacity has
+// fallen by their weight. They never show as an excess, being made up for.
+func (s *Step) removeCordoned() {
+	for m := s.first(cordonedIdle, ""); m != nil && !s.Rules.CustomVictims; m = s.first(cordonedIdle, "") {
+		if s.Head.Desired > max(m.CordonedAt-m.Weight, 0) || !s.removeByChoice(m, forScaleIn, s.scaleInCause()) {
+			return
+		}
+	}
+}
+
+func (s *Step) scaleInCause() string {
+	return cmp.Or(s.Head.Cause, "the group is above its desired capacity")
 }
 
 // ScaleInNamed scales in among the members that the host's function named.
@@ -65,7 +80,7 @@ func (s *Step) removeBest(candidates []*Member) *Member {
 		return nil
 	}
 	victim := slices.MinFunc(candidates, s.victimOrder(s.layout()))
-	if !s.reclaim(victim, forScaleIn, cmp.Or(s.Head.Cause, "the group is above its desired capacity")) {
+	if !s.removeByChoice(victim, forScaleIn, s.scaleInCause()) {
 		return nil
 	}
 	return victim

@@ -1,11 +1,10 @@
 package plan
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // Table holds one kind of record. Each change reaches the [Index] at once.
@@ -21,12 +20,14 @@ type Journal interface {
 	Record(Activity)
 }
 
-// Records is a group's stored state. Heads and Previous hold one record each,
-// under the empty key.
+// Records is a group's stored state. Heads, Previous and Disturbances hold one
+// record each, under the empty key.
 type Records struct {
-	Heads    Table[Head]
-	Previous Table[Recipe]
-	Members  Table[Member]
+	Heads        Table[Head]
+	Previous     Table[Recipe]
+	Members      Table[Member]
+	Disturbances Table[Disturbances]
+	Terminations Table[Termination]
 	LaunchRecords
 	SessionRecords
 }
@@ -48,8 +49,9 @@ type Step struct {
 func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 	s.fireTimers()
 	if s.Head.Deletion != "" {
-		s.dismantle()
+		s.finishDeletion()
 	} else {
+		s.weighHealthChecks()
 		s.removeFailed()
 		s.removeSpent()
 		s.Serve()
@@ -57,10 +59,13 @@ func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 		s.markExpired()
 		s.scaleIn()
 		s.abandonMoves()
-		s.replace()
-		s.finishRefresh()
-		s.fill()
-		s.tendWarmPool()
+		for again := true; again; again = s.handOver() {
+			s.work.budgetWanted = 0
+			s.replace()
+			s.advanceRefresh()
+			s.fill()
+		}
+		s.resizeWarmPool()
 	}
 	if !s.Throttled {
 		s.claimLaunches(sending)
@@ -74,17 +79,14 @@ func (s *Step) Reconcile(sending func(*Launch) bool) Work {
 // Next returns when a step is next needed if nothing changes, or zero.
 func (x *Index) Next() time.Time {
 	a, _ := x.alarms.first()
-	if at := x.nextExpiry(); !at.IsZero() && (a.due.IsZero() || at.Before(a.due)) {
-		return at
-	}
-	return a.due
+	return times.Earliest(a.due, x.nextExpiry())
 }
 
 // Steady reports whether the group has its desired capacity in service, and
 // nothing is on its way in or out.
 func (x *Index) Steady() bool {
-	moving := x.Unproven + x.Departing + x.RetiringIdle + len(x.open)
-	return moving == 0 && !x.Watching() && x.Kept >= x.Head.Desired && len(x.removable()) == 0 &&
+	moving := x.Unproven + x.Departing + x.RetiringIdle + x.StillServing + len(x.open)
+	return moving == 0 && !x.Watching() && x.Kept-x.StrandedIdle >= x.Head.Desired && len(x.removable()) == 0 &&
 		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
 		(x.Warm >= x.Rules.warmSize(x.Head.Desired) || x.capRoom() <= 0)
 }
@@ -106,70 +108,11 @@ func (s *Step) save(m Member) {
 	if m.State != InService || !m.marked(m.Retiring) || !s.replaceable(m.cohort(), m.Retiring) {
 		m.Retiring = ""
 	}
+	if m.State != InService {
+		m.Refused = Timer{}
+	}
+	m.Excused = m.Excused && m.State == InService && m.failsChecks()
+	m.StillServing = m.StillServing && m.Retiring != "" && !m.Draining()
 	m.Surplus = m.Surplus && m.kept() && m.busy() && !m.Protected
 	s.Members.Put(m.ID, m)
-}
-
-// enter moves a member to a state, and announces it. The caller saves it.
-func (s *Step) enter(m *Member, to State, why string, fault bool) {
-	message := fmt.Sprintf("instance %s is %s", m.ID, to)
-	if why != "" {
-		message += ": " + why
-	}
-	s.Emit(message, fleetkit.InstanceChanged{
-		ID: m.ID, Zone: m.Location(), From: string(m.State), To: string(to), Reason: why, Failed: fault,
-	})
-	m.State, m.Since = to, s.Now
-	m.Timer, m.Overdue, m.Waits, m.Order = Timer{}, false, nil, Order{}
-}
-
-// Find returns a copy of a member that a caller named.
-func (x *Index) Find(id string) (Member, error) {
-	if m := x.Member(id); m != nil {
-		return *m, nil
-	}
-	return Member{}, fmt.Errorf("instance %q: %w", id, fleetkit.ErrNotFound)
-}
-
-// findToGiveUp is Find for a caller who is done with a member. It finds a lost
-// one too, which might otherwise come back with nobody to release it.
-func (x *Index) findToGiveUp(id string) (Member, error) {
-	if m := x.members[id]; m != nil {
-		return *m, nil
-	}
-	return x.Find(id)
-}
-
-// SetFlag sets a flag on members that a caller named. It is too late to set one
-// on a member that is leaving. After an error the step must be undone.
-func (s *Step) SetFlag(ids []string, on bool, flag func(*Member) *bool) error {
-	find := s.findToGiveUp
-	if on {
-		find = s.Find
-	}
-	for _, id := range ids {
-		m, err := find(id)
-		switch {
-		case err != nil:
-			return err
-		case on && m.Leaving():
-			return m.tooLate()
-		case *flag(&m) != on:
-			*flag(&m) = on
-			s.save(m)
-		}
-	}
-	return nil
-}
-
-func (m *Member) tooLate() error {
-	return fmt.Errorf("%w: instance %q is %s", fleetkit.ErrConflict, m.ID, m.State)
-}
-
-// Suspend sets the processes that are switched off.
-func (s *Step) Suspend(processes []Process) {
-	processes = slices.Compact(slices.Sorted(slices.Values(processes)))
-	if !slices.Equal(processes, s.Head.Suspended) {
-		s.editHead(func(h *Head) { h.Suspended = processes })
-	}
 }

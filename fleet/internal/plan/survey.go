@@ -37,10 +37,10 @@ func (f Findings) Actionable() bool {
 func (s *Step) Compare(v Survey) (f Findings) {
 	for id, m := range s.members {
 		in, listed := v.Instances[id]
-		if s.suspect(m, in) {
+		if s.disagrees(m, in) {
 			f.Suspects = append(f.Suspects, id)
 		}
-		if m.State == Lost || m.Leaving() {
+		if !m.Present() || m.Leaving() {
 			continue
 		}
 		switch stands := v.Noticed[id]; {
@@ -50,7 +50,7 @@ func (s *Step) Compare(v Survey) (f Findings) {
 		case listed:
 			f.withdrawn = append(f.withdrawn, id)
 		}
-		if v.Impaired[id] && s.impairmentIsNews(m) {
+		if v.Impaired[id] && s.failureIsNews(m, m.Impaired, impairedFor) {
 			f.impaired = append(f.impaired, id)
 		} else if v.Impaired != nil && !v.Impaired[id] && listed && !m.Impaired.IsZero() {
 			f.recovered = append(f.recovered, id)
@@ -75,9 +75,11 @@ func (s *Step) Compare(v Survey) (f Findings) {
 	return f
 }
 
-// suspect reports whether a listing's entry, or nil, disagrees with a member.
-func (s *Step) suspect(m *Member, in *backend.Instance) bool {
+// disagrees reports whether a listing's entry, or nil, disagrees with a member.
+func (s *Step) disagrees(m *Member, in *backend.Instance) bool {
 	switch {
+	case m.State == Detached:
+		return false
 	case m.State == Lost:
 		return in != nil
 	case in == nil || in.State == backend.Terminated:
@@ -85,7 +87,7 @@ func (s *Step) suspect(m *Member, in *backend.Instance) bool {
 	case in.State == backend.Stopped:
 		return s.checksHealth(m)
 	default:
-		return in.Address != "" && in.Address != m.Address
+		return m.prepared() && m.Parked || in.Address != "" && in.Address != m.Address
 	}
 }
 
@@ -106,5 +108,5 @@ func (s *Step) Act(f Findings) {
 	each(f.noticed, func(m *Member) { m.Noticed, m.Withdrawn = true, time.Time{} })
 	each(f.withdrawn, s.noteWithdrawn)
 	each(f.impaired, s.noteImpaired)
-	each(f.recovered, func(m *Member) { m.Impaired, m.Unhealthy = time.Time{}, false })
+	each(f.recovered, (*Member).noteNotImpaired)
 }

@@ -2,10 +2,8 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/times"
 )
 
@@ -24,37 +22,51 @@ func (t Timer) equal(o Timer) bool { return t.At.Equal(o.At) && t.Period == o.Pe
 // timerKind says what a timer is for.
 type timerKind struct {
 	// order ranks the kinds whose timers are due at the same time.
-	order int
-	// due returns when a timer first seen at the given time should fire.
-	due func(t Timer, seen time.Time) time.Time
+	order  int
+	policy timerPolicy
 	// fire acts on a timer that is due, and must clear or move it.
 	fire func(s *Step, key timerKey)
 }
 
-var (
-	memberTimer = &timerKind{0, dueAfterWholePeriod, func(s *Step, k timerKey) {
-		s.edit(k.id, func(m *Member) {
-			m.Timer, m.Overdue = Timer{}, m.State != InService
-			if m.Overdue && !m.Leaving() {
-				m.Acted = s.Now // Only a look-up from after the deadline shows that it was missed.
-			}
-		})
-	}}
-	hookTimer = &timerKind{1, dueAfterWholePeriod, func(s *Step, k timerKey) { s.hookTimedOut(k.id, k.hook) }}
-	lostTimer = &timerKind{3, dueToForget, func(s *Step, k timerKey) {
-		s.loseSessions(s.members[k.id], "")
-		s.Members.Delete(k.id)
-	}}
-	orderTimer = &timerKind{6, dueAfterPause, func(s *Step, k timerKey) {
-		s.edit(k.id, func(m *Member) { m.Order.Retry = Timer{} })
-	}}
+// timerPolicy says how far a timer is trusted.
+type timerPolicy uint8
+
+const (
+	// dueAfterPause ends a pause, which no clock or outage may stretch.
+	dueAfterPause timerPolicy = iota
+	// dueAfterWholePeriod ends something that could have been renewed or
+	// answered. It gets a whole period by our own clock, and that much grace.
+	dueAfterWholePeriod
+	// dueToForget drops a record. It gets an hour of grace, in which to look
+	// for whatever the record is kept for.
+	dueToForget
 )
+
+// grace returns how long a timer lasts after it is first seen, or after a
+// disturbance.
+func (p timerPolicy) grace(t Timer) time.Duration {
+	//exhaustive:enforce
+	switch p {
+	case dueAfterWholePeriod:
+		return t.Period
+	case dueToForget:
+		return time.Hour
+	case dueAfterPause:
+	}
+	return 0
+}
+
+// due returns when a timer that has just been set should fire.
+func (p timerPolicy) due(t Timer, seen time.Time) time.Time {
+	return times.Latest(times.Earliest(t.At, seen.Add(t.Period)), seen.Add(p.grace(t)))
+}
 
 type timerKey struct {
 	kind     *timerKind
 	id, hook string
 }
 
+// alarm is a timer with the time at which this index fires it.
 type alarm struct {
 	timerKey
 	timer Timer
@@ -65,18 +77,16 @@ func earliest(a, b alarm) int {
 	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.kind.order, b.kind.order), cmp.Compare(a.id, b.id), cmp.Compare(a.hook, b.hook))
 }
 
-// dueAfterWholePeriod is for a timer that ends something, or a place in line. It
-// gets a whole period by our own clock.
-func dueAfterWholePeriod(t Timer, seen time.Time) time.Time { return seen.Add(t.Period) }
-
-// dueToForget is for a timer that drops a record, which restarts must not put
-// off for ever.
-func dueToForget(t Timer, seen time.Time) time.Time { return times.Latest(t.At, seen.Add(time.Hour)) }
-
-// dueAfterPause is for a timer that ends a pause, which no clock may stretch.
-func dueAfterPause(t Timer, seen time.Time) time.Time {
-	return times.Earliest(t.At, seen.Add(t.Period))
+// timerIndex is the part of the [Index] that follows every stored timer.
+type timerIndex struct {
+	alarms *queue[timerKey, alarm]
+	fired  map[timerKey]alarm // by the present step, which may yet be undone
+	seen   time.Time          // when the changes now being followed were seen
+	graceIndex
 }
+
+// SetTime says when the changes that follow were seen.
+func (x *Index) SetTime(now time.Time) { x.seen = now }
 
 // arm follows a stored timer. One that has not changed keeps its due time.
 func (x *Index) arm(key timerKey, t Timer) {
@@ -89,7 +99,7 @@ func (x *Index) arm(key timerKey, t Timer) {
 	}
 	a := x.fired[key]
 	if !a.timer.equal(t) {
-		a = alarm{key, t, key.kind.due(t, x.now())}
+		a = alarm{key, t, key.kind.policy.due(t, x.seen)}
 	}
 	x.alarms.set(key, a)
 }
@@ -98,28 +108,18 @@ func (x *Index) arm(key timerKey, t Timer) {
 // is undone so that the step can be rerun is still due.
 func (x *Index) StepEnded() { clear(x.fired) }
 
-// Rearm treats every timer as if it had just been seen, after a time in which
-// nobody could have renewed it.
-func (x *Index) Rearm() {
-	now := x.now()
-	x.rearmed = now
-	for _, a := range slices.Collect(x.alarms.all()) {
-		a.due = a.kind.due(a.timer, now)
-		x.alarms.set(a.timerKey, a)
-	}
-}
-
 // after returns a timer that is due in d.
 func (s *Step) after(d time.Duration) Timer { return Timer{At: s.Now.Add(d), Period: d} }
 
 // pause returns a timer for the wait before a further attempt: first, doubled
 // for each earlier failure up to limit, with jitter that stays within the two.
 func (s *Step) pause(first, limit time.Duration, failures int) Timer {
-	return s.after(control.Backoff{Min: first, Max: limit}.Delay(failures, s.Random))
+	return s.after(times.Backoff{Min: first, Max: limit}.Delay(failures, s.Random))
 }
 
 // fireTimers acts on every timer that is due. Each action clears or moves it.
 func (s *Step) fireTimers() {
+	s.storeDisturbance()
 	for {
 		a, ok := s.alarms.first()
 		if !ok || a.due.After(s.Now) {

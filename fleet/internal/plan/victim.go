@@ -14,11 +14,11 @@ type Policy string
 
 // The policies.
 const (
-	PolicyDefault         = "default"
-	PolicyWorstAllocation = "worst-allocation"
-	PolicyOldestTemplate  = "oldest-template"
-	PolicyNewest          = "newest"
-	PolicyOldest          = "oldest"
+	PolicyDefault         Policy = "default"
+	PolicyWorstAllocation Policy = "worst-allocation"
+	PolicyOldestTemplate  Policy = "oldest-template"
+	PolicyNewest          Policy = "newest"
+	PolicyOldest          Policy = "oldest"
 )
 
 // class holds everything but age that can decide which member to remove. The
@@ -27,7 +27,7 @@ const (
 type class struct {
 	Offering
 	template                   TemplateRef
-	era, weight                int
+	refreshGeneration, weight  int
 	arriving, unwanted, pinned bool
 }
 
@@ -40,7 +40,7 @@ type ends struct{ oldest, newest *queue[string, *Member] }
 func (m *Member) reclaimable() bool { return m.kept() && !m.busy() && !m.Protected }
 
 func classOf(m *Member) class {
-	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.Era, m.Weight, m.arriving(), m.Draining() || m.Expired, m.Pinned}
+	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.RefreshGeneration, m.Weight, m.arriving(), m.Draining() || m.Expired, m.Pinned}
 }
 
 func (cs classes) add(m *Member) {
@@ -62,7 +62,8 @@ func (cs classes) remove(m *Member) {
 	c := classOf(m)
 	e := cs[c]
 	e.oldest.remove(m.ID)
-	if e.newest.remove(m.ID); e.newest.Len() == 0 {
+	e.newest.remove(m.ID)
+	if e.newest.Len() == 0 {
 		delete(cs, c)
 	}
 }
@@ -134,7 +135,7 @@ func (s *Step) prefer(p Policy, recipe Recipe, a, b *Member) int {
 	case PolicyNewest:
 		return b.Launched.Compare(a.Launched)
 	case PolicyWorstAllocation:
-		return cmp.Compare(s.misfit(recipe, b), s.misfit(recipe, a))
+		return cmp.Compare(s.typeRank(recipe, b), s.typeRank(recipe, a))
 	case PolicyOldestTemplate:
 		ours := func(m *Member) bool {
 			return slices.ContainsFunc(recipe, func(c Choice) bool { return c.Template.ID == m.Template.ID })
@@ -153,8 +154,8 @@ func (s *Step) prefer(p Policy, recipe Recipe, a, b *Member) int {
 	}
 }
 
-// misfit is greater the later the group would choose the member's type.
-func (s *Step) misfit(recipe Recipe, m *Member) int {
+// typeRank is greater the later the group would choose the member's type.
+func (s *Step) typeRank(recipe Recipe, m *Member) int {
 	if recipe.position(m.Type) < 0 {
 		return len(recipe)
 	}

@@ -5,6 +5,14 @@ import (
 	"slices"
 )
 
+// WarmState is the part of a [Member] that is about the warm pool.
+type WarmState struct {
+	// Warm means that it is in or bound for the warm pool, and Parked that we
+	// stopped it there.
+	Warm   bool `json:",omitzero"`
+	Parked bool `json:",omitzero"`
+}
+
 func (r *Rules) warmSize(desired int) int {
 	if r.WarmPool == nil {
 		return 0
@@ -20,8 +28,8 @@ func (x *Index) firstWarm(why Reason) *Member {
 	return x.firstAmong(set{kind: warm}, func(c cohort) bool { return x.replaceable(c, why) })
 }
 
-// tendWarmPool keeps the warm pool at its size.
-func (s *Step) tendWarmPool() {
+// resizeWarmPool keeps the warm pool at its size.
+func (s *Step) resizeWarmPool() {
 	size := s.Rules.warmSize(s.Head.Desired)
 	// What service is short of may yet come out of the pool, so it is not surplus.
 	keep := size
@@ -29,7 +37,7 @@ func (s *Step) tendWarmPool() {
 		keep += max(s.shortfall(), 0)
 	}
 	for m := s.firstWarm(forScaleIn); m != nil && s.Warm-m.Weight >= keep; m = s.firstWarm(forScaleIn) {
-		if !s.reclaim(m, forScaleIn, "the warm pool is above its size") {
+		if !s.removeByChoice(m, forScaleIn, "the warm pool is above its size") {
 			break
 		}
 	}
@@ -65,7 +73,7 @@ func (s *Step) leaveOldZones() {
 	}
 	slices.SortFunc(left, oldest)
 	for _, m := range left {
-		s.reclaim(m, forZone, "the group has left its zone")
+		s.removeByChoice(m, forZone, "the group has left its zone")
 	}
 }
 
@@ -75,7 +83,7 @@ func (s *Step) yieldToService() {
 	m := s.firstWarm(forScaleIn)
 	if m != nil && min(s.shortfall(), s.ceilingRoom()) > 0 && s.capRoom() <= 0 &&
 		s.Warm == s.WarmReady && s.Departing == 0 && s.Head.Allows(ProcessLaunch) {
-		s.reclaim(m, forScaleIn, "its place is needed in service")
+		s.removeByChoice(m, forScaleIn, "its place is needed in service")
 	}
 }
 
@@ -84,24 +92,36 @@ func (s *Step) refreshWarmPool(size int) {
 	for m := s.firstWarm(forRefresh); m != nil && s.enabled(forRefresh); m = s.firstWarm(forRefresh) {
 		floor := min(healthyBounds(s.Head.Refresh.Range, size, m.Weight).floor, size-m.Weight)
 		atCap := s.capRoom() <= 0 && s.Warm == s.WarmReady && s.Departing == 0
-		if m.prepared() && s.WarmReady-m.Weight < floor && !atCap || !s.reclaim(m, forRefresh, string(forRefresh)) {
+		if m.prepared() && s.WarmReady-m.Weight < floor && !atCap || !s.removeByChoice(m, forRefresh, string(forRefresh)) {
 			return
 		}
 	}
 }
 
-// park puts a member in the warm pool. The caller saves it.
-func (s *Step) park(m *Member, why string) {
+// enterWarmPool puts a member in the warm pool. The caller saves it.
+func (s *Step) enterWarmPool(m *Member, why string) {
 	s.enter(m, Warmed, why, false)
 	if s.Rules.WarmPool != nil && s.Rules.WarmPool.Stopped {
-		m.Parked, m.Order.Action, m.Timer = true, Stop, s.after(s.Rules.BootTimeout)
+		s.orderStop(m)
 	}
 }
 
-// stopped makes a member ready for use, now that its stop has shown.
-func (s *Step) stopped(m Member) {
+func (s *Step) orderStop(m *Member) {
+	m.Parked, m.Order.Action, m.Timer = true, Stop, s.after(s.Rules.BootTimeout)
+}
+
+// stopAgain stops a warm member that something else has started, such as the
+// same group before its store was restored.
+func (s *Step) stopAgain(m Member) {
+	s.Note("Stopping instance "+m.ID, "it is in the warm pool, and was found running", m.ID)
+	s.orderStop(&m)
+	s.save(m)
+}
+
+// finishStop makes a member ready for use, now that its stop has shown.
+func (s *Step) finishStop(m Member) {
 	if m.Order.Answers < m.Order.Tries {
-		s.expel(m, "a request to stop it went unanswered, and could still land while it is in use", false)
+		s.remove(m, "a request to stop it went unanswered, and could still land while it is in use", false)
 		return
 	}
 	m.Order, m.Timer, m.Overdue = Order{}, Timer{}, false
