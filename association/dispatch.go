@@ -142,7 +142,7 @@ func (w *worker) interrupt(ctx context.Context, r *run) {
 		return
 	}
 	w.owner.Go(ctx, "interrupt "+r.command.Key, func(ctx context.Context) {
-		for tries := 1; !r.over.Load() && w.tell(ctx, w.resumer.Interrupt, r.command) != nil; tries++ {
+		for tries := 1; !r.over.Load() && w.tell(ctx, w.resumer.Interrupt, r.bound()) != nil; tries++ {
 			if !w.backOff(ctx, tries, time.Time{}) {
 				return
 			}
@@ -160,7 +160,8 @@ func (w *worker) retire(ctx context.Context, stored *plan.Facts) {
 			delete(w.current, o.Node)
 		}
 		if o.Receipt != nil {
-			w.forget(ctx, r.command, r.machine != "")
+			cmd := r.bound()
+			w.forget(ctx, cmd, cmd.Machine != "")
 		}
 		if r.survived {
 			w.owner.Report(stuckSource(o.Node), nil, 0)

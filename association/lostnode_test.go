@@ -230,3 +230,12 @@ func (r *rig) nonCompliant() (ids []string) {
 	}
 	return ids
 }
+
+func TestAnEmptyListingFailsNoNodeBetweenSteps(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put(steps(script("a"), script("b")))
+		r.Inject(memory.EmptyListing(memory.OpInventory))
+		r.advance(time.Hour)
+		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 1})
+	}, polled)
+}

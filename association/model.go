@@ -70,6 +70,9 @@ func (m *Manager) newModel(name string, s *state.Schema) *model {
 		if before == nil || after == nil || before.Required != after.Required {
 			m.inventory.ResetCompliance(name)
 		}
+		if before != nil && after != nil && before.Queued != nil && after.Queued == nil {
+			s.WakeAll()
+		}
 	})
 	a.Nodes = state.NewTable(s, "node", func(id string, before, after *plan.Node) {
 		a.IndexNode(id, before, after)

@@ -34,9 +34,9 @@ type run struct {
 
 	// The task writes these. sent means that the command may have started.
 	sent, survived bool
-	machine        string
 	secrets        backend.Secrets
 	over           atomic.Bool
+	machine        atomic.Pointer[string]
 }
 
 // newRun describes the stored command of a node.
@@ -48,8 +48,9 @@ func (m *Manager) newRun(def *definition, id string, n *plan.Node) *run {
 	}
 	r := &run{
 		id: stored.CommandID, command: m.commandFor(spec, step), step: stored.Progress.Index,
-		begun: stored.Progress.Begun, clipped: stored.Clipped, machine: stored.Machine,
+		begun: stored.Progress.Begun, clipped: stored.Clipped,
 	}
+	r.machine.Store(&stored.Machine)
 	r.command.Key, r.command.Deadline, r.command.Node = stored.Key(), stored.Deadline.Time(), target.Node{ID: id, Address: stored.Address}
 	if step.Call != "" {
 		fn, call := m.config.Funcs[step.Call], Call{Association: spec.Name, Execution: n.Result(id).Execution, Step: step.Name}
@@ -59,6 +60,13 @@ func (m *Manager) newRun(def *definition, id string, n *plan.Node) *run {
 		}
 	}
 	return r
+}
+
+// bound returns the command with the machine that it is bound to, if any.
+func (r *run) bound() backend.Command {
+	cmd := r.command
+	cmd.Machine = *r.machine.Load()
+	return cmd
 }
 
 // follow takes in the stored phase, and reports whether the command has just

@@ -70,13 +70,13 @@ func (w *worker) carryOut(ctx context.Context, r *run) plan.Outcome {
 
 // try makes one call. An error means that another must follow.
 func (w *worker) try(ctx context.Context, r *run) (plan.Outcome, error) {
-	cmd, where := w.locate(r.command)
+	cmd, where := w.locate(r.bound())
 	switch {
 	case r.call != nil:
 		return w.callFunc(ctx, r, cmd), nil
 	case where == nodes.Displaced:
 		return r.afterError(ctx, errDisplaced)
-	case where == nodes.Unlisted && !r.sent:
+	case where == nodes.Unlisted && !r.sent && cmd.Machine == "":
 		return r.afterError(ctx, fmt.Errorf("%w: %s", backend.ErrUnreachable, plan.Absent))
 	}
 	if len(cmd.Secrets) > 0 && r.secrets == nil {
@@ -155,14 +155,14 @@ func (w *worker) stopped(ctx context.Context, r *run, result backend.Result, err
 // a command may have started, no error but ErrNotFound says that it has ended.
 func (w *worker) resume(ctx context.Context, r *run, cmd backend.Command) (plan.Outcome, error) {
 	if r.stopping.Load() {
-		if err := w.tell(ctx, w.resumer.Interrupt, r.command); err != nil && !r.overdue.Load() {
+		if err := w.tell(ctx, w.resumer.Interrupt, r.bound()); err != nil && !r.overdue.Load() {
 			return plan.Outcome{}, err // resuming it now could be what starts it
 		}
 	}
-	cmd.Machine, cmd.Bind = r.machine, func(ctx context.Context, machine string) error {
+	cmd.Bind = func(ctx context.Context, machine string) error {
 		err := w.record(ctx, func(c *plan.Change) error { return c.Bind(cmd.Node.ID, r.id, machine) })
 		if err == nil {
-			r.machine = machine
+			r.machine.Store(&machine)
 		}
 		return err
 	}
@@ -175,7 +175,7 @@ func (w *worker) resume(ctx context.Context, r *run, cmd backend.Command) (plan.
 		o.Receipt = &plan.Receipt{Node: cmd.Node.ID, Address: cmd.Node.Address, User: cmd.User, Deadline: cmd.Deadline}
 		return o, nil
 	case panicked:
-		_ = w.tell(ctx, w.resumer.Interrupt, r.command) // in case it had started
+		_ = w.tell(ctx, w.resumer.Interrupt, r.bound()) // in case it had started
 		return ending(NodeFailed, err.Error()), nil
 	case errors.Is(err, backend.ErrNotFound):
 		o := ending(NodeUnknown, err.Error())

@@ -111,9 +111,9 @@ type Whereabouts int
 
 // The whereabouts of a node.
 const (
-	// Listed is in the inventory.
-	Listed Whereabouts = iota
-	// Unlisted is not, and its address is the one that it last had.
+	// Contactable is in the inventory, or the inventory is empty or failing.
+	Contactable Whereabouts = iota
+	// Unlisted has left it, and its address is the one that it last had.
 	Unlisted
 	// Displaced is not online, and a node that is has its address.
 	Displaced
@@ -125,7 +125,7 @@ func (v *Inventory) Locate(id, lastAddress string) (target.Node, Whereabouts) {
 	defer v.mu.RUnlock()
 	n, listed := v.index.Get(id)
 	if listed && !n.Offline {
-		return n, Listed
+		return n, Contactable
 	}
 	n.ID = id
 	if n.Address == "" {
@@ -134,11 +134,13 @@ func (v *Inventory) Locate(id, lastAddress string) (target.Node, Whereabouts) {
 	switch {
 	case n.Address != "" && v.onlineAddresses()[n.Address]:
 		return n, Displaced
-	case listed:
-		return n, Listed
+	case listed || !v.credible():
+		return n, Contactable
 	}
 	return n, Unlisted
 }
+
+func (v *Inventory) credible() bool { return v.index.Len() > 0 && !v.feed.Failing }
 
 func (v *Inventory) onlineAddresses() map[string]bool {
 	if cached := v.addresses.Load(); cached != nil {

@@ -94,7 +94,7 @@ func (w *View) Termination(id string) (backend.Termination, bool) {
 func (w *View) Terminations() int64 { return w.v.terminations }
 
 // Credible reports whether a node's absence means anything.
-func (w *View) Credible() bool { return w.v.index.Len() > 0 && !w.v.feed.Failing }
+func (w *View) Credible() bool { return w.v.credible() }
 
 // Select returns the nodes that a selector picks.
 func (w *View) Select(s target.Selector) (target.Selection, error) { return w.v.index.Select(s) }

@@ -110,8 +110,9 @@ func (r *Records) Waves(p *Progress, limit int) (waves []WaveStatus) {
 	return waves
 }
 
-// Pending reports whether a node waits for its turn in the live execution.
+// Pending reports whether a node waits for its turn in the live execution, or
+// may get one in the queued execution.
 func (r *Records) Pending(id string) bool {
 	p, _ := r.Progress.Get()
-	return r.pending(id, p.Live.ID)
+	return p.Queued != nil || r.pending(id, p.Live.ID)
 }

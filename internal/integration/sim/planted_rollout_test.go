@@ -15,7 +15,7 @@ var rolloutBugs = []bug{
 	},
 	{
 		2, "a command starts again on a re-imaged node", "association/send.go",
-		"cmd.Machine, cmd.Bind = r.machine, func(", "cmd.Machine, _ = \"\", func(",
+		"cmd.Bind = func(", "_ = func(",
 	},
 	{
 		2, "a canary that did not succeed gates nothing", "association/internal/plan/waves.go",
