@@ -8,12 +8,15 @@ import (
 
 // Advice is a [Decider]'s answer. The zero value is [NoData].
 type Advice struct {
-	core engine.Advice
-	rule backend.DemandRule
+	// The fields fit in four words, which the compiler keeps in registers.
+	kind     engine.AdviceKind
+	capacity int32
+	hold     Hold
+	rule     *backend.DemandRule
 }
 
 func advise(kind engine.AdviceKind, capacity int) Advice {
-	return Advice{core: engine.Advice{Kind: kind, Capacity: units.Clamp(capacity, 0, units.Max)}}
+	return Advice{kind: kind, capacity: int32(units.Clamp(capacity, 0, units.Max))}
 }
 
 // Want advises a desired capacity. The largest among a spec's policies wins,
@@ -42,7 +45,7 @@ func Follow(rule backend.DemandRule) Advice {
 		rule.Percent = 0
 	}
 	rule.Percent = min(rule.Percent, 100*units.Max)
-	return Advice{core: engine.Advice{Kind: engine.Follow}, rule: rule}
+	return Advice{kind: engine.Follow, rule: &rule}
 }
 
 // Abstain leaves the decision to the other policies.
@@ -59,8 +62,8 @@ func NoData() Advice { return Advice{} }
 // Needing adds to [Abstain] or [BlockScaleIn] the capacity below which a policy
 // that an alarm triggered must not scale in.
 func (a Advice) Needing(capacity int) Advice {
-	if a.core.Kind == engine.Abstain || a.core.Kind == engine.BlockScaleIn {
-		return advise(a.core.Kind, capacity)
+	if a.kind == engine.Abstain || a.kind == engine.BlockScaleIn {
+		return advise(a.kind, capacity)
 	}
 	return a
 }
@@ -68,13 +71,16 @@ func (a Advice) Needing(capacity int) Advice {
 // Wanted returns the capacity given to [Want] or [WantExactly], and whether
 // there is one.
 func (a Advice) Wanted() (capacity int, ok bool) {
-	if a.core.Kind != engine.Request && a.core.Kind != engine.RequestExactly {
+	if a.kind != engine.Request && a.kind != engine.RequestExactly {
 		return 0, false
 	}
-	return a.core.Capacity, true
+	return int(a.capacity), true
 }
 
 // Rule returns the rule given to [Follow], and whether there is one.
 func (a Advice) Rule() (rule backend.DemandRule, ok bool) {
-	return a.rule, a.core.Kind == engine.Follow
+	if a.rule == nil {
+		return rule, false
+	}
+	return *a.rule, true
 }

@@ -16,8 +16,8 @@ import (
 // Engine is the decision code for one resource: the same that a [Scaler] runs,
 // and that package replay plays demand against. It does no I/O, reads no clock
 // and starts no goroutine. Once its windows are full, [Engine.Record] and
-// [Engine.Decide] allocate nothing unless a schedule fires or an idle time is
-// running. A policy's panic reaches the caller. It is not safe for concurrent use.
+// [Engine.Decide] allocate nothing for tracking, steps and buffers, unless a
+// schedule fires or an idle time is running. A policy's panic reaches the caller. It is not safe for concurrent use.
 type Engine struct {
 	core     engine.Engine
 	policies []*runningPolicy
@@ -59,8 +59,8 @@ func (e *Engine) Next() time.Time { return e.core.Next() }
 // and call [Engine.Applied].
 func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
 	e.seen.Time, e.seen.Capacity = now, c
-	d := e.core.Decide(now, &e.seen.Capacity)
-	return Decision{From: d.From, To: d.To, Hold: Hold(d.Hold), Policy: d.Policy}
+	to, hold, policy := e.core.Decide(now, &e.seen.Capacity)
+	return Decision{From: c.Desired, To: to, Hold: Hold(hold), Policy: policy}
 }
 
 // Applied tells the engine whether the resource accepted the change that
@@ -166,10 +166,10 @@ func (p *runningPolicy) observation() *Observation {
 // Decide implements engine.Decider.
 func (p *runningPolicy) Decide(rule *backend.DemandRule) engine.Advice {
 	advice := p.decider.Decide(p.observation())
-	if advice.core.Kind == engine.Follow {
-		*rule = advice.rule
+	if advice.rule != nil {
+		*rule = *advice.rule
 	}
-	return advice.core
+	return engine.Advice{Kind: advice.kind, Capacity: int(advice.capacity), Hold: engine.Hold(advice.hold)}
 }
 
 // Explain implements engine.Decider.

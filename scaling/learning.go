@@ -102,7 +102,8 @@ func (m *model) learn(states map[string]learned) {
 // Prime replaces what the resource's policies have learned with what they make
 // of recorded demand, given for each minute from start. It applies to each
 // policy whose decider is a [Primer], and is an error if there is none. Call it
-// once, not at every start: it discards what was learned live.
+// once, not at every start: it discards what was learned live. For a job log, or
+// a goal that is stated as a wait, see Prime in package replay.
 func (s *Scaler) Prime(ctx context.Context, resource string, start time.Time, demand []int) error {
 	status, err := s.Get(ctx, resource)
 	if err != nil {

@@ -74,7 +74,7 @@ func (o *Observation) BesideSteps() bool { return o.policy != nil && o.policy.Be
 // change. The reason goes into the history.
 func (o *Observation) Stay(why Hold) Advice {
 	advice := WantExactly(o.Desired)
-	advice.core.Hold = engine.Hold(why)
+	advice.hold = why
 	return advice
 }
 

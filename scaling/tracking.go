@@ -53,7 +53,7 @@ type Tracking struct {
 }
 
 func (p Tracking) withDefaults() Tracking {
-	if series.Same(p.Metric, backend.Metric{}) {
+	if series.Same(&p.Metric, &backend.Metric{}) {
 		p.Metric = Utilization()
 	}
 	p.Name = cmp.Or(p.Name, "track "+p.Metric.Name)

@@ -1,6 +1,6 @@
 // Package engine decides the capacity of one resource. It takes a [Spec], the
 // stored [Progress], a reading of the resource and a time, and returns a
-// [Decision] and the rule that the resource should follow.
+// capacity and the rule that the resource should follow.
 //
 // [Engine.Decide] (engine.go) goes through these in order:
 //

@@ -61,15 +61,6 @@ type Journal interface {
 	ChangeFinished(result Result, why string)
 }
 
-// Decision is the outcome of one look at a resource.
-type Decision struct {
-	From, To int
-	// Hold says why they are equal, and is empty if they differ.
-	Hold Hold
-	// Policy names the policy that settled the matter, if one did.
-	Policy string
-}
-
 // Hold is a reason for not changing capacity. Package scaling describes them.
 type Hold string
 
@@ -116,11 +107,12 @@ func (e *Engine) Due(now time.Time) bool {
 	return false
 }
 
-// Decide says what the resource's desired capacity should be. It fills in what
+// Decide says what the resource's desired capacity should be, why it stays if it
+// does, and which policy settled the matter, if one did. It fills in what
 // a plain counter leaves out of c, writes the bounds in force there, and reads c
 // until the next call. If the decision is a change, make it and call
 // [Engine.Applied].
-func (e *Engine) Decide(now time.Time, c *backend.Capacity) Decision {
+func (e *Engine) Decide(now time.Time, c *backend.Capacity) (to int, hold Hold, policy string) {
 	at := units.At(now)
 	e.read(c)
 	tick := e.tick(at)
@@ -158,11 +150,10 @@ func (e *Engine) Decide(now time.Time, c *backend.Capacity) Decision {
 	if o.to != c.Desired && !e.spec.DryRun {
 		e.intend()
 	}
-	d := Decision{From: c.Desired, To: o.to, Hold: o.hold}
 	if o.policy != nil {
-		d.Policy = o.policy.Name
+		policy = o.policy.Name
 	}
-	return d
+	return o.to, o.hold, policy
 }
 
 func (e *Engine) read(c *backend.Capacity) {

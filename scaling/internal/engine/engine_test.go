@@ -59,13 +59,20 @@ func newScene(t *testing.T, spec engine.Spec, policies ...*scripted) *scene {
 	return s
 }
 
+type decision struct {
+	From, To int
+	Hold     engine.Hold
+	Policy   string
+}
+
 // after lets time pass, decides, and does as the engine says. Ready is the test's to set.
-func (s *scene) after(d time.Duration) engine.Decision {
+func (s *scene) after(d time.Duration) decision {
 	s.now = s.now.Add(d)
-	decision := s.Decide(s.now, new(s.pool))
-	s.pool.Desired, s.pool.Rule = decision.To, s.Rule()
+	made := decision{From: s.pool.Desired}
+	made.To, made.Hold, made.Policy = s.Decide(s.now, new(s.pool))
+	s.pool.Desired, s.pool.Rule = made.To, s.Rule()
 	s.Applied(nil)
-	return decision
+	return made
 }
 
 func TestTheRuleLeavesRoomForWhatOthersNeed(t *testing.T) {
@@ -120,7 +127,7 @@ func TestIdleCapacityAboveARequestIsNoChange(t *testing.T) {
 	s.UseRule = true
 	assert.Equal(t, 7, s.after(0).To)
 	s.pool.Desired = 20 // A burst has come and gone.
-	assert.Equal(t, engine.Decision{From: 20, To: 20, Hold: engine.Following, Policy: "b"}, s.after(time.Minute))
+	assert.Equal(t, decision{From: 20, To: 20, Hold: engine.Following, Policy: "b"}, s.after(time.Minute))
 	assert.Equal(t, 7, s.Rule().Min)
 }
 

@@ -25,7 +25,7 @@ func (s *source) expectWithin(period time.Duration) {
 
 func findSource(sources []*source, metric backend.Metric) *source {
 	for _, s := range sources {
-		if series.Same(s.Metric, metric) {
+		if series.Same(&s.Metric, &metric) {
 			return s
 		}
 	}
@@ -80,7 +80,7 @@ func (e *Engine) Queries(now time.Time) (queries []Query) {
 // Record takes a sample of one of [Engine.Metrics], for the next decision.
 func (e *Engine) Record(metric *backend.Metric, at time.Time, value float64) {
 	for _, s := range e.sources {
-		if s.Own == series.External && series.Same(s.Metric, *metric) {
+		if s.Own == series.External && series.Same(&s.Metric, metric) {
 			s.Add(units.At(at), value)
 			return
 		}

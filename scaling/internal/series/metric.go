@@ -109,7 +109,7 @@ func Key(m backend.Metric) string {
 }
 
 // Same reports whether two metrics name the same series.
-func Same(a, b backend.Metric) bool {
+func Same(a, b *backend.Metric) bool {
 	return a.Name == b.Name && a.Namespace == b.Namespace &&
 		len(a.Labels) == len(b.Labels) && (len(a.Labels) == 0 || maps.Equal(a.Labels, b.Labels))
 }
