@@ -58,9 +58,14 @@ func (e *Engine) Next() time.Time { return e.core.Next() }
 // the policies that are woken by arrivals. If the decision is a change, make it
 // and call [Engine.Applied].
 func (e *Engine) Decide(now time.Time, c backend.Capacity) Decision {
-	e.seen.Time, e.seen.Capacity = now, c
+	e.seen.Capacity = c // This much is inlined, which saves a copy.
+	return e.decide(now)
+}
+
+func (e *Engine) decide(now time.Time) Decision {
+	e.seen.Time = now
 	to, hold, policy := e.core.Decide(now, &e.seen.Capacity)
-	return Decision{From: c.Desired, To: to, Hold: Hold(hold), Policy: policy}
+	return Decision{From: e.seen.Desired, To: to, Hold: Hold(hold), Policy: policy}
 }
 
 // Applied tells the engine whether the resource accepted the change that

@@ -130,7 +130,7 @@ func (w *Window) Assess() (finding Finding, capacity int) {
 		return NoData, 0
 	}
 	if newest.value < w.low && !w.DisableScaleIn {
-		if peak, ok := w.allBetween(w.inPeriods, -1, w.low); ok {
+		if peak, ok := w.allLow(); ok {
 			return Low, units.Ceil(peak / w.Target)
 		}
 	}
@@ -151,6 +151,15 @@ func (w *Window) newest() (d *datapoint, age int) {
 		}
 	}
 	return nil, 0
+}
+
+// allLow is allBetween for the scale-in window. Its oldest datapoint is the one
+// most likely not to be low, so that is looked at first.
+func (w *Window) allLow() (peak float64, ok bool) {
+	if oldest := w.at(w.delay + w.inPeriods - 1); oldest.samples.Count > 0 && oldest.value >= w.low {
+		return 0, false
+	}
+	return w.allBetween(w.inPeriods, -1, w.low)
 }
 
 // allBetween reports whether the newest n real datapoints all lie strictly
