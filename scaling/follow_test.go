@@ -46,7 +46,7 @@ func (f *follower) rule() (rule backend.DemandRule) {
 
 func newFollowing(t *testing.T, policies ...scaling.Policy) (*live, *follower) {
 	l := newLive(t, 5)
-	l.counter.Update(func(c *backend.Capacity) { c.Sessions = true })
+	l.counter.Update(func(c *backend.Capacity) { c.Sessions, c.Demand = true, 3 })
 	f := &follower{Counter: l.counter}
 	l.config.Resources = scaling.Resources{"r": f}
 	l.restart()

@@ -97,7 +97,7 @@ func TestTheRuleLeavesRoomForWhatOthersNeed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.spec.Min, c.spec.Max, c.rule.Max = 1, 50, 50
 			s := newScene(t, c.spec, following("a", backend.DemandRule{Spare: 2}), c.other)
-			s.UseRule = true
+			s.UseRule, s.pool.Rule = true, backend.DemandRule{Max: 50}
 			assert.Equal(t, c.to, s.after(0).To)
 			assert.Equal(t, c.rule, s.Rule())
 		})

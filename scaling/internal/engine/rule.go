@@ -109,13 +109,17 @@ func (e *Engine) reviseRule() {
 }
 
 // leftToRule reports whether the outcome is one that the resource reaches by
-// itself: a rule asked for it, or only a rule keeps the capacity above it.
+// itself: a rule asked for it, or only a rule keeps the capacity above it. The
+// change with which a resource starts to follow is recorded like any other.
 func (e *Engine) leftToRule() bool {
 	c, o := e.capacity, &e.outcome
 	if o.policy == nil || o.hold != "" && o.hold != Steady {
 		return false
 	}
-	return o.policy.advice.Kind == Follow || o.to < c.Desired && c.Rule != backend.DemandRule{} && c.Rule.Min <= o.to
+	if c.Rule == (backend.DemandRule{}) && o.to != c.Desired {
+		return false
+	}
+	return o.policy.advice.Kind == Follow || o.to < c.Desired && c.Rule.Min <= o.to
 }
 
 // ruleFloor returns the least capacity that the other policies, cooldowns and
