@@ -96,6 +96,25 @@ func ExampleScheduledAction() {
 	// Output: schedule "morning" set the bounds to 300..800: 10 → 300
 }
 
+// A pool keeps five spare in office hours, and at other times serves whoever comes.
+func ExampleDuring() {
+	spec := scaling.Spec{Resource: "runners", Max: 200, Policies: []scaling.Policy{scaling.During{
+		Policy: scaling.Buffer{Spare: 5, IdleTime: 10 * time.Minute},
+		From:   "30 8 * * MON-FRI", Until: "0 19 * * *", TimeZone: "Europe/Paris",
+	}}}
+
+	monday := time.Date(2024, 3, 4, 0, 0, 0, 0, time.UTC)
+	engine, err := scaling.NewEngine(spec, monday)
+	check(err)
+	for _, hour := range []int{10, 22} {
+		engine.Decide(monday.Add(time.Duration(hour)*time.Hour), backend.Capacity{Sessions: true, Demand: 2})
+		fmt.Println(engine.Reason())
+	}
+	// Output:
+	// demand 2 plus 5 spare: 0 → 7
+	// demand 2, and no spare outside the hours of policy "buffer": 0 → 2
+}
+
 // Double is a policy that holds twice the demand. It has no state, so it is its
 // own decider.
 type Double struct{}

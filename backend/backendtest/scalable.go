@@ -1,8 +1,10 @@
 package backendtest
 
 import (
+	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,7 +15,7 @@ import (
 
 // Scalable checks the contract of [backend.Scalable]. It calls open for each
 // subtest, for a resource that has room to grow by four steps, and that nothing
-// else resizes.
+// else resizes. It also checks the extras that the resource has.
 func Scalable(t *testing.T, open func(*testing.T) backend.Scalable) {
 	t.Helper()
 	runChecks(t, open, []check[backend.Scalable]{
@@ -21,6 +23,8 @@ func Scalable(t *testing.T, open func(*testing.T) backend.Scalable) {
 		{"StaleChangeConflicts", staleChangeConflicts},
 		{"OneOfConcurrentChangesWins", oneChangeWins},
 		{"KeepsItsBounds", keepsBounds},
+		{"FollowsARuleUntilItIsEnded", followsARule},
+		{"AnnouncesAChange", announcesCapacity},
 	})
 }
 
@@ -89,4 +93,65 @@ func keepsBounds(t *testing.T, s backend.Scalable) {
 		require.Error(t, s.SetCapacity(t.Context(), c.Desired, to), "%d is outside %d to %d", to, c.Min, c.Max)
 		requireDesired(t, s, c.Desired)
 	}
+}
+
+func followsARule(t *testing.T, s backend.Scalable) {
+	c, err := s.Capacity(t.Context())
+	require.NoError(t, err)
+	follower, ok := s.(backend.DemandFollower)
+	if !ok || !c.Sessions {
+		t.Skip("the resource does not follow demand")
+	}
+	start, step := desired(t, s)
+	requireRule := func(want backend.DemandRule, capacity int) {
+		t.Helper()
+		c, err := s.Capacity(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, want, c.Rule)
+		require.Equal(t, capacity, c.Desired, "desired capacity")
+	}
+	rule := backend.DemandRule{Max: start + 2*step, Spare: start + 3*step, IdleTime: time.Minute}
+	require.NoError(t, follower.FollowDemand(t.Context(), rule))
+	requireRule(rule, rule.Max)
+	require.NoError(t, follower.FollowDemand(t.Context(), backend.DemandRule{}))
+	requireRule(backend.DemandRule{}, rule.Max)
+
+	require.NoError(t, follower.FollowDemand(t.Context(), rule))
+	require.NoError(t, s.SetCapacity(t.Context(), rule.Max, start+step))
+	requireRule(backend.DemandRule{}, start+step)
+}
+
+func announcesCapacity(t *testing.T, s backend.Scalable) {
+	watcher, ok := s.(backend.CapacityWatcher)
+	if !ok {
+		t.Skip("the resource announces nothing")
+	}
+	start, step := desired(t, s)
+	ctx, cancel := context.WithCancel(t.Context())
+	announced := make(chan struct{}, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer cancel()
+	wg.Go(func() {
+		_ = watcher.WatchCapacity(ctx, func() {
+			select {
+			case announced <- struct{}{}:
+			default:
+			}
+		})
+	})
+
+	// Watching may begin late, or with an announcement, so go on until two came.
+	from, heard := start, 0
+	for deadline := time.Now().Add(time.Minute); heard < 2 && time.Now().Before(deadline); {
+		to := 2*start + step - from
+		require.NoError(t, s.SetCapacity(ctx, from, to))
+		from = to
+		select {
+		case <-announced:
+			heard++
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	assert.Equal(t, 2, heard, "announcements")
 }
