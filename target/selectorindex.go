@@ -41,10 +41,14 @@ type candidate struct {
 
 // compiled is a selector whose terms refer to buckets.
 type compiled struct {
-	name       string
-	terms      []clause // rarest first; it is indexed under the first
-	exclusions [][]clause
-	groups     []string // that it names; all must exist
+	name   string
+	terms  []clause    // rarest first; it is indexed under the first
+	except *exclusions // nil if it has none
+}
+
+type exclusions struct {
+	selectors [][]clause
+	groups    []string // that they name; all must exist
 }
 
 // clause is a term, as the buckets of its attributes.
@@ -61,10 +65,12 @@ func newSelectorIndex() selectorIndex {
 
 func (x *selectorIndex) put(name string, s Selector) {
 	x.remove(name)
-	selector := &compiled{name: name, terms: x.compile(s), groups: s.Groups()}
+	selector := &compiled{name: name, terms: x.compile(s)}
 	for _, t := range s {
 		if t.Kind == KindExcept {
-			selector.exclusions = append(selector.exclusions, x.compile(t.Except))
+			except := cmp.Or(selector.except, new(exclusions))
+			except.selectors, except.groups = append(except.selectors, x.compile(t.Except)), append(except.groups, t.Except.Groups()...)
+			selector.except = except
 		}
 	}
 	slices.SortStableFunc(selector.terms, func(a, b clause) int { return a.otherUses() - b.otherUses() })
@@ -138,7 +144,11 @@ func (x *selectorIndex) remove(name string) bool {
 	for _, b := range selector.terms[0].buckets {
 		b.candidates = slices.DeleteFunc(b.candidates, func(c candidate) bool { return c.selector == selector })
 	}
-	for _, term := range append(slices.Concat(selector.exclusions...), selector.terms...) {
+	terms := selector.terms
+	if selector.except != nil {
+		terms = append(slices.Concat(selector.except.selectors...), terms...)
+	}
+	for _, term := range terms {
 		for _, b := range term.buckets {
 			b.uses--
 			if b.uses == 0 {
@@ -175,7 +185,8 @@ func (x *selectorIndex) match(n Node, memberOf []string, groups map[string]*comp
 	var names []string
 	for _, b := range has {
 		for _, c := range b.candidates {
-			if min(c.masks[0]&mask, c.masks[1]&mask) != 0 && satisfied(c.selector.terms[1:], has) && !c.selector.excludes(has, groups) {
+			if min(c.masks[0]&mask, c.masks[1]&mask) != 0 && satisfied(c.selector.terms[1:], has) &&
+				(c.selector.except == nil || !c.selector.except.apply(has, groups)) {
 				names = append(names, c.selector.name)
 			}
 		}
@@ -184,11 +195,10 @@ func (x *selectorIndex) match(n Node, memberOf []string, groups map[string]*comp
 	return slices.Compact(names) // a node can have several of the tag keys of one term
 }
 
-// excludes reports whether an exclusion applies to a node, or may apply
-// because it names a group that does not exist.
-func (s *compiled) excludes(has []*bucket, groups map[string]*compiled) bool {
-	return len(s.exclusions) > 0 && (slices.ContainsFunc(s.exclusions, func(terms []clause) bool { return satisfied(terms, has) }) ||
-		slices.ContainsFunc(s.groups, func(name string) bool { return groups[name] == nil }))
+// apply reports whether a node is excluded, or may be because a group does not exist.
+func (e *exclusions) apply(has []*bucket, groups map[string]*compiled) bool {
+	return slices.ContainsFunc(e.selectors, func(terms []clause) bool { return satisfied(terms, has) }) ||
+		slices.ContainsFunc(e.groups, func(name string) bool { return groups[name] == nil })
 }
 
 // satisfied reports whether a node has an attribute of each term.
