@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -134,6 +135,9 @@ func (m *Manager) List(ctx context.Context) ([]string, error) {
 	}
 	var names []string
 	for _, name := range stored {
+		if strings.HasPrefix(name, budgetPrefix) {
+			continue
+		}
 		switch _, err := m.Group(ctx, name); {
 		case err == nil, errors.Is(err, fleetkit.ErrUnreadable):
 			names = append(names, name)

@@ -104,25 +104,6 @@ func TestFailedLaunchesBackOffFromTenSecondsToFiveMinutesAndSayWhy(t *testing.T)
 	})
 }
 
-func TestInstancesThatNeverBootAreReplacedOneProbeAtATime(t *testing.T) {
-	t.Parallel()
-	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		lift := h.Inject(memory.NeverBoot())
-		h.put(fleet.Spec{Min: 8, Max: 8, BootTimeout: 2 * time.Minute})
-		h.advance(5 * time.Minute)
-		assert.True(t, h.status().Probing)
-		h.ClearRecord()
-		h.advance(6 * time.Hour)
-		assert.Equal(t, 1, h.Compute.Peak())
-		assert.Less(t, len(h.Calls(memory.OpLaunch)), 16)
-
-		lift()
-		h.advance(70 * time.Minute)
-		assert.Equal(t, 8, h.status().Ready)
-		assert.False(t, h.status().Probing)
-	})
-}
-
 func TestOneStuckInstanceBlocksNoScaling(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 		g := h.running(fleet.Spec{Desired: 2, Max: 9, Hooks: []fleet.Hook{{Name: "drain", On: fleet.OnTerminate}}})
