@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -104,7 +105,8 @@ func TestAGroupThatCannotLaunchLeavesItsShareToOthers(t *testing.T) {
 			h.advance(15 * time.Second)
 			assert.GreaterOrEqual(t, len(h.alive()), 7)
 		}
-		assert.Less(t, h.Compute.Launched(), 10, "its attempts cost others few instances")
+		attempts := slices.DeleteFunc(h.Calls(memory.OpLaunch), func(c memory.Call) bool { return c.Zone != "a" })
+		assert.LessOrEqual(t, h.Compute.Launched(), 8+len(attempts), "each attempt costs others one idle instance at most")
 	})
 }
 

@@ -41,7 +41,7 @@ type Work struct {
 	// QuotaWait, unless zero, asks for a step once [Env.QuotaLevel] is below it.
 	QuotaWait int
 
-	// budgetWanted is the cost of what the step would launch if it had the units.
+	// budgetWanted is the cost of what more the step would launch if it had the units.
 	budgetWanted int
 }
 

@@ -65,7 +65,7 @@ func (s *Step) fill() {
 // any trials that are due.
 func (s *Step) launch(want int, l *layout, forWarmPool bool, cause string) {
 	recipe := s.recipe()
-	least, most := recipe.weights()
+	least, _ := recipe.weights()
 	want = min(max(want, 0), maxBatch*least)
 	placeable, tested := s.placeable(want, least, l)
 	blocked := placeable < want
@@ -84,11 +84,21 @@ func (s *Step) launch(want int, l *layout, forWarmPool bool, cause string) {
 	if !tested { // Units that it may be unable to use would be taken from other groups.
 		needed = min(needed, least)
 	}
-	s.work.budgetWanted += s.Rules.Budget.launchCost(recipe, needed)
+	before := s.budgetUse().total
+	if needed > 0 {
+		s.openLaunches(trials, want, l, forWarmPool, cause)
+	}
+	s.work.budgetWanted += max(s.Rules.Budget.launchCost(recipe, needed)-(s.budgetUse().total-before), 0)
+}
 
+// openLaunches opens as many of the trials, and as much of the capacity, as the
+// group's limits and the units that it holds allow.
+func (s *Step) openLaunches(trials []Offering, want int, l *layout, forWarmPool bool, cause string) {
+	recipe := s.recipe()
+	least, most := recipe.weights()
 	// Any launch of mixed weights may overshoot, so they go one at a time.
 	single := least != most
-	if needed <= 0 || s.Throttled || single && s.inFlight().unanswered > 0 {
+	if s.Throttled || single && s.inFlight().unanswered > 0 {
 		return
 	}
 	if s.Offers == nil && s.Rules.NeedsOffers() {
