@@ -207,3 +207,14 @@ func TestAHostCanAskForALaunchNow(t *testing.T) {
 		assert.Empty(t, h.status().Obstacle)
 	})
 }
+
+func TestSingleUseInstancesThatDieUnderTheirJobsInOneZoneHaveFailed(t *testing.T) {
+	simulate(t, memory.Config{BootTime: 10 * time.Second}, func(t *testing.T, h *host) {
+		spec := fleet.Spec{Name: "g", Min: 8, Max: 8, Zones: abc[:2]}
+		h.keepBusy(h.ctx, must(h.manager.PutPool(h.ctx, fleet.PoolSpec{Spec: spec, Sessions: fleet.Sessions{ReplaceAfter: 1}})), 20, time.Minute)
+		h.advance(5 * time.Minute)
+		h.Inject(memory.PowerOffAfter(20 * time.Second).In("a"))
+		h.advance(15 * time.Minute)
+		assert.Less(t, len(eventsOf[fleetkit.SessionEnded](h)), 15)
+	})
+}

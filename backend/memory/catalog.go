@@ -47,6 +47,12 @@ func (c *Compute) PutType(t Type) {
 	c.types[typeInZone{t.Name, t.Zone}] = t
 }
 
+// SetQuota changes [Config.Quota]. Running instances are not affected.
+func (c *Compute) SetQuota(quota int) {
+	defer c.w.lock()()
+	c.w.cfg.Quota = quota
+}
+
 func (c *Compute) describe(place typeInZone) (Type, bool) {
 	t, ok := c.types[place]
 	if !ok {

@@ -176,9 +176,7 @@ func (s *Step) forgetBackoffs() {
 // forgetFailures discards what is known about instances that are no longer made.
 func (s *Step) forgetFailures() {
 	s.forgetBackoffs()
-	if s.Head.SlowestBoot != 0 {
-		s.editHead(func(h *Head) { h.SlowestBoot = 0 })
-	}
+	s.editHead(func(h *Head) { h.SlowestBoot, h.ReleaseRuns = 0, nil })
 }
 
 // RetryLaunches has the group launch now as if nothing had failed.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -18,6 +19,9 @@ const (
 	usefulLifetime = 2 * time.Minute
 	// lateTrial is when a trial is late, if no instance has booted to compare with.
 	lateTrial = 2 * time.Minute
+	// convincingRun releases in a row are not chance. The head keeps the runs of
+	// maxReleaseRuns offerings.
+	convincingRun, maxReleaseRuns = 10, 8
 )
 
 // window is how long failures are added up.
@@ -49,8 +53,10 @@ func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
 	if m.Noticed {
 		cause = "the provider took it back"
 	}
-	// An instance that has been given its last session may power itself off.
-	finished := m.spent() && (!m.Noticed || !m.busy())
+	finished := m.spent() && (!m.busy() || !m.Noticed && !s.releasedElsewhere(m))
+	if m.State == InService && m.spent() {
+		s.countRelease(m)
+	}
 	switch {
 	case m.arriving() && fault:
 		s.noteFailedBoot(b, m, "an instance failed: "+cause)
@@ -62,6 +68,38 @@ func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
 		b.Candidate, b.Proof = "", Timer{}
 		s.putBackoff(b)
 	}
+}
+
+// ReleaseRun counts an offering's instances in a row whose last session was
+// released while they still ran.
+type ReleaseRun struct {
+	Offering
+	Count int
+}
+
+// releasedElsewhere reports whether other offerings show that the pool's
+// instances outlive their last session. Otherwise one that goes during it may
+// have powered itself off when its work was done.
+func (s *Step) releasedElsewhere(m *Member) bool {
+	return slices.ContainsFunc(s.Head.ReleaseRuns, func(r ReleaseRun) bool {
+		return r.Count == convincingRun && r.Offering != Offering{m.Zone, m.Market, m.Type} && s.keptBy[r.Offering] > 0
+	})
+}
+
+func (s *Step) countRelease(m *Member) {
+	runs, run := s.Head.ReleaseRuns, ReleaseRun{Offering: Offering{m.Zone, m.Market, m.Type}}
+	same := func(r ReleaseRun) bool { return r.Offering == run.Offering }
+	if i := slices.IndexFunc(runs, same); i >= 0 {
+		run = runs[i]
+	}
+	if m.busy() && run.Count == 0 || !m.busy() && run.Count == convincingRun {
+		return
+	}
+	runs = slices.DeleteFunc(slices.Clone(runs), same)
+	if !m.busy() {
+		runs = append(runs[max(len(runs)-maxReleaseRuns+1, 0):], ReleaseRun{run.Offering, run.Count + 1})
+	}
+	s.editHead(func(h *Head) { h.ReleaseRuns = runs })
 }
 
 func (s *Step) noteFailedBoot(b Backoff, m *Member, reason string) {

@@ -18,6 +18,7 @@ type LaunchHistory struct {
 	Searched bool `json:",omitzero"`
 	// SlowestBoot is about the longest that a recent instance took to run.
 	SlowestBoot time.Duration `json:",omitzero"`
+	ReleaseRuns []ReleaseRun  `json:",omitzero"`
 	Drains      []Drain       `json:",omitzero"`
 	// Moving means that a move between zones is under way.
 	Moving bool `json:",omitzero"`
