@@ -16,7 +16,7 @@ import (
 // While the provider announces changes, polls only catch what it misses.
 const (
 	soonestPoll        = 250 * time.Millisecond
-	soonestWatchedPoll = time.Second
+	soonestWatchedPoll = 5 * time.Second
 )
 
 // lookupState is what a worker knows about which members to look up, and when.

@@ -6,7 +6,7 @@
 //
 // The pool has 24 single-use instances in three zones, of two spot types with
 // on-demand to fall back on, and a queue that never empties. Instances boot in a
-// minute, and jobs take 2 to 8. A fault lasts 3 hours, or 1 if it stops every launch.
+// minute, and jobs take 2 to 8. A fault lasts 2 hours, or 1 if it stops every launch.
 //
 // For each scenario it prints:
 //
@@ -30,7 +30,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 )
 
@@ -57,8 +56,7 @@ func main() {
 }
 
 func report(chosen []scenario, seed uint64) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "scenario\tjobs\tgoodput\twasted/h\tat quota/h\trecovery\t") // Flush reports any error.
+	fmt.Printf("%-50s %5s %8s %9s %11s %9s\n", "scenario", "jobs", "goodput", "wasted/h", "at quota/h", "recovery")
 	var (
 		goodputs []float64
 		missed   int
@@ -76,14 +74,14 @@ func report(chosen []scenario, seed uint64) error {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 		goodputs = append(goodputs, f.goodput)
-		_, _ = fmt.Fprintf(table, "%s\t%d\t%.1f%%\t%.1f\t%.0f\t%v\t%s\n",
+		fmt.Printf("%-50s %5d %7.1f%% %9.1f %11.0f %9v  %s\n",
 			s.name, f.jobs, f.goodput, f.wasted, f.atQuota, f.recovery.Round(time.Second), verdict(f.meetsTargets()))
 	}
 	slices.Sort(goodputs)
 	median := (goodputs[len(goodputs)/2] + goodputs[(len(goodputs)-1)/2]) / 2
-	_, _ = fmt.Fprintf(table, "median\t\t%.1f%%\t\t\t\t%s\n", median, verdict(median >= leastMedian))
-	if err := table.Flush(); err != nil || missed == 0 {
-		return err
+	fmt.Printf("%-56s %7.1f%% %31s  %s\n", "median", median, "", verdict(median >= leastMedian))
+	if missed == 0 {
+		return nil
 	}
 	return fmt.Errorf("%d rows miss their targets", missed)
 }

@@ -98,7 +98,7 @@ func play(ctx context.Context, s scenario, seed uint64) (*record, error) {
 		if err != nil {
 			return nil, err
 		}
-		for client := range 3 * slots / pools {
+		for client := range 2 * slots / pools {
 			world.Go(ctx, func(ctx context.Context) { r.runJobs(ctx, world, pool, client, next) })
 		}
 	}

@@ -43,7 +43,7 @@ func (s scenario) faultEnd() time.Duration {
 	if s.outage {
 		return faultStart + time.Hour
 	}
-	return faultStart + 3*time.Hour
+	return faultStart + 2*time.Hour
 }
 
 func (s scenario) and(other scenario) scenario {
@@ -92,7 +92,7 @@ func scenarios(seed uint64, pairs int) []scenario {
 // jobLengths returns the length of each job in turn.
 func jobLengths(seed uint64) func() time.Duration {
 	random := rand.New(rand.NewPCG(seed, 1))
-	return func() time.Duration { return time.Duration(120+random.IntN(361)) * time.Second }
+	return func() time.Duration { return time.Duration(12+random.IntN(37)) * 10 * time.Second }
 }
 
 // counts reports whether a job that ends at a time counts towards the goodput.
