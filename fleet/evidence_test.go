@@ -60,7 +60,7 @@ func TestAZoneThatNeverBootsSlowsNoOther(t *testing.T) {
 		assert.Equal(t, "add instances in a", status.Problems[0].Source)
 
 		lift()
-		assert.Equal(t, 30, h.watch(45*time.Minute))
+		assert.Equal(t, 30, h.watch(time.Hour))
 		assert.Equal(t, map[string]int{"a": 10, "b": 10, "c": 10}, h.count(byZone))
 		assert.Empty(t, h.status().Problems)
 	})

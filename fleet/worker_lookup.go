@@ -139,12 +139,17 @@ func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 				lookup.Found[id] = instance
 			}
 		}
+		var onTrial bool
 		w.commit(ctx, func(s *plan.Step) {
 			if w.rearms == rearms { // After an outage or a clock jump, its age is unknown.
 				s.Observe(lookup)
 				s.NoteLate(lookup)
 			}
+			onTrial = s.OnTrial()
 		})
+		if onTrial {
+			w.replan.Store(true) // A late member is removed only just after a look-up.
+		}
 	})
 }
 

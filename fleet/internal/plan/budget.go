@@ -107,7 +107,6 @@ func (s *Step) AcceptGrant(e Entry) {
 		s.BudgetAccounts.Delete(a.ID)
 	case !a.Closed && a != *was:
 		s.BudgetAccounts.Put(a.ID, a)
-		s.yieldBudget()
 	}
 }
 

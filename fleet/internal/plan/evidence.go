@@ -53,9 +53,11 @@ func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
 	if m.Noticed {
 		cause = "the provider took it back"
 	}
-	finished := m.spent() && (!m.busy() || !m.Noticed && !s.releasedElsewhere(m))
-	if m.State == InService && m.spent() {
-		s.countRelease(m)
+	released := !fault && !m.busy()
+	finished := m.spent() && !m.Noticed && (released || !s.releasedElsewhere(m))
+	if m.State == InService && m.spent() && !m.Noticed {
+		s.countRelease(m, released)
+		cause = "it went before its last session was released"
 	}
 	switch {
 	case m.arriving() && fault:
@@ -86,17 +88,17 @@ func (s *Step) releasedElsewhere(m *Member) bool {
 	})
 }
 
-func (s *Step) countRelease(m *Member) {
+func (s *Step) countRelease(m *Member, released bool) {
 	runs, run := s.Head.ReleaseRuns, ReleaseRun{Offering: Offering{m.Zone, m.Market, m.Type}}
 	same := func(r ReleaseRun) bool { return r.Offering == run.Offering }
 	if i := slices.IndexFunc(runs, same); i >= 0 {
 		run = runs[i]
 	}
-	if m.busy() && run.Count == 0 || !m.busy() && run.Count == convincingRun {
+	if !released && run.Count == 0 || released && run.Count == convincingRun {
 		return
 	}
 	runs = slices.DeleteFunc(slices.Clone(runs), same)
-	if !m.busy() {
+	if released {
 		runs = append(runs[max(len(runs)-maxReleaseRuns+1, 0):], ReleaseRun{run.Offering, run.Count + 1})
 	}
 	s.editHead(func(h *Head) { h.ReleaseRuns = runs })
@@ -144,6 +146,9 @@ func (s *Step) tooManyFailures(b *Backoff, m *Member) bool {
 
 // countSuccess learns from a member that has become ready. The caller saves it.
 func (s *Step) countSuccess(m *Member) {
+	if m.Trial { // It may make a surplus, for which no change of the desired capacity is to blame.
+		s.editHead(func(h *Head) { h.Cause = "" })
+	}
 	m.LaunchState = LaunchState{}
 	if !s.recipe().made(m.cohort()) {
 		return
@@ -200,7 +205,11 @@ func (s *Step) noteBootTime(m *Member) {
 func (s *Step) NoteLate(l Lookup) {
 	for _, id := range l.IDs {
 		m := s.Member(id)
-		if m == nil || m.State != Pending || m.Late || m.Call != "" || l.Found[id].State != backend.Booting {
+		if m == nil || m.State != Pending || m.Call != "" || l.Found[id].State != backend.Booting {
+			continue
+		}
+		if m.Late {
+			s.seenLate[id] = l.At
 			continue
 		}
 		limit := 2*s.Head.SlowestBoot + time.Minute
@@ -214,5 +223,6 @@ func (s *Step) NoteLate(l Lookup) {
 			s.noteFailedBoot(s.backoff(s.offeringOf(m)), m, "an instance is taking far longer to boot than others did")
 		}
 		s.edit(id, func(m *Member) { m.LaunchState = LaunchState{Trial: true, Late: true} })
+		s.seenLate[id] = l.At
 	}
 }

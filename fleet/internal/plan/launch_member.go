@@ -14,6 +14,9 @@ func (x *Index) followMember(was, now *Member) {
 	if was != nil {
 		x.tallyLaunching(was, -1)
 		delete(x.trials, was.ID)
+		if now == nil || now.State != Pending {
+			delete(x.seenLate, was.ID)
+		}
 	}
 	if now != nil {
 		x.tallyLaunching(now, 1)
@@ -44,6 +47,9 @@ func addCount[K comparable](counts map[K]int, key K, n int) {
 		delete(counts, key)
 	}
 }
+
+// OnTrial reports whether any member is.
+func (x *Index) OnTrial() bool { return len(x.trials) > 0 }
 
 // OrderFailing reports whether an action has failed for a member that still needs it.
 func (x *Index) OrderFailing(action Action) bool { return x.failingOrders[action] > 0 }

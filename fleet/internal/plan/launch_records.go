@@ -32,8 +32,9 @@ type launchIndex struct {
 	failingIn map[string]int // by zone, the offerings whose instances do not work
 	accounts  map[string]*Account
 
-	trials        map[string]*Member // arriving, and on trial
-	trialUnits    int                // the kept capacity among them
+	trials        map[string]*Member   // arriving, and on trial
+	trialUnits    int                  // the kept capacity among them
+	seenLate      map[string]time.Time // when a look-up last showed a late member booting; not stored
 	failingOrders map[Action]int
 	busyIn        map[string]int // by zone, the busy members that may be moved
 	costs         map[costClass]int
@@ -43,7 +44,7 @@ func newLaunchIndex() launchIndex {
 	return launchIndex{
 		open: map[string]*Launch{}, openCalls: map[string]*Call{}, backoffs: map[Offering]*Backoff{}, failingIn: map[string]int{},
 		accounts: map[string]*Account{}, trials: map[string]*Member{}, failingOrders: map[Action]int{}, busyIn: map[string]int{},
-		costs: map[costClass]int{},
+		costs: map[costClass]int{}, seenLate: map[string]time.Time{},
 	}
 }
 

@@ -8,12 +8,16 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// longestTrialPause is the time between trials that nothing is waiting for.
-const longestTrialPause = 10 * time.Minute
+const (
+	// longestTrialPause is the time between trials that nothing is waiting for.
+	longestTrialPause = 20 * time.Minute
+	// freshLookup is how old the look-up may be on which a late member is removed.
+	freshLookup = 20 * time.Second
+)
 
 // trialPause returns the pause after the offering's latest trial began.
 func (s *Step) trialPause(b *Backoff) Timer {
-	return s.after(min(urgentBackoff<<min(max(b.Trials-1, 0), 8), longestTrialPause))
+	return s.after(min(urgentBackoff<<min(2*max(b.Trials-1, 0), 8), longestTrialPause))
 }
 
 // markets returns those that the group launches in. Fallback adds on-demand for a
@@ -134,7 +138,9 @@ func (s *Step) removeLate(units int, blocked bool) {
 		late = late[:len(late)-1]
 	}
 	for _, m := range late {
-		if units > 0 && s.removeByChoice(m, forScaleIn, "it is late in booting, and its place is needed") {
+		seen := s.seenLate[m.ID]
+		fresh := s.Now.Sub(seen).Abs() <= freshLookup && !seen.Before(s.rearmed)
+		if units > 0 && fresh && s.removeByChoice(m, forScaleIn, "it is late in booting, and its place is needed") {
 			units -= m.Weight
 		}
 	}
