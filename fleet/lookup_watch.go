@@ -88,9 +88,6 @@ func (v *instanceWatch) announce(id string) {
 
 // follow records that a group has gained an instance, or no longer has it.
 func (v *instanceWatch) follow(group, id string, member bool) {
-	if _, ok := v.m.config.Compute.(backend.InstanceWatcher); !ok {
-		return
-	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if member {
@@ -104,6 +101,13 @@ func (v *instanceWatch) follow(group, id string, member bool) {
 	if len(v.announced[group]) == 0 {
 		delete(v.announced, group)
 	}
+}
+
+// isMember reports whether any group has a record of an instance.
+func (v *instanceWatch) isMember(id string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.groupOf[id] != ""
 }
 
 // take returns the group's instances that were announced since it last asked.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,7 +13,6 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
-	"github.com/fleetkit/fleetkit/internal/check"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
 	"github.com/fleetkit/fleetkit/internal/times"
@@ -51,25 +49,21 @@ var (
 
 // New checks the configuration and returns a manager. It starts nothing.
 func New(config Config) (*Manager, error) {
-	if err := cmp.Or(
-		check.That(config.Compute != nil, "Compute", "is required"),
-		check.That(config.PollInterval >= 0, "PollInterval", "must not be negative"),
-	); err != nil {
+	config, err := config.withDefaults()
+	if err != nil {
 		return nil, err
 	}
-	config.PollInterval = cmp.Or(config.PollInterval, 15*time.Second)
-	config.Hooks, config.TerminationFuncs = maps.Clone(config.Hooks), maps.Clone(config.TerminationFuncs)
 	m := &Manager{config: config, quota: quotaUse{waiting: map[string]int{}}}
 	m.surveyor, m.lookups, m.watch = newSurveyor(m), newLookupBatcher(m), newInstanceWatch(m)
-	var err error
-	if m.runner, err = control.New(control.Config[model]{
+	m.runner, err = control.New(control.Config[model]{
 		Options: control.Options{
 			Store: config.Store, Clock: config.Clock, Logger: config.Logger,
 			OnEvent: config.OnEvent, OnTiming: config.OnTiming, Seed: config.Seed,
 		},
 		Kind: "fleet", NewModel: m.newModel, NewWorker: m.newWorker, Shared: m.sharedStep,
 		Check: func(g *model) error { return cmp.Or(g.checkIdentity(), m.canWorkOn(g)) },
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	m.provider = &provider{compute: config.Compute, traits: config.Compute.Traits(), env: m.runner.Env}

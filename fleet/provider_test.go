@@ -142,15 +142,19 @@ func TestALostStoresInstancesAreReportedOnceAndLeftAlone(t *testing.T) {
 		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
 			h.running(fleet.Spec{Min: 2, Max: 2})
 			old, store := h.alive(), memory.NewStore()
-			for range 2 {
+			for start := range 2 {
 				h.restart(func(c *fleet.Config) { c.Store, c.Seed = store, 2 })
 				for i := range others {
 					must(h.manager.Put(h.ctx, fleet.Spec{Name: fmt.Sprint("other", i), Max: 1}))
 				}
 				h.running(fleet.Spec{Min: 1, Max: 1})
+				if start == 0 {
+					h.Compute.Kill(old[0])
+					assert.Equal(t, map[string][]string{"g": old[1:]}, must(h.manager.UnknownInstances(h.ctx)))
+				}
 			}
 			assert.Equal(t, []fleetkit.UnknownInstances{{IDs: old}}, eventsOf[fleetkit.UnknownInstances](h))
-			assert.Len(t, h.alive(), 3)
+			assert.Len(t, h.alive(), 2)
 		})
 	}
 }

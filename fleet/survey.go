@@ -30,6 +30,8 @@ type survey struct {
 type surveyor struct {
 	m      *Manager
 	latest atomic.Pointer[survey]
+	// foreignChecked is when other stores' instances were last looked up.
+	foreignChecked atomic.Pointer[time.Time]
 
 	began, searched time.Time // only step uses them
 	published       time.Time // only take uses it
@@ -121,11 +123,7 @@ func (s *surveyor) askAbout(ctx context.Context, source string, running []string
 	if err != nil {
 		return nil
 	}
-	named := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		named[id] = true
-	}
-	return named
+	return setOf(ids)
 }
 
 // publish wakes each group to read a survey, and reports the instances of groups

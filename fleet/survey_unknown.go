@@ -13,11 +13,75 @@ import (
 	"github.com/fleetkit/fleetkit/internal/control"
 )
 
-// sighting is an instance that has our store's tag and no record.
+// sighting is an instance that has a group's tag and no record.
 type sighting struct {
-	tag      string
-	first    time.Time
-	reported bool
+	group, tag string
+	first      time.Time
+	reported   bool
+	// foreign means that it has another store's tag, so surveys do not show it.
+	foreign bool
+}
+
+// UnknownInstances returns, by group, the instances that this replica has
+// reported as [fleetkit.UnknownInstances] and that still have no record. Those
+// of another store are looked up again to see whether they still exist.
+func (m *Manager) UnknownInstances(ctx context.Context) (map[string][]string, error) {
+	s := m.surveyor
+	s.mu.Lock()
+	sightings := maps.Clone(s.unknown)
+	s.mu.Unlock()
+	var foreign []string
+	for id, seen := range sightings {
+		if seen.foreign {
+			foreign = append(foreign, id)
+		}
+	}
+	exists, err := s.stillExisting(ctx, foreign)
+	if err != nil {
+		return nil, err
+	}
+	byGroup := map[string][]string{}
+	for _, id := range slices.Sorted(maps.Keys(sightings)) {
+		if seen := sightings[id]; seen.reported && (!seen.foreign || exists[id]) && !m.watch.isMember(id) {
+			byGroup[seen.group] = append(byGroup[seen.group], id)
+		}
+	}
+	return byGroup, nil
+}
+
+// stillExisting looks up another store's instances, at most once a poll, and
+// forgets those that are gone.
+func (s *surveyor) stillExisting(ctx context.Context, ids []string) (map[string]bool, error) {
+	now := s.m.runner.Now()
+	last := s.foreignChecked.Load()
+	if len(ids) == 0 || last != nil && now.Sub(*last).Abs() < s.m.config.PollInterval {
+		return setOf(ids), nil
+	}
+	found, err := s.m.provider.list(ctx, scope{}, backend.Filter{IDs: ids})
+	if err != nil {
+		return nil, err
+	}
+	s.foreignChecked.Store(&now)
+	exists := map[string]bool{}
+	for _, in := range found {
+		exists[in.ID] = in.State != backend.Terminated
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if !exists[id] {
+			delete(s.unknown, id)
+		}
+	}
+	return exists, nil
+}
+
+func setOf(ids []string) map[string]bool {
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 // reportUnknown announces instances without a record, once a later survey has
@@ -32,7 +96,7 @@ func (s *surveyor) reportUnknown(group string, ids []string, at time.Time) {
 	for _, id := range ids {
 		seen, ok := s.unknown[id]
 		if !ok {
-			seen = sighting{tag: groupTag(group), first: at}
+			seen = sighting{group: group, tag: groupTag(group), first: at}
 		}
 		if !seen.reported && at.Sub(seen.first).Abs() > s.m.provider.traits.Staleness {
 			seen.reported, confirmed = true, append(confirmed, id)
@@ -56,7 +120,7 @@ func (s *surveyor) forgetSightings(v *survey) {
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.unknown, func(id string, seen sighting) bool {
 		in, listed := v.groups[seen.tag][id]
-		return listed && in.State == backend.Terminated || !listed && v.at.Sub(seen.first).Abs() > time.Hour
+		return listed && in.State == backend.Terminated || !listed && !seen.foreign && v.at.Sub(seen.first).Abs() > time.Hour
 	})
 }
 
@@ -103,7 +167,11 @@ func (s *surveyor) reportForeign(ctx context.Context, groups []string) error {
 	defer s.mu.Unlock()
 	for _, group := range groups {
 		delete(s.unsearched, group)
-		s.emitUnknown(group, "another store launched under this group's name", sortedSet(foreign[groupTag(group)]))
+		ids := sortedSet(foreign[groupTag(group)])
+		for _, id := range ids {
+			s.unknown[id] = sighting{group: group, reported: true, foreign: true}
+		}
+		s.emitUnknown(group, "another store launched under this group's name", ids)
 	}
 	return nil
 }

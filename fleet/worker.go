@@ -39,11 +39,12 @@ type worker struct {
 
 	replicas []string // alive at the last step
 
-	lookups lookupState
-	budget  budgetState
-	failing failingWork
-	hooks   map[string][]string // by instance, the keys of its hooks' tasks
-	victims victimPause
+	lookups   lookupState
+	budget    budgetState
+	failing   failingWork
+	instances instanceWork
+	hooks     map[string][]string // by instance, the keys of its hooks' tasks
+	victims   victimPause
 }
 
 // noWorker owns a budget's partition, which has no background work.
@@ -83,8 +84,7 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 	}
 	var next time.Time
 	err = w.Peek(ctx, func(g *model) error {
-		w.syncHooks(ctx, g)
-		next = times.Earliest(w.lookUp(ctx, g), w.reviewProblems(g))
+		next = times.Earliest(w.instances.step(ctx, w, g), w.lookUp(ctx, g), w.reviewProblems(g))
 		return nil
 	})
 	return times.Earliest(next, w.until), err

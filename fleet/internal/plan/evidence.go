@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,6 +18,10 @@ const (
 	youngAge, youngSpotAge = 5 * time.Minute, 30 * time.Minute
 	// usefulLifetime is the least for which a spot instance is better than none.
 	usefulLifetime = 2 * time.Minute
+	// noticePeriod is how long an instance is taken to outlive its notice.
+	noticePeriod = 2 * time.Minute
+	// eventSpan is the longest that the deaths of one event take to be noticed.
+	eventSpan = time.Minute
 	// lateTrial is when a trial is late, if no instance has booted to compare with.
 	lateTrial = 2 * time.Minute
 	// convincingRun releases in a row are not chance. The head keeps the runs of
@@ -46,29 +51,41 @@ func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
 	if !s.recipe().made(m.cohort()) {
 		return // It says nothing about what would be launched now.
 	}
-	b, age, young := s.backoff(s.offeringOf(m)), s.Now.Sub(m.Since), youngAge
-	if m.Market == backend.Spot {
-		young = youngSpotAge
-	}
-	if m.Noticed {
-		cause = "the provider took it back"
-	}
+	b := s.backoff(s.offeringOf(m))
+	served := m.State == InService && !m.Noticed // A notice is counted when it comes.
 	released := !fault && !m.busy()
-	finished := m.spent() && !m.Noticed && (released || !s.releasedElsewhere(m))
-	if m.State == InService && m.spent() && !m.Noticed {
+	finished := served && m.spent() && (released || !s.releasedElsewhere(m))
+	if served && m.spent() {
 		s.countRelease(m, released)
 		cause = "it went before its last session was released"
 	}
+	// One that the provider has only stopped listing may not have died.
+	died := served && !finished && (fault && m.Suspected.IsZero() || m.Unhealthy)
 	switch {
 	case m.arriving() && fault:
 		s.noteFailedBoot(b, m, "an instance failed: "+cause)
-	case m.State == InService && !finished && (fault || m.Noticed || m.Unhealthy) && (age < young || m.warming()):
-		s.noteEarlyDeath(b, m, max(age, time.Second), cause)
-	case m.State == InService && finished && !m.Discarded && b.Lifetime > 0 && (!b.Failing || b.Candidate == m.ID):
+	case died && s.young(m):
+		s.noteEarlyDeath(b, m, max(s.Now.Sub(m.Since), time.Second), cause)
+	case finished && !m.Discarded && b.Lifetime > 0 && (!b.Failing || b.Candidate == m.ID):
 		s.noteSuccess(b)
 	case b.Candidate == m.ID:
 		b.Candidate, b.Proof = "", Timer{}
 		s.putBackoff(b)
+	}
+}
+
+func (s *Step) young(m *Member) bool {
+	age := s.Now.Sub(m.Since)
+	return age < youngAge || m.Market == backend.Spot && age < youngSpotAge || m.warming()
+}
+
+// countNotices learns from the members that the provider is about to take back.
+func (s *Step) countNotices() {
+	for _, id := range slices.Sorted(maps.Keys(s.uncountedNotices)) {
+		if m := s.members[id]; s.young(m) && s.recipe().made(m.cohort()) {
+			s.noteEarlyDeath(s.backoff(s.offeringOf(m)), m, s.Now.Sub(m.Since)+noticePeriod, "the provider took it back")
+		}
+		s.edit(id, func(m *Member) { m.NoticeCounted = true })
 	}
 }
 
@@ -121,12 +138,13 @@ func (s *Step) noteFailedBoot(b Backoff, m *Member, reason string) {
 	s.putBackoff(b)
 }
 
-// noteEarlyDeath blames an offering only once a replacement has died too, since
-// one event can take many instances.
+// noteEarlyDeath blames an offering only once deaths go on, or a replacement has
+// died too, since one event can take many instances.
 func (s *Step) noteEarlyDeath(b Backoff, m *Member, age time.Duration, cause string) {
 	s.addFailure(&b, fmt.Sprintf("an instance failed within %v of entering service: %s", age.Truncate(time.Minute)+time.Minute, cause))
 	b.Lifetime, b.Candidate, b.Proof = max(b.Lifetime, age), "", Timer{}
-	if !b.Failing && !m.Launched.Before(b.Since) && s.tooManyFailures(&b, m) {
+	repeated := !m.Launched.Before(b.Since) || s.Now.Sub(b.Since) > eventSpan+s.Staleness
+	if !b.Failing && repeated && s.tooManyFailures(&b, m) {
 		b.Failing, b.Waiting, b.Timer = true, true, s.trialPause(&b)
 	}
 	s.putBackoff(b)

@@ -48,6 +48,7 @@ func (s *Step) shortfall() int { return -s.Excess() - s.inFlight().service }
 
 // fill makes up the shortfall, from the warm pool if it can.
 func (s *Step) fill() {
+	s.countNotices()
 	if !s.Head.Allows(ProcessLaunch) || s.shortfall() <= 0 && len(s.backoffs) == 0 {
 		return
 	}

@@ -3,7 +3,7 @@ package plan
 import "fmt"
 
 // Empty reports whether the group has no instance, and none on its way.
-func (x *Index) Empty() bool { return len(x.members)+len(x.open) == 0 }
+func (x *Index) Empty() bool { return len(x.members) == x.detached && len(x.open) == 0 }
 
 // LacksIdentity reports whether an identity should be stored. A group that has
 // members takes it only from a provider that lists some, since it may have been

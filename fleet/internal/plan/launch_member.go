@@ -7,6 +7,8 @@ type LaunchState struct {
 	Trial bool `json:",omitzero"`
 	// Late means that it was still booting long after others had run.
 	Late bool `json:",omitzero"`
+	// NoticeCounted means that its interruption notice is part of the evidence.
+	NoticeCounted bool `json:",omitzero"`
 }
 
 // followMember keeps the parts of the index that launching reads.
@@ -14,6 +16,7 @@ func (x *Index) followMember(was, now *Member) {
 	if was != nil {
 		x.tallyLaunching(was, -1)
 		delete(x.trials, was.ID)
+		delete(x.uncountedNotices, was.ID)
 		if now == nil || now.State != Pending {
 			delete(x.seenLate, was.ID)
 		}
@@ -22,6 +25,9 @@ func (x *Index) followMember(was, now *Member) {
 		x.tallyLaunching(now, 1)
 		if now.Trial && now.arriving() {
 			x.trials[now.ID] = now
+		}
+		if now.Noticed && !now.NoticeCounted && now.State == InService {
+			x.uncountedNotices[now.ID] = struct{}{}
 		}
 	}
 }
@@ -36,8 +42,11 @@ func (x *Index) tallyLaunching(m *Member, sign int) {
 	if m.kept() && m.busy() && !m.Protected && !m.Pinned {
 		addCount(x.busyIn, m.Zone, sign)
 	}
-	if m.State != Lost {
+	if m.Present() {
 		addCount(x.costs, costClass{m.Type, m.claim()}, sign)
+	}
+	if m.State == Detached {
+		x.detached += sign
 	}
 }
 
@@ -76,7 +85,7 @@ const runningUse = 2
 // free their quota at either.
 func (m *Member) QuotaUse() int {
 	switch {
-	case m == nil, m.State == Lost, m.Parked && m.prepared():
+	case m == nil, !m.Present(), m.Parked && m.prepared():
 		return 0
 	case m.Order.Accepted && m.Order.Action != Start:
 		return runningUse / 2

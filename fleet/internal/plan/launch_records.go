@@ -32,19 +32,21 @@ type launchIndex struct {
 	failingIn map[string]int // by zone, the offerings whose instances do not work
 	accounts  map[string]*Account
 
-	trials        map[string]*Member   // arriving, and on trial
-	trialUnits    int                  // the kept capacity among them
-	seenLate      map[string]time.Time // when a look-up last showed a late member booting; not stored
-	failingOrders map[Action]int
-	busyIn        map[string]int // by zone, the busy members that may be moved
-	costs         map[costClass]int
+	trials           map[string]*Member   // arriving, and on trial
+	trialUnits       int                  // the kept capacity among them
+	seenLate         map[string]time.Time // when a look-up last showed a late member booting; not stored
+	uncountedNotices map[string]struct{}
+	detached         int
+	failingOrders    map[Action]int
+	busyIn           map[string]int // by zone, the busy members that may be moved
+	costs            map[costClass]int
 }
 
 func newLaunchIndex() launchIndex {
 	return launchIndex{
 		open: map[string]*Launch{}, openCalls: map[string]*Call{}, backoffs: map[Offering]*Backoff{}, failingIn: map[string]int{},
 		accounts: map[string]*Account{}, trials: map[string]*Member{}, failingOrders: map[Action]int{}, busyIn: map[string]int{},
-		costs: map[costClass]int{}, seenLate: map[string]time.Time{},
+		costs: map[costClass]int{}, seenLate: map[string]time.Time{}, uncountedNotices: map[string]struct{}{},
 	}
 }
 
@@ -59,8 +61,6 @@ var (
 	backoffTimer = &timerKind{9, dueAfterPause, func(s *Step, k timerKey) { s.endBackoff(k.id) }}
 	proofTimer   = &timerKind{10, dueAfterPause, func(s *Step, k timerKey) { s.endProof(k.id) }}
 )
-
-func (x *Index) armLaunchTimers() {}
 
 // OnLaunch follows a launch.
 func (x *Index) OnLaunch(token string, _, now *Launch) {

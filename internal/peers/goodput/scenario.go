@@ -33,7 +33,8 @@ type scenario struct {
 	// quota, unless zero, caps the running instances. The slots are divided among
 	// pools, which is 1 by default.
 	quota, pools int
-	// broken counts the zones and types that are affected.
+	// broken counts the zones and types that are affected. Where there is no
+	// capacity at all, each type in each zone and market has to be asked for.
 	broken int
 	// outage means that no launch works.
 	outage bool
@@ -73,7 +74,7 @@ func scenarios(seed uint64, pairs int) []scenario {
 		{name: "two pools share a quota", quota: slots * 2 / 3, pools: 2},
 	}
 	all := append(slices.Clone(partial),
-		scenario{name: "no capacity anywhere", faults: []memory.Fault{memory.NoCapacity()}, broken: len(zones), outage: true},
+		scenario{name: "no capacity anywhere", faults: []memory.Fault{memory.NoCapacity()}, broken: 2 * len(zones) * len(types), outage: true},
 		scenario{name: "nothing boots", faults: []memory.Fault{memory.NeverBoot()}, broken: len(zones), outage: true},
 		scenario{name: "every hook fails", hookFails: zones, broken: len(zones), outage: true},
 	)
