@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func (r *rig) cordon(ids ...string) { r.must(func(s *Step) error { return s.SetCordoned(ids, true) }) }
+
+func TestCordonedSparesAreMadeUpForUntilTheDesiredCapacityFalls(t *testing.T) {
+	r := newRig(t, poolRules(0, 10))
+	r.must(func(s *Step) error { return s.SetDesired(3) })
+	r.pass(time.Minute)
+	r.acquire("s", 0)
+	r.cordon("i-002", "i-003")
+	assert.False(t, r.Steady())
+	r.pass(time.Hour)
+	assert.Equal(t, []any{2, 5, true}, []any{r.Available, len(r.running()), r.Steady()})
+
+	r.must(func(s *Step) error { return s.SetDesired(2) })
+	r.settle()
+	assert.Equal(t, []int{1, 0}, []int{r.Available, r.left([]string{"i-002", "i-003"})})
+}
+
+func TestAPoolWithNoRoomToMakeUpForCordonsIsNotSteady(t *testing.T) {
+	r := newRig(t, poolRules(2, 2))
+	r.cordon("i-001")
+	r.pass(time.Hour)
+	assert.False(t, r.Steady())
+}
+
+func TestCordoningAndShrinkingRemovesThatInstanceOnceItIsIdle(t *testing.T) {
+	for _, cordonFirst := range []bool{true, false} {
+		r := newRig(t, poolRules(0, 10))
+		r.must(func(s *Step) error { return s.SetDesired(2) })
+		r.pass(time.Minute)
+		sessions := []Session{r.acquire("a", 0), r.acquire("b", 0)}
+		if cordonFirst {
+			r.cordon("i-002")
+		}
+		r.must(func(s *Step) error { return s.SetDesired(1) })
+		r.cordon("i-002")
+		r.release(sessions[1])
+		r.pass(2 * time.Minute)
+		assert.Equal(t, []string{"i-001"}, r.running())
+	}
+}
