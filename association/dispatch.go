@@ -19,6 +19,8 @@ type work struct {
 	nodes []nodeRecord
 	// receipts holds the results that earlier workers left on their nodes.
 	receipts []backend.Command
+	// admitted holds those that have just been admitted, as the inventory had them.
+	admitted map[string]target.Node
 	// until is the end of the live execution's window.
 	until time.Time
 	// commands is how many are stored.
@@ -48,7 +50,7 @@ func (w *worker) compare(m *model, outcomes []plan.Outcome) work {
 	for i := range outcomes {
 		ids[outcomes[i].Node] = struct{}{}
 	}
-	m.changed = map[string]struct{}{}
+	todo.nodes = make([]nodeRecord, 0, len(ids))
 	for id := range ids {
 		n := m.Commands()[id]
 		if n != nil && !n.Command.Phase.Awaited() {
@@ -56,6 +58,11 @@ func (w *worker) compare(m *model, outcomes []plan.Outcome) work {
 		}
 		todo.nodes = append(todo.nodes, nodeRecord{id, n})
 	}
+	if len(ids) > 256 { // Each look at a map costs its largest size.
+		ids = map[string]struct{}{}
+	}
+	clear(ids)
+	m.changed = ids
 	if !w.started && w.resumer != nil {
 		for key, r := range m.Receipts.Sorted() {
 			todo.receipts = append(todo.receipts, backend.Command{Key: key, Node: target.Node{ID: r.Node, Address: r.Address}, User: r.User, Deadline: r.Deadline})
@@ -65,7 +72,7 @@ func (w *worker) compare(m *model, outcomes []plan.Outcome) work {
 }
 
 // act starts, stops and drops tasks, in the order that commands were issued.
-func (w *worker) act(ctx context.Context, todo work) {
+func (w *worker) act(ctx context.Context, todo *work) {
 	number := func(n nodeRecord) int64 {
 		if n.Node == nil {
 			return 0
@@ -95,7 +102,7 @@ func (w *worker) act(ctx context.Context, todo work) {
 
 // launch starts the task that carries a command out, unless an earlier worker
 // may have sent it and it cannot be resumed.
-func (w *worker) launch(ctx context.Context, todo work, n nodeRecord) {
+func (w *worker) launch(ctx context.Context, todo *work, n nodeRecord) {
 	cmd := n.Command
 	r := w.newRun(todo.def, n.id, n.Node)
 	r.sent = !cmd.Unsent(w.sent) || n.State != NodeRunning
@@ -104,6 +111,9 @@ func (w *worker) launch(ctx context.Context, todo work, n nodeRecord) {
 	}
 	if !cmd.Requested && !r.begun {
 		r.startBy = todo.until
+	}
+	if machine, ok := todo.admitted[n.id]; ok {
+		r.command.Node, r.located = machine, true
 	}
 	r.follow(cmd.Phase)
 
@@ -115,7 +125,7 @@ func (w *worker) launch(ctx context.Context, todo work, n nodeRecord) {
 	}
 	if w.owner.Go(ctx, r.command.Key, func(ctx context.Context) {
 		o := ending(NodeFailed, "the executor ended its goroutine")
-		defer func() { w.report(r, o) }()
+		defer w.report(r, &o)
 		o = w.carryOut(ctx, r)
 	}) {
 		w.running[r.id], w.current[n.id] = r, r
@@ -124,12 +134,12 @@ func (w *worker) launch(ctx context.Context, todo work, n nodeRecord) {
 }
 
 // report hands a task's outcome to the next step.
-func (w *worker) report(r *run, o plan.Outcome) {
+func (w *worker) report(r *run, o *plan.Outcome) {
 	r.over.Store(true)
 	o.ID, o.Node = r.id, r.command.Node.ID
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.outcomes = append(w.outcomes, o)
+	w.outcomes = append(w.outcomes, *o)
 	w.active--
 	if w.active == 0 {
 		w.drained.Fire()

@@ -81,7 +81,8 @@ func (m *Manager) Follow(ctx context.Context, name, nodeID string, w io.Writer) 
 
 func (m *Manager) followCommand(ctx context.Context, r *run, w io.Writer) error {
 	follower, ok := m.config.Executor.(backend.Follower)
-	cmd, where := m.locate(r.bound())
+	cmd := r.bound()
+	where := m.locate(&cmd)
 	if !ok || r.call != nil || cmd.File != nil || cmd.Reboot || where == nodes.Displaced {
 		return errors.ErrUnsupported
 	}

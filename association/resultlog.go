@@ -2,6 +2,7 @@ package association
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fleetkit/fleetkit/association/internal/plan"
@@ -19,16 +20,22 @@ type storedResult struct {
 // resultLog is the core's way to the log of results.
 type resultLog struct{ log *state.Log[storedResult] }
 
+var resultBuffers = sync.Pool{New: func() any { return new([]storedResult) }}
+
 func (l resultLog) Last() int64 { return l.log.Last() }
 
 func (l resultLog) Append(now time.Time, results ...plan.Result) int64 {
-	stored := make([]storedResult, len(results))
+	buffer := resultBuffers.Get().(*[]storedResult)
+	defer resultBuffers.Put(buffer)
+	stored := slices.Grow((*buffer)[:0], len(results))[:len(results)]
+	defer clear(stored)
 	for i, r := range results {
 		stored[i].Result = r
 		if r.Output != "" || len(r.Steps) > 0 {
 			stored[i].pack()
 		}
 	}
+	*buffer = stored
 	return l.log.Append(now, stored...)
 }
 

@@ -32,11 +32,12 @@ type run struct {
 	stopping, overdue atomic.Bool
 	collected         bool
 
-	// The task writes these. sent means that the command may have started.
-	sent, survived bool
-	secrets        backend.Secrets
-	over           atomic.Bool
-	machine        atomic.Pointer[string]
+	// The task writes these. sent means that the command may have started, and
+	// located that its node has only just been looked up.
+	sent, located, survived bool
+	secrets                 backend.Secrets
+	over                    atomic.Bool
+	machine                 atomic.Pointer[string]
 }
 
 // newRun describes the stored command of a node.

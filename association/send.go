@@ -70,7 +70,11 @@ func (w *worker) carryOut(ctx context.Context, r *run) plan.Outcome {
 
 // try makes one call. An error means that another must follow.
 func (w *worker) try(ctx context.Context, r *run) (plan.Outcome, error) {
-	cmd, where := w.locate(r.bound())
+	cmd, where := new(r.bound()), nodes.Contactable
+	if !r.located {
+		where = w.locate(cmd)
+	}
+	r.located = false
 	switch {
 	case r.call != nil:
 		return w.callFunc(ctx, r, cmd), nil
@@ -96,14 +100,13 @@ func (w *worker) try(ctx context.Context, r *run) (plan.Outcome, error) {
 var errDisplaced = fmt.Errorf("%w: another node has its address", backend.ErrUnreachable)
 
 // locate points a command at where its node is now.
-func (m *Manager) locate(cmd backend.Command) (backend.Command, nodes.Whereabouts) {
-	node, where := m.inventory.Locate(cmd.Node.ID, cmd.Node.Address)
-	cmd.Node = node
-	return cmd, where
+func (m *Manager) locate(cmd *backend.Command) (where nodes.Whereabouts) {
+	cmd.Node, where = m.inventory.Locate(cmd.Node.ID, cmd.Node.Address)
+	return where
 }
 
 // callFunc calls a function of the host.
-func (w *worker) callFunc(ctx context.Context, r *run, cmd backend.Command) plan.Outcome {
+func (w *worker) callFunc(ctx context.Context, r *run, cmd *backend.Command) plan.Outcome {
 	result, _, err := w.send(ctx, w.timeLeft(cmd), r.call, cmd)
 	switch stopped, ok := w.stopped(ctx, r, result, err); {
 	case err == nil:
@@ -117,7 +120,7 @@ func (w *worker) callFunc(ctx context.Context, r *run, cmd backend.Command) plan
 }
 
 // execute makes one try with an executor whose commands end with the call.
-func (w *worker) execute(ctx context.Context, r *run, cmd backend.Command) (plan.Outcome, error) {
+func (w *worker) execute(ctx context.Context, r *run, cmd *backend.Command) (plan.Outcome, error) {
 	result, panicked, err := w.send(ctx, w.timeLeft(cmd), w.config.Executor.Execute, cmd)
 	switch stopped, ok := w.stopped(ctx, r, result, err); {
 	case result.StillRunning:
@@ -153,14 +156,14 @@ func (w *worker) stopped(ctx context.Context, r *run, result backend.Result, err
 
 // resume makes one try with an executor whose commands outlive the call. Once
 // a command may have started, no error but ErrNotFound says that it has ended.
-func (w *worker) resume(ctx context.Context, r *run, cmd backend.Command) (plan.Outcome, error) {
+func (w *worker) resume(ctx context.Context, r *run, cmd *backend.Command) (plan.Outcome, error) {
 	if r.stopping.Load() {
 		if err := w.tell(ctx, w.resumer.Interrupt, r.bound()); err != nil && !r.overdue.Load() {
 			return plan.Outcome{}, err // resuming it now could be what starts it
 		}
 	}
 	cmd.Bind = func(ctx context.Context, machine string) error {
-		err := w.record(ctx, func(c *plan.Change) error { return c.Bind(cmd.Node.ID, r.id, machine) })
+		err := w.record(ctx, func(c *plan.Change) error { return c.Bind(r.command.Node.ID, r.id, machine) })
 		if err == nil {
 			r.machine.Store(&machine)
 		}
@@ -210,14 +213,14 @@ func (w *worker) record(ctx context.Context, fn func(*plan.Change) error) error 
 }
 
 // timeLeft is never zero, which would mean no timeout.
-func (m *Manager) timeLeft(cmd backend.Command) time.Duration {
+func (m *Manager) timeLeft(cmd *backend.Command) time.Duration {
 	return max(m.runner.Clock.Until(cmd.Deadline), 1)
 }
 
-func (m *Manager) send(ctx context.Context, timeout time.Duration, call backend.ExecutorFunc, cmd backend.Command) (result backend.Result, panicked bool, err error) {
+func (m *Manager) send(ctx context.Context, timeout time.Duration, call backend.ExecutorFunc, cmd *backend.Command) (result backend.Result, panicked bool, err error) {
 	err = control.Do(ctx, m.runner.Env, timeout, func(ctx context.Context) (err error) {
 		panicked = true
-		result, err = call(ctx, cmd)
+		result, err = call(ctx, *cmd)
 		panicked = false
 		return err
 	})
@@ -226,8 +229,7 @@ func (m *Manager) send(ctx context.Context, timeout time.Duration, call backend.
 
 // tell interrupts or forgets a command.
 func (m *Manager) tell(ctx context.Context, call func(context.Context, backend.Command) error, cmd backend.Command) error {
-	cmd, where := m.locate(cmd)
-	if where == nodes.Displaced {
+	if m.locate(&cmd) == nodes.Displaced {
 		return errDisplaced
 	}
 	cmd.Secrets = nil

@@ -94,7 +94,8 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 	w.retire(ctx, &f)
 	// The executor may need the tags of a node that an earlier owner admitted.
 	if inventoryTried {
-		w.act(ctx, todo)
+		todo.admitted = d.Admitted
+		w.act(ctx, &todo)
 		w.started = true
 	}
 	if todo.commands > 0 {

@@ -180,6 +180,7 @@ func (d *Decision) admit(machine target.Node, requested bool) {
 	n.Command = &Command{Address: machine.Address, Requested: requested, Exempt: requested}
 	d.move(&n, NodeRunning)
 	d.issue(machine.ID, n)
+	d.Admitted[machine.ID] = machine
 }
 
 func unstartedState(cause Cause) NodeState {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/internal/times"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 // Facts is what the shell has learned of the world outside the store.
@@ -68,6 +69,8 @@ type Decision struct {
 	PostponedUntil time.Time
 	// Awaited is when Apply last asked for a node that is not online yet.
 	Awaited time.Time
+	// Admitted holds the nodes that it admitted, as the inventory had them.
+	Admitted map[string]target.Node
 	// Questions are for the gates.
 	Questions []GateQuestion
 }
@@ -103,6 +106,7 @@ func Collect(r *Records, f *Facts) *Decision {
 
 func begin(r *Records, f *Facts) *Decision {
 	d := &Decision{Change: NewChange(r, f.Now), Facts: f}
+	d.Admitted = make(map[string]target.Node, len(f.Outcomes))
 	d.quiet, d.results = f.Quiet, make([]Result, 0, len(f.Outcomes))
 	for _, key := range f.Forgotten {
 		r.Receipts.Delete(key)

@@ -150,7 +150,7 @@ func (o order) take(rest []Batch, count, rule int) (wave []Batch) {
 // split moves the nodes that match out of a batch, into one of the same name.
 func split(b *Batch, match func(id string) bool) Batch {
 	taken := Batch{Wave: b.Wave}
-	var kept []string
+	kept := b.Nodes[:0]
 	for _, id := range b.Nodes {
 		if match(id) {
 			taken.Nodes = append(taken.Nodes, id)

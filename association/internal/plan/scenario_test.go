@@ -50,6 +50,18 @@ func TestACheckThatNeverPassesTimesOut(t *testing.T) {
 	s.expect("a timed-out")
 }
 
+func TestACheckGetsOneMoreTryAfterDowntime(t *testing.T) {
+	s := newScene(t, "a")
+	s.def.Steps = []Step{newStep("healthy", Check)}
+	s.start()
+	for _, want := range []string{"a active", "a timed-out"} {
+		s.facts.Now = s.facts.Now.Add(2 * time.Hour)
+		s.facts.Since = s.facts.Now
+		s.ends("a", NodeFailed)
+		s.expect(want)
+	}
+}
+
 func TestAnOrphanKeepsItsSlotUntilItsDeadline(t *testing.T) {
 	s := newScene(t, "a", "b")
 	s.facts.Resumable = false

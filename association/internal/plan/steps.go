@@ -31,6 +31,8 @@ type StepProgress struct {
 	// Rebooting means that the command is a reboot that the step asked for.
 	Rebooting bool `json:",omitzero"`
 	Reboots   int  `json:",omitzero"`
+	// Extended means that a check has had a try past its timeout.
+	Extended bool `json:",omitzero"`
 	// AfterLoss means that the command waits until a lost one must have ended.
 	AfterLoss bool `json:",omitzero"`
 	// User is that of the last step on the node.
@@ -91,6 +93,10 @@ func (d *Decision) endCommand(id string, n Node, o *Outcome) {
 		d.waitOrProceed(id, n, at)
 		return
 	}
+	if step.Name == "" && p.Summary == nil { // A single document's result is the node's.
+		d.endAttempt(id, n, r)
+		return
+	}
 	d.endStep(&n, r)
 	switch {
 	case !d.hasStepLeft(&n):
@@ -121,6 +127,10 @@ func (d *Decision) repeatAt(n *Node, step *Step, r *Result) (at time.Time, again
 		at = d.now.Add(step.Interval)
 		if at.Before(stepStarted(n).Add(step.Timeout)) {
 			return at, true
+		}
+		if !p.Extended && d.Since.After(cmp.Or(n.Command.Issued, n.Started).Time()) { // Its time went by while nobody could try.
+			p.Extended = true
+			return d.now, true
 		}
 		r.State, r.Reason = NodeTimedOut, Because(fmt.Sprintf("it did not pass within %v", step.Timeout), r.Reason)
 	case step.Kind != Script || r.State != NodeFailed || r.ExitCode != ExitReboot || overridden:
@@ -162,7 +172,7 @@ func (c *Change) endStep(n *Node, r Result) {
 
 func (p *StepProgress) next(now time.Time) {
 	p.Index++
-	p.Started, p.Rebooting, p.Reboots = nanosOf(now), false, 0
+	p.Started, p.Rebooting, p.Reboots, p.Extended = nanosOf(now), false, 0, false
 }
 
 // then returns what follows a result of the step.
