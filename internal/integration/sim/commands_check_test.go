@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
+	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 )
 
@@ -71,13 +72,23 @@ func (s *sim) checkHolds(r memory.Run) {
 
 // overlaps reports whether an earlier command was running when r started.
 func (s *sim) overlaps(earlier, r memory.Run) bool {
-	if !earlier.End.IsZero() && !earlier.End.After(r.Start) {
+	if !earlier.End.IsZero() && !earlier.End.After(r.Start) || s.onDeadInstance(earlier) || s.onDeadInstance(r) {
 		return false
 	}
 	// After a restart on an exclusive store, a clock set forward past an orphan's
 	// deadline looks just like a long time down.
 	k := s.keys[earlier.Key]
 	return !k.orphaned || s.shared || s.keys[r.Key].sentAt.Before(k.dueAt.Add(commandGrace))
+}
+
+// onDeadInstance reports whether a command is on an instance that has ended. The
+// world's executor does not know of instances, and would have it run on.
+func (s *sim) onDeadInstance(r memory.Run) bool {
+	if r.Document.Name != setup {
+		return false
+	}
+	in, ok := s.world.Compute.Instance(r.Node.ID)
+	return !ok || in.State == backend.Terminated
 }
 
 func (s *sim) checkLimits(r memory.Run, known []memory.Run) {
