@@ -28,6 +28,7 @@ func replayLevel(t *testing.T, spec scaling.Spec, demand []int, opts replay.Opti
 func TestServiceLevelNamesTheBadField(t *testing.T) {
 	for field, policies := range map[string][]scaling.ServiceLevel{
 		"Served":     {{}, {Served: 0.999}, {Served: 100}, {Served: math.NaN()}},
+		"Within":     {{Served: 99, Within: -1}, {Served: 99, Within: time.Millisecond}, {Served: 99, Within: 5 * time.Hour}},
 		"Boot":       {{Served: 99, Boot: -1}, {Served: 99, Boot: 5 * time.Hour}},
 		"LaunchCost": {{Served: 99, LaunchCost: -1}, {Served: 99, LaunchCost: 5 * time.Hour}},
 	} {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,11 +14,17 @@ import (
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
 
-// readSpec joins the documents and the flags into one spec.
-func readSpec(documents []string) (scaling.Spec, error) {
+// play is a spec, and the name of the policy that a flag added to it.
+type play struct {
+	name string
+	spec scaling.Spec
+}
+
+// readSpecs joins the documents and the flags into one spec, or into two to compare.
+func readSpecs(documents []string) (plays []play, err error) {
 	spec, err := readDocuments(documents)
 	if err != nil {
-		return spec, err
+		return nil, err
 	}
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
@@ -29,16 +36,27 @@ func readSpec(documents []string) (scaling.Spec, error) {
 	if given["max"] || !bounded {
 		spec.Max, spec.ZeroMax = *maxFlag, true
 	}
+	with := func(name string, policy scaling.Policy) play {
+		extended := spec
+		extended.Policies = append(slices.Clip(spec.Policies), policy)
+		return play{name, extended}
+	}
+	if given["served"] {
+		plays = append(plays, with(fmt.Sprintf("a goal of %v%%", *served), scaling.ServiceLevel{Served: *served, Within: *within}))
+	}
+	if given["spare"] {
+		plays = append(plays, with(fmt.Sprintf("a buffer of %d", *spare), scaling.Buffer{Spare: *spare}))
+	}
 	switch {
-	case given["served"]:
-		spec.Policies = append(spec.Policies, scaling.ServiceLevel{Served: *served})
+	case plays != nil:
+		return plays, nil
 	case len(documents) == 0:
-		fmt.Fprintln(os.Stderr, "no documents and no -served: tracking 75% utilization")
+		fmt.Fprintln(os.Stderr, "no documents, -served or -spare: tracking 75% utilization")
 		spec.Policies = []scaling.Policy{scaling.Tracking{Target: 75}}
 	case len(spec.Policies) == 0:
 		fmt.Fprintln(os.Stderr, "the documents hold no policy: only the bounds will change capacity")
 	}
-	return spec, nil
+	return []play{{spec: spec}}, nil
 }
 
 func readDocuments(documents []string) (scaling.Spec, error) {

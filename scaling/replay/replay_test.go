@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,6 +79,22 @@ func TestBusyInstancesOutlastAScheduledShutdown(t *testing.T) {
 	}
 	assert.Equal(t, []int{5, 5, 3, 3, 0}, ready)
 	assert.Equal(t, []string{`schedule "off" set the bounds to 0..0: 5 → 0`}, reasons)
+}
+
+func TestPerInstanceMetricIsTheLoadOverTheReadyCapacity(t *testing.T) {
+	for _, c := range []struct {
+		policy        scaling.Tracking
+		demand, ready int
+	}{
+		{scaling.Tracking{Metric: backend.Metric{Name: "CPUUtilization"}, Target: 50}, 12, 24},
+		{scaling.Tracking{Metric: backend.Metric{Name: "RequestCountPerTarget"}, Target: 200}, 6, 6},
+		{scaling.Tracking{Metric: backend.Metric{Name: "queue"}, Total: true, Target: 40}, 30, 30},
+	} {
+		trace := replay.Trace{Demand: slices.Concat(slices.Repeat([]int{100}, 30), slices.Repeat([]int{1200}, 90))}
+		result, err := replay.Run(specOf(c.policy), trace, replay.Options{Boot: 2 * time.Minute})
+		require.NoError(t, err)
+		assert.Equal(t, replay.Minute{Demand: c.demand, Ready: c.ready, Desired: c.ready}, result.Minutes[119], c.policy.Metric.Name)
+	}
 }
 
 func TestBadReplayNamesTheField(t *testing.T) {

@@ -1,24 +1,36 @@
 package replay
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"math"
-	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 // Format settles what a trace file leaves open. The zero value suits any file
-// that can be read in only one way.
+// that can be read in only one way. Names match in any case.
 type Format struct {
-	// Column is the header of the demand column, for a file that has several
-	// and none called "demand".
-	Column string
+	// Column and Series each keep the series that have this header, statistic,
+	// label or name. Without either, a column called "demand" is picked.
+	Column, Series string
+	// Sum adds up the series that are kept. Each is zero outside its own span.
+	Sum bool
+	// Scale multiplies demand before it is rounded. It defaults to 1.
+	Scale float64
+	// Time is the header of a curve's time column, for a table that has several.
+	Time string
+	// Start, and End or Length, are headers of a job log. A length is in seconds,
+	// unless it or its header has a unit, or is written as [days-]h:mm:ss.
+	Start, End, Length string
+
 	// TimeZone is that of times which name none, and of the trace's Start. It
 	// defaults to UTC. Where its clocks go back, the order of the rows tells
 	// the two hours apart.
@@ -41,85 +53,104 @@ const (
 
 // The limits of a trace file.
 const (
-	maxTraceBytes = 256 << 20
-	maxTraceSpan  = 5 * 366 * day
-	maxTraceGap   = 31 * day
+	maxTraceBytes       = 256 << 20
+	maxTraceSpan        = 5 * 366 * day
+	maxTraceGap         = 31 * day
+	firstYear, lastYear = 1970, 2199
 )
 
-// ReadTrace reads a CSV file with a column of times and a column of demand, as
-// spreadsheets and monitoring systems export it. The separator may be a comma,
-// semicolon, tab or bar; the header is optional; rows may come in any order.
-// Times are dates in the usual spellings, epoch times or spreadsheet serials.
+// ReadTrace reads a curve of demand or a job log, in UTF-8 or UTF-16.
 //
-// A minute with several rows takes the highest. A minute with none, or with an
-// empty value, is interpolated. Demand is then rounded to whole sessions. A
-// file may be up to 256 MiB and span five years, with gaps of up to 31 days.
+// A curve is the JSON of CloudWatch's get-metric-data or get-metric-statistics,
+// or of Prometheus's query_range, or a table with a time in each row and a
+// series in each column or under each label. A minute with several values takes
+// the highest, and one with none is interpolated. Demand is then rounded.
+//
+// A job log is a table with a start, and an end or a length, in each row.
+//
+// A table's separator may be a comma, semicolon, tab or bar, and its rows may
+// come in any order. A curve's header is optional. Titles above the rows, notes
+// below them, totals and repeated headers are passed over; any other row without
+// a time is an error. Times are dates in the usual spellings, epoch times or
+// spreadsheet serials. A file may be up to 256 MiB and span five years, with gaps
+// of up to 31 days.
 //
 // Bad input is a *fleetkit.FieldError that names the line. So is a file that
 // could be read in two ways, until format says which.
 func ReadTrace(r io.Reader, format Format) (Trace, error) {
-	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, format.Dates) {
-		return Trace{}, fleetkit.Invalid("Dates", "%q is not day-first or month-first", format.Dates)
-	}
-	if !slices.Contains([]string{"", ".", ","}, format.Decimal) {
-		return Trace{}, fleetkit.Invalid("Decimal", "%q is not a point or a comma", format.Decimal)
+	format.TimeZone, format.Scale = cmp.Or(format.TimeZone, time.UTC), cmp.Or(format.Scale, 1)
+	if err := cmp.Or(
+		check.OneOf("Dates", format.Dates, "", DayFirst, MonthFirst),
+		check.OneOf("Decimal", format.Decimal, "", ".", ","),
+		check.Range("Scale", format.Scale, 0, math.MaxFloat32),
+		check.That(format.End == "" || format.Length == "", "Length", "cannot be named as well as End"),
+	); err != nil {
+		return Trace{}, err
 	}
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxTraceBytes+1))
-	if err != nil {
+	switch trimmed := bytes.TrimSpace(text); {
+	case err != nil:
 		return Trace{}, err
-	}
-	if len(text) > maxTraceBytes {
+	case len(text) > maxTraceBytes:
 		return Trace{}, fleetkit.Invalid("trace", "%w: the file is over 256 MiB", fleetkit.ErrLimit)
+	case len(trimmed) == 0:
+		return Trace{}, fleetkit.Invalid("trace", "the file is empty")
+	case jsonStart.Match(trimmed):
+		return readJSON(text, format)
 	}
-
-	table, err := readTable(string(text), format.Column)
+	t, err := readTable(string(text))
 	if err != nil {
 		return Trace{}, err
 	}
-	zone := cmp.Or(format.TimeZone, time.UTC)
-	if err := readTimes(table.rows, format.Dates, zone); err != nil {
-		return Trace{}, err
+	if t.isJobLog(format) {
+		return t.readJobs(format)
 	}
-	if err := readValues(table, format.Decimal); err != nil {
-		return Trace{}, err
-	}
-	return perMinute(table.rows, zone)
+	return t.readCurve(format)
 }
 
-// perMinute turns rows into a value for each minute from the first to the last.
-func perMinute(rows []row, zone *time.Location) (Trace, error) {
-	rows = slices.DeleteFunc(rows, func(r row) bool { return math.IsNaN(r.value) })
-	if len(rows) == 0 {
-		return Trace{}, fleetkit.Invalid("trace", "no row has a value for demand")
-	}
-	slices.SortStableFunc(rows, func(a, b row) int { return a.time.Compare(b.time) })
-	for i, r := range rows[1:] {
-		switch before := rows[i]; {
-		case r.time.Equal(before.time) && r.value != before.value:
-			return Trace{}, r.invalid("%q is also on line %d, with other demand; the file must hold one series, and local times need the time zone option where the clocks go back", r.timeText, before.line)
-		case r.time.Sub(before.time) > maxTraceGap:
-			return Trace{}, r.invalid("%w: %q is more than 31 days after %q on line %d", fleetkit.ErrLimit, r.timeText, before.timeText, before.line)
-		case r.time.Sub(rows[0].time) > maxTraceSpan:
-			return Trace{}, r.invalid("%w: the trace spans more than five years", fleetkit.ErrLimit)
-		}
-	}
-
-	start := rows[0].time.Truncate(time.Minute).In(zone)
-	minuteOf := func(r row) int { return int(r.time.Sub(start) / time.Minute) }
-	demand := make([]int, minuteOf(rows[len(rows)-1])+1)
-	last, lastValue := 0, 0.0
-	for len(rows) > 0 {
-		minute, value := minuteOf(rows[0]), 0.0
-		for ; len(rows) > 0 && minuteOf(rows[0]) == minute; rows = rows[1:] {
-			value = max(value, rows[0].value)
-		}
-		for t := last + 1; t < minute; t++ {
-			demand[t] = int(lastValue + (value-lastValue)*float64(t-last)/float64(minute-last) + 0.5)
-		}
-		demand[minute], last, lastValue = int(value+0.5), minute, value
-	}
-	return Trace{Start: start, Demand: demand}, nil
+// cell is a piece of a file. JSON has no line.
+type cell struct {
+	line int
+	text string
 }
 
-// The years in which a time must lie.
-const firstYear, lastYear = 1970, 2199
+func (c cell) invalid(format string, args ...any) error {
+	if c.line == 0 {
+		return fleetkit.Invalid("trace", format, args...)
+	}
+	return fleetkit.Invalid(fmt.Sprintf("line %d", c.line), format, args...)
+}
+
+// readOneWay reads a column whose cells must all be written in one of several
+// ways, such as with one decimal mark. It is an error if two ways fit every cell,
+// and disagree.
+func readOneWay[W any, T comparable](cells []cell, ways []W, read func(string, W) (T, bool), bad string, ambiguous func(c cell, a, b T) error) ([]T, error) {
+	var found []T
+	furthest := 0
+	for _, way := range ways {
+		values := make([]T, 0, len(cells))
+		for _, c := range cells {
+			value, ok := read(c.text, way)
+			if !ok {
+				break
+			}
+			values = append(values, value)
+		}
+		switch {
+		case len(values) < len(cells):
+			furthest = max(furthest, len(values))
+		case found == nil:
+			found = values
+		default:
+			for i, value := range values {
+				if value != found[i] {
+					return nil, ambiguous(cells[i], found[i], value)
+				}
+			}
+		}
+	}
+	if found == nil {
+		return nil, cells[furthest].invalid(bad, cells[furthest].text)
+	}
+	return found, nil
+}

@@ -4,84 +4,140 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/fleetkit/fleetkit"
 )
 
 var (
-	timeHeader = regexp.MustCompile(`(?i)time|date|epoch|^ts$`)
-	clockCell  = regexp.MustCompile(`(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)?\pZ?([ap]m)? ?(z|utc|[+-][\d:]+)?$`)
 	// demandHeader allows a unit, as in "Demand (sessions)".
-	demandHeader = regexp.MustCompile(`(?i)^demand\s*([(\[].*)?$`)
+	demandHeader    = regexp.MustCompile(`(?i)^demand\s*([(\[].*)?$`)
+	plainTimeHeader = regexp.MustCompile(`(?i)^[_@]?(time|timestamp|date|date.?time|ts)$`)
+	labelHeader     = regexp.MustCompile(`(?i)series|metric|label|host|instance|pool|queue|region|zone`)
 )
 
-// columns says where things are in a record. clock is -1 unless the time of day
-// has a column of its own.
-type columns struct{ time, clock, demand, width int }
-
-// isDemand reports whether a header is the one that the caller named or, if
-// none was, is "demand".
-func isDemand(name, demand string) bool {
-	if demand == "" {
-		return demandHeader.MatchString(name)
+// readCurve finds the table's series, and makes a trace of those that are picked.
+func (t table) readCurve(format Format) (Trace, error) {
+	timeCells, used, err := t.timeColumn(format)
+	if err != nil {
+		return Trace{}, err
 	}
-	return strings.EqualFold(name, strings.TrimSpace(demand))
+	values, others := t.valueColumns(used, format)
+	if len(values) != 1 && format.Column+format.Series == "" && !format.Sum {
+		_, err := t.only(values, "the demand", "the column option, or add them with the sum option")
+		return Trace{}, err
+	}
+	times, err := readTimes(timeCells, format)
+	if err != nil {
+		return Trace{}, err
+	}
+	labels := slices.DeleteFunc(others, func(i int) bool { return !t.separatesSeries(i, times) })
+	var all seriesSet
+	for _, column := range values {
+		header := t.name(column)
+		if len(values) == 1 && format.Column == "" && lengthHeader.MatchString(header) {
+			return Trace{}, t.header.at(0).invalid("%q may be a job's length or a demand; name the job's start with the start option, or the demand with the column option", header)
+		}
+		for row, r := range t.rows {
+			var name []string
+			for _, i := range labels {
+				name = append(name, r.at(i).text)
+			}
+			all.add(append(name, header), times[row], timeCells[row], r.at(column))
+		}
+	}
+	return all.trace(format, t.header.at(0), func(cells []cell) string { return t.decimal(format, cells) })
 }
 
-// timeColumn returns the index of the cell that is most surely the time, or -1.
-func timeColumn(header, r record, demand string) int {
-	column, best := -1, 0
-	for i, cell := range r.cells {
-		if isDemand(header.cell(i), demand) || !isTime(cell) {
-			continue
-		}
-		score := 1
-		if timeHeader.MatchString(header.cell(i)) {
-			score++
-		}
-		if !isSerial(plainNumber(cell)) { // a large demand can pass for a spreadsheet's date
-			score += 2
-		}
-		if score > best {
-			column, best = i, score
+// valueColumns returns the columns that may hold demand, and those of text. A
+// column is of numbers if any row says so, not only the first.
+func (t table) valueColumns(used []int, format Format) (values, text []int) {
+	for i := range t.width {
+		switch {
+		case slices.Contains(used, i), i == 0 && t.header.cells != nil && t.header.cells[0] == "": // Pandas and R number the rows.
+		case t.width == 2, slices.ContainsFunc(t.rows, func(r record) bool { return isNumber(r.at(i).text) }):
+			values = append(values, i)
+		default:
+			text = append(text, i)
 		}
 	}
-	return column
+	named := func(name string) bool { return name != "" && t.named(name, nil) != nil }
+	if demand := t.named("", demandHeader); demand != nil && !named(format.Column) && !named(format.Series) {
+		return demand, text
+	}
+	return values, text
 }
 
-func findColumns(header, first record, demand string) (columns, error) {
-	c := columns{time: timeColumn(header, first, demand), clock: slices.IndexFunc(first.cells, clockCell.MatchString), width: max(len(header.cells), len(first.cells))}
-	if header.cells != nil && len(first.cells) > len(header.cells) && hasDigit(first.cells[len(header.cells)]) {
-		c.width = len(header.cells)
+// timeColumn returns each row's time, and the columns that it came from: one,
+// or a date and a time of day.
+func (t table) timeColumn(format Format) (cells []cell, used []int, err error) {
+	first := t.rows[slices.IndexFunc(t.rows, record.isData)]
+	// A number can pass for a time, and a large demand for a spreadsheet's date.
+	var spelled, headed, long, short, clocks []int
+	for i, text := range first.cells {
+		header := t.header.at(i).text
+		switch {
+		case clock.FindString(strings.ToUpper(text)) == strings.ToUpper(text) && text != "":
+			clocks = append(clocks, i)
+		case !isTime(text) || demandHeader.MatchString(header) || header != "" && strings.EqualFold(header, format.Column):
+		case !isNumber(text):
+			spelled = append(spelled, i)
+		case timeHeader.MatchString(header):
+			headed = append(headed, i)
+		case strings.IndexAny(text+".", ".,") >= 8:
+			long = append(long, i)
+		default:
+			short = append(short, i)
+		}
 	}
-	if c.time < 0 {
-		return c, invalidLine(first.line, "none of %q is a time", first.cells)
+	candidates := t.named(format.Time, plainTimeHeader)
+	if format.Time == "" {
+		kinds := [][]int{spelled, headed, long, short}
+		i := slices.IndexFunc(kinds, func(kind []int) bool { return kind != nil })
+		if i < 0 {
+			return nil, nil, first.at(0).invalid("none of %s is a time", list(first.cells))
+		}
+		if t.named("", demandHeader) != nil { // The rows may be periods, with a start and an end.
+			candidates = append(candidates, t.named("", startHeader)...)
+		}
+		candidates = slices.DeleteFunc(candidates, func(c int) bool { return !slices.Contains(kinds[i], c) })
+		if len(candidates) != 1 {
+			candidates = kinds[i]
+		}
 	}
+	column, err := t.only(candidates, "the time", "the time option, or those of a job log with the start and end options")
+	if err != nil {
+		return nil, nil, err
+	}
+	cells, used = t.column(column), append(clocks, column)
+	if len(clocks) == 0 || strings.Contains(first.at(column).text, ":") || isNumber(first.at(column).text) && len(first.at(column).text) != 8 {
+		return cells, used, nil
+	}
+	if len(clocks) > 1 {
+		clocks = t.named("time", nil)
+	}
+	column, err = t.only(clocks, "the time of day", `the header "time"`)
+	for i, r := range t.rows {
+		cells[i].text = strings.TrimSpace(cells[i].text + " " + r.at(column).text)
+	}
+	return cells, used, err
+}
 
-	var numeric, named []int
-	for i := range c.width {
-		if i == c.time || i == c.clock {
-			continue
-		}
-		if isDemand(header.cell(i), demand) {
-			named = append(named, i)
-		}
-		rowNumbers := i == 0 && header.cells != nil && header.cell(0) == "" // as pandas and R write
-		if isNumber(first.cell(i)) && !rowNumbers || c.width == 2 {
-			numeric = append(numeric, i)
+// separatesSeries reports whether a column of text names series, rather than
+// annotating one with a note or a weekday: its header says so, or its values
+// share a time, or they alternate.
+func (t table) separatesSeries(column int, times []moment) bool {
+	cells, order := t.column(column), make([]int, len(times))
+	distinct := map[string]bool{}
+	for i, c := range cells {
+		order[i], distinct[c.text] = i, true
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return times[a].Compare(times[b].Time) })
+	changes := 0
+	for i, row := range order[1:] {
+		if before := order[i]; cells[row].text != cells[before].text {
+			if times[row] == times[before] || labelHeader.MatchString(t.header.at(column).text) {
+				return true
+			}
+			changes++
 		}
 	}
-	switch {
-	case len(named) == 1:
-		c.demand = named[0]
-	case demand != "":
-		return c, fleetkit.Invalid("Column", "there is not exactly one column %q among %q", demand, header.cells)
-	case len(numeric) == 1:
-		c.demand = numeric[0]
-	case header.cells != nil:
-		return c, invalidLine(header.line, "cannot tell which of %q is the demand; name it with the column option", header.cells)
-	default:
-		return c, invalidLine(first.line, "cannot tell which of %q is the demand; add a header that calls it \"demand\"", first.cells)
-	}
-	return c, nil
+	return !distinct[""] && len(distinct) < len(cells) && 2*changes >= len(cells)
 }

@@ -6,57 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
-// readValues fills in each row's value. The decimal mark is one for the whole
-// file: the given one, or the only one that fits every row.
-func readValues(t table, mark string) error {
-	marks := []string{".", ","}
-	if mark != "" {
-		marks = []string{mark}
-	}
-	var values []float64
-	failed := -1
-	for _, mark := range marks {
-		read := make([]float64, 0, len(t.rows))
-		for _, r := range t.rows {
-			value, ok := readNumber(r.valueText, mark)
-			if !ok {
-				break
-			}
-			read = append(read, value)
-		}
-		if len(read) < len(t.rows) {
-			failed = max(failed, len(read))
-			continue
-		}
-		if values == nil {
-			values = read
-			continue
-		}
-		for i, r := range t.rows {
-			// Where commas separate cells, a point is a decimal point.
-			if differ := math.Abs(values[i]-read[i]) > 0; differ && (t.separator != ',' || strings.Contains(r.valueText, ",")) {
-				return r.invalid("%q could be %v or %v; set the decimal option to \".\" or \",\"", r.valueText, values[i], read[i])
-			}
-		}
-	}
-	if values == nil {
-		return t.rows[failed].invalid("demand %q is not a number, or is not written like those before it", t.rows[failed].valueText)
-	}
-	for i, value := range values {
-		if value < 0 || value > maxSessions {
-			return t.rows[i].invalid("demand %q is not from 0 to %d", t.rows[i].valueText, maxSessions)
-		}
-		t.rows[i].value = value
-	}
-	return nil
-}
-
-func isNumber(text string) bool {
-	_, point := readNumber(text, ".")
-	_, comma := readNumber(text, ",")
-	return hasDigit(text) && (point || comma)
+// number is the value of a cell, which may say that it has none.
+type number struct {
+	value   float64
+	present bool
 }
 
 var (
@@ -64,26 +20,46 @@ var (
 	grouped = regexp.MustCompile(`^[1-9]\d{0,2}([.,'’ \x{a0}\x{202f}])\d{3}`)
 )
 
-// readNumber reads a number with the given decimal mark, whose thousands may be
-// grouped by any other. A cell that says there is no value gives NaN.
-func readNumber(text, mark string) (float64, bool) {
+// readNumbers reads cells with the given decimal mark, or else the only one that fits.
+func readNumbers(cells []cell, mark, what string) ([]number, error) {
+	marks := []string{".", ","}
+	if mark != "" {
+		marks = []string{mark}
+	}
+	return readOneWay(cells, marks, readNumber, what+" %q is not a number, or is not written like those before it",
+		func(c cell, a, b number) error {
+			return c.invalid(`%q could be %v or %v; set the decimal option to "." or ","`, c.text, a.value, b.value)
+		})
+}
+
+// readNumber reads a number whose thousands may be grouped by any other mark.
+func readNumber(text, mark string) (number, bool) {
 	if !hasDigit(text) {
-		return math.NaN(), slices.Contains(absent, strings.ToLower(text))
+		return number{}, slices.Contains(absent, strings.ToLower(text))
 	}
 	whole, fraction, hasFraction := strings.Cut(text, mark)
 	if m := grouped.FindStringSubmatch(whole); m != nil {
 		groups := strings.Split(whole, m[1])
 		if slices.ContainsFunc(groups[1:], func(g string) bool { return len(g) != 3 }) {
-			return 0, false
+			return number{}, false
 		}
 		whole = strings.Join(groups, "")
 	}
 	if strings.ContainsAny(whole, ".,_xX") {
-		return 0, false
+		return number{}, false
 	}
 	if hasFraction {
 		whole += "." + fraction
 	}
 	value, err := strconv.ParseFloat(whole, 64)
-	return value, err == nil
+	return number{value, true}, err == nil && !math.IsInf(value, 0)
 }
+
+// isNumber also accepts a word for a missing number, such as NaN.
+func isNumber(text string) bool {
+	_, point := readNumber(text, ".")
+	_, comma := readNumber(text, ",")
+	return len(text) > 0 && text != "-" && (point || comma)
+}
+
+func hasDigit(s string) bool { return strings.ContainsFunc(s, unicode.IsDigit) }

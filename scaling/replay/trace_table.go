@@ -2,36 +2,25 @@ package replay
 
 import (
 	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
+	"regexp"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/fleetkit/fleetkit"
 )
 
-// table is the two columns of a trace file that matter.
+var (
+	timeHeader = regexp.MustCompile(`(?i)time|date|epoch|^ts$|start`)
+	totalLabel = regexp.MustCompile(`(?i)^[^\pL\d]*((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|minimum|maximum|count)\b`)
+)
+
+// table is the rows of a CSV file that have a time. header has no cells if there is none.
 type table struct {
 	separator rune
-	rows      []row
-}
-
-// row is one line of data, as text and then as read.
-type row struct {
-	line                int
-	timeText, valueText string
-	time                time.Time
-	// value is NaN where the row has none.
-	value float64
-}
-
-func (r row) invalid(format string, args ...any) error { return invalidLine(r.line, format, args...) }
-
-func invalidLine(line int, format string, args ...any) error {
-	return fleetkit.Invalid(fmt.Sprintf("line %d", line), format, args...)
+	width     int
+	header    record
+	rows      []record
 }
 
 // record is a line of the file that is neither blank nor a comment.
@@ -40,28 +29,31 @@ type record struct {
 	cells []string
 }
 
-func (r record) cell(i int) string {
+func (r record) at(i int) cell {
 	if i < 0 || i >= len(r.cells) {
-		return ""
+		return cell{r.line, ""}
 	}
-	return r.cells[i]
+	return cell{r.line, r.cells[i]}
+}
+
+// isData reports whether a record has a time, and something with a digit beside it.
+func (r record) isData() bool {
+	withDigits := slices.DeleteFunc(slices.Clone(r.cells), func(text string) bool { return !hasDigit(text) })
+	return len(withDigits) >= 2 && slices.ContainsFunc(withDigits, isTime)
 }
 
 // records reads up to limit records, or all if limit is negative.
-func records(text string, separator rune, limit int) ([]record, error) {
+func records(text string, separator rune, limit int) (all []record) {
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, reader.Comment, reader.FieldsPerRecord, reader.LazyQuotes = separator, '#', -1, true
 	reader.TrimLeadingSpace = separator != '\t'
-	var all []record
 	for len(all) != limit {
 		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
+		if err != nil { // With these settings, the only error is the end.
 			break
-		} else if err != nil {
-			return nil, fleetkit.Invalid("trace", "%w", err)
 		}
-		for i, cell := range cells {
-			cells[i] = strings.TrimSpace(cell)
+		for i, text := range cells {
+			cells[i] = strings.TrimSpace(text)
 		}
 		for len(cells) > 0 && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
@@ -71,97 +63,122 @@ func records(text string, separator rune, limit int) ([]record, error) {
 			all = append(all, record{line, cells})
 		}
 	}
-	return all, nil
+	return all
 }
 
-// isData reports whether a record has a time, and something with a digit beside it.
-func (r record) isData() bool {
-	withDigits := slices.DeleteFunc(slices.Clone(r.cells), func(cell string) bool { return !hasDigit(cell) })
-	return len(withDigits) >= 2 && slices.ContainsFunc(withDigits, isTime)
-}
-
-func hasDigit(s string) bool { return strings.ContainsFunc(s, unicode.IsDigit) }
-
-// findSeparator returns the separator that makes data of most of the first lines.
-func findSeparator(text string) (separator rune, ok bool) {
-	best := 0
-	for _, candidate := range []rune{'\t', ';', '|', ','} {
-		head, _ := records(text, candidate, 200)
-		if n := len(slices.DeleteFunc(head, func(r record) bool { return !r.isData() })); n > best {
-			separator, best = candidate, n
-		}
-	}
-	return separator, best > 0
-}
-
-// readTable finds the time and demand cells, passing over titles, footers and
-// repeated headers.
-func readTable(text, column string) (table, error) {
-	if strings.TrimSpace(text) == "" {
-		return table{}, fleetkit.Invalid("trace", "the file is empty")
-	}
+// readTable uses the separator that makes data of most of the first lines.
+func readTable(text string) (t table, err error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	separator, ok := findSeparator(text)
-	if !ok {
-		return table{}, fleetkit.Invalid("trace", "no row has both a time and a demand, as in the CSV line 2024-01-31T09:00:00Z,42; the file starts with %.60q", text)
+	most := 0
+	for _, separator := range "\t;|," {
+		if n := len(slices.DeleteFunc(records(text, separator, 200), func(r record) bool { return !r.isData() })); n > most {
+			t.separator, most = separator, n
+		}
 	}
-	all, err := records(text, separator, -1)
-	if err != nil {
-		return table{}, err
+	if most == 0 {
+		return t, fleetkit.Invalid("trace", "no row has both a time and a demand, as in the CSV line 2024-01-31T09:00:00Z,42; the file starts with %.60q", text)
 	}
-	header, body := splitHeader(all)
-	columns, err := findColumns(header, body[slices.IndexFunc(body, record.isData)], column)
-	if err != nil {
-		return table{}, err
-	}
+	all := records(text, t.separator, -1)
+	var titles []record
+	t.header, titles, all = splitHeader(all)
 
-	t := table{separator: separator}
-	for _, r := range body {
-		when := r.cell(columns.time)
-		if clock := r.cell(columns.clock); clock != "" {
-			when += " " + clock
-		}
-		switch {
-		case !hasDigit(when) && (when != "" || !hasDigit(r.cell(columns.demand))):
-			continue // a total, or a header again
-		case len(r.cells) == 1 && !isTime(when) && !strings.ContainsAny(when, ",;\t|"):
-			continue // a note, or a count of rows
-		case len(r.cells) > columns.width:
-			return table{}, invalidLine(r.line, "has %d cells where %d were expected; a number that contains %q must be in quotes", len(r.cells), columns.width, separator)
-		}
-		t.rows = append(t.rows, row{line: r.line, timeText: when, valueText: r.cell(columns.demand)})
+	// Notes below the rows have no time, and no number beside their text.
+	for last := all[len(all)-1]; !slices.ContainsFunc(last.cells, isTime) && !slices.ContainsFunc(last.cells[1:], isNumber) && !looksLikeData.MatchString(last.cells[0]); last = all[len(all)-1] {
+		all = all[:len(all)-1]
+	}
+	t.rows = slices.DeleteFunc(all, func(r record) bool {
+		isTotal := !hasDigit(r.cells[0]) && slices.ContainsFunc(r.cells, totalLabel.MatchString) && !r.isData()
+		return isTotal || slices.ContainsFunc(titles, func(title record) bool { return slices.Equal(title.cells, r.cells) })
+	})
+	t.width = len(t.header.cells)
+	if first := t.rows[0]; !hasDigit(first.at(t.width).text) || t.width == 0 {
+		t.width = max(t.width, len(first.cells))
+	}
+	if i := slices.IndexFunc(t.rows, func(r record) bool { return len(r.cells) > t.width }); i >= 0 {
+		return t, t.rows[i].at(0).invalid("has %d cells where %d were expected; a number that contains %q must be in quotes", len(t.rows[i].cells), t.width, t.separator)
 	}
 	return t, nil
 }
 
-// splitHeader returns the header, which is empty if there is none, and the
-// records from the first that has a time.
-func splitHeader(all []record) (header record, body []record) {
-	first := firstData(all)
+// looksLikeData matches the start of a date, as in a last row that was cut short.
+var looksLikeData = regexp.MustCompile(`^\d+[-/.:]\d`)
+
+// splitHeader returns the header, all that is above the rows, and the rest. The
+// header is the nearest line that names a time, or else the nearest of any.
+func splitHeader(all []record) (header record, titles, rest []record) {
+	first := slices.IndexFunc(all, record.isData)
+	// In a title such as "Generated,2024-03-20,rows,2", the time is not where the next row has it.
+	next := first + 1 + slices.IndexFunc(all[first+1:], record.isData)
+	if slices.IndexFunc(all[first].cells, isTime) != slices.IndexFunc(all[next].cells, isTime) && !hasDigit(all[first].cells[0]) {
+		first = next
+	}
+	start := first
 	for i, r := range slices.Backward(all[:first]) {
 		if len(r.cells) < 2 || slices.ContainsFunc(r.cells, isTime) {
 			continue
 		}
-		if named := slices.ContainsFunc(r.cells, timeHeader.MatchString); named || header.cells == nil {
-			if header, body = r, all[i+1:]; named {
-				break
-			}
+		named := slices.ContainsFunc(r.cells, timeHeader.MatchString)
+		if named || header.cells == nil {
+			header, start = r, i+1
+		}
+		if named {
+			break
 		}
 	}
-	if header.cells == nil {
-		body = all[first:]
+	// A line of units may follow the header.
+	for !slices.ContainsFunc(all[start].cells, hasDigit) {
+		start++
 	}
-	return header, body
+	return header, all[:start], all[start:]
 }
 
-// firstData returns the index of the first record of data. It passes over a
-// title such as "Generated,2024-03-20,rows,2", whose time is not where the next
-// record has it.
-func firstData(all []record) int {
-	first := slices.IndexFunc(all, record.isData)
-	next := first + 1 + slices.IndexFunc(all[first+1:], record.isData)
-	if timeColumn(record{}, all[first], "") != timeColumn(record{}, all[next], "") && !hasDigit(all[first].cells[0]) {
-		return next
+func (t table) column(i int) []cell {
+	cells := make([]cell, len(t.rows))
+	for j, r := range t.rows {
+		cells[j] = r.at(i)
 	}
-	return first
+	return cells
+}
+
+// name returns a column's header, with its number if that is missing or repeated.
+func (t table) name(i int) string {
+	header := t.header.at(i).text
+	if header == "" || len(t.named(header, nil)) > 1 {
+		return strings.TrimSpace(fmt.Sprint(header, " column ", i+1))
+	}
+	return header
+}
+
+// named returns the columns with the given header or, if that is empty, with one of the usual.
+func (t table) named(name string, usual *regexp.Regexp) (columns []int) {
+	for i, header := range t.header.cells {
+		if name == "" && usual.MatchString(header) || name != "" && strings.EqualFold(header, strings.TrimSpace(name)) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// only returns the one column, or an error that says which option settles it.
+func (t table) only(columns []int, what, options string) (int, error) {
+	if len(columns) == 1 {
+		return columns[0], nil
+	}
+	names := t.header.cells
+	if len(columns) > 1 {
+		names = nil
+		for _, i := range columns {
+			names = append(names, t.name(i))
+		}
+	}
+	return 0, t.header.at(0).invalid("cannot tell which of %s is %s; name it with %s", list(names), what, options)
+}
+
+// decimal returns the decimal mark of some cells, if it is known. Where commas
+// separate cells, a point is a decimal point.
+func (t table) decimal(format Format, cells []cell) string {
+	if format.Decimal == "" && t.separator == ',' && !slices.ContainsFunc(cells, func(c cell) bool { return strings.Contains(c.text, ",") }) {
+		return "."
+	}
+	return format.Decimal
 }

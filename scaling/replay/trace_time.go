@@ -1,84 +1,147 @@
 package replay
 
 import (
+	"cmp"
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/araddon/dateparse"
 )
 
-// readTimes fills in each row's time. The order of day and month is one for
-// the whole file: the given one, or the only one that fits every row.
-func readTimes(rows []row, order DateOrder, zone *time.Location) error {
-	orders := []DateOrder{DayFirst, MonthFirst}
-	if order != "" {
-		orders = []DateOrder{order}
-	}
-	var times []time.Time
-	failed := -1
-	for _, order := range orders {
-		reader := newTimeReader(order, zone)
-		read := readAll(rows, reader)
-		if len(read) < len(rows) {
-			failed = max(failed, len(read))
-			continue
-		}
-		for i := range times {
-			if !times[i].Equal(read[i]) {
-				return rows[i].invalid("%q could be %s or %s; set the dates option to day-first or month-first", rows[i].timeText, times[i].Format("2 January"), read[i].Format("2 January"))
-			}
-		}
-		if times = read; !reader.ordered {
-			break
-		}
-	}
-	if times == nil {
-		return rows[failed].invalid("%q is not a time; write it like 2024-01-31T09:00:00Z, with any zone as an offset", rows[failed].timeText)
-	}
-	for i := range rows {
-		rows[i].time = times[i]
-	}
-	return nil
+var (
+	// clock finds the time of day and the zone, which dateparse misreads in
+	// several spellings, and so is not given. The date command puts the year last.
+	clock = regexp.MustCompile(`(?:^|[ T_:@,]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?(?: [A-Z]+)?)?(?: \(.*\))?( \d{4})?$`)
+	// compact is a date and time without punctuation.
+	compact = regexp.MustCompile(`^((?:19[7-9]|20\d)\d[01]\d[0-3]\d)[T _]?([0-2]\d)(\d\d)(\d\d)?(Z|[+-]\d+)?$`)
+	// yearLast is a date in which either the day or the month may come first.
+	yearLast = regexp.MustCompile(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)$`)
+	weekday  = regexp.MustCompile(`^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? `)
+)
+
+// moment is a time as read. local says that it named no zone.
+type moment struct {
+	time.Time
+	local bool
 }
 
-// readAll returns the rows' times, up to the first that it cannot read.
-func readAll(rows []row, reader *timeReader) []time.Time {
-	if !slices.ContainsFunc(rows, func(r row) bool { return !isCompactHour(r.timeText) }) {
-		reader.layout = compactHour
-	}
-	first, _ := reader.read(rows[0].timeText)
-	last, _ := reader.read(rows[len(rows)-1].timeText)
-	times := make([]time.Time, 0, len(rows))
-	for i, r := range rows {
-		t, ok := reader.read(r.timeText)
-		if !ok {
-			break
-		}
-		if reader.local && i > 0 {
-			t = following(times[i-1], t, first.After(last))
-		}
-		times = append(times, t)
-	}
-	return times
+// timeReader reads times, and remembers each date because the next row has it too.
+type timeReader struct {
+	order DateOrder
+	zone  *time.Location
+	dates map[string]time.Time
 }
 
-// compactHour has the size of an epoch time, so only a whole file can show it.
-const compactHour = "2006010215"
+func isTime(text string) bool {
+	_, dayFirst := readTime(text, timeReader{DayFirst, time.UTC, map[string]time.Time{}})
+	_, monthFirst := readTime(text, timeReader{MonthFirst, time.UTC, map[string]time.Time{}})
+	return dayFirst || monthFirst
+}
 
-func isCompactHour(text string) bool {
-	t, err := time.Parse(compactHour, text)
-	return err == nil && len(text) == len(compactHour) && t.Year() >= 1970 && t.Year() < 2100
+// readTimes reads cells in the given order of day and month, or else the only one that fits.
+func readTimes(cells []cell, format Format) ([]moment, error) {
+	// A date and an hour have the size of an epoch time, so only a whole column shows them.
+	if !slices.ContainsFunc(cells, func(c cell) bool { return len(c.text) != 10 || !compact.MatchString(c.text+"00") }) {
+		for i := range cells {
+			cells[i].text += "00"
+		}
+	}
+	var readers []timeReader
+	for _, order := range slices.Compact([]DateOrder{cmp.Or(format.Dates, DayFirst), cmp.Or(format.Dates, MonthFirst)}) {
+		readers = append(readers, timeReader{order, format.TimeZone, map[string]time.Time{}})
+	}
+	return readOneWay(cells, readers, readTime, "%q is not a time; write it like 2024-01-31T09:00:00Z, with any zone as an offset",
+		func(c cell, a, b moment) error {
+			return c.invalid("%q could be %s or %s; set the dates option to day-first or month-first", c.text, a.Format("2 January"), b.Format("2 January"))
+		})
+}
+
+func readTime(text string, r timeReader) (moment, bool) {
+	t, err := time.Parse(time.RFC3339, text)
+	m := moment{Time: t}
+	if err != nil && hasDigit(text) && len(text) <= 100 {
+		m = r.read(strings.Join(strings.Fields(strings.ToUpper(text)), " "))
+	}
+	m.Time = m.In(r.zone)
+	return m, m.Year() >= firstYear && m.Year() <= lastYear
+}
+
+// read returns the zero value for what is no time.
+func (r timeReader) read(text string) moment {
+	if m := compact.FindStringSubmatch(text); m != nil {
+		text = m[1] + " " + m[2] + ":" + m[3] + ":" + cmp.Or(m[4], "00") + m[5]
+	} else if n, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && (n < 1e7 || n >= 1e8) {
+		return r.fromNumber(n)
+	}
+	m := clock.FindStringSubmatch(text)
+	if m == nil {
+		m = make([]string, 1+clock.NumSubexp())
+	}
+	date := r.date(strings.TrimSuffix(text, m[0]) + m[8])
+	whole := func(i int) int { n, _ := strconv.Atoi(m[i]); return n }
+	hour, zone, local := whole(1), r.zone, m[5]+m[6] == ""
+	if date.IsZero() || hour > 23 || whole(2) > 59 || whole(3) > 60 || m[4] != "" && hour > 12 {
+		return moment{}
+	}
+	if m[4] != "" {
+		hour = hour%12 + 12*strings.Count(m[4], "P")
+	}
+	if !local {
+		zone = time.FixedZone("", 3600*whole(6)+60*whole(7)*(1-2*strings.Count(m[6], "-")))
+	}
+	return moment{time.Date(date.Year(), date.Month(), date.Day(), hour, whole(2), whole(3), 0, zone), local}
+}
+
+func (r timeReader) date(text string) time.Time {
+	date, known := r.dates[text]
+	if known {
+		return date
+	}
+	plain := weekday.ReplaceAllString(text, "")
+	if m := yearLast.FindStringSubmatch(plain); m != nil {
+		plain = m[1] + "/" + m[3] + "/" + m[4]
+		if r.order == DayFirst || m[2] == "." {
+			plain = m[3] + "/" + m[1] + "/" + m[4]
+		}
+	}
+	plain = strings.ReplaceAll(plain, ".", "/")
+	if layout, err := dateparse.ParseFormat(plain); err == nil && strings.Contains(strings.Replace(layout, "2006", "", 1), "2") && !strings.Contains(plain, ":") {
+		date, _ = dateparse.ParseAny(plain) // An error leaves it zero.
+	}
+	r.dates[text] = date
+	return date
+}
+
+// fromNumber reads an epoch time in seconds down to nanoseconds, or a spreadsheet's
+// count of days. Their sizes tell them apart, for the years from about 1980 to 2100.
+func (r timeReader) fromNumber(n float64) moment {
+	if n >= 29_000 && n < 73_000 {
+		days, fraction := math.Modf(n)
+		return moment{time.Date(1899, 12, 30+int(days), 0, 0, int(math.Round(fraction*day.Seconds())), 0, r.zone), true}
+	}
+	for perSecond := 1.0; perSecond <= 1e9; perSecond *= 1000 {
+		if seconds := n / perSecond; seconds >= 3e8 && seconds < 4.1e9 {
+			return moment{Time: time.UnixMilli(int64(math.Round(seconds * 1000)))}
+		}
+	}
+	return moment{}
 }
 
 // following settles a local time that comes twice, as the clocks go back: it is
 // the one that comes next after the row before.
-func following(previous, t time.Time, newestFirst bool) time.Time {
-	_, before := t.Add(-time.Hour).Zone()
-	_, after := t.Add(time.Hour).Zone()
-	if before <= after {
-		return t
+func (m moment) following(previous time.Time, newestFirst bool) time.Time {
+	_, before := m.Add(-time.Hour).Zone()
+	_, after := m.Add(time.Hour).Zone()
+	if !m.local || before <= after {
+		return m.Time
 	}
 	back := time.Duration(before-after) * time.Second
-	twins := slices.DeleteFunc([]time.Time{t.Add(-back), t, t.Add(back)}, func(u time.Time) bool {
-		return u.Format(time.DateTime) != t.Format(time.DateTime)
+	twins := slices.DeleteFunc([]time.Time{m.Add(-back), m.Time, m.Add(back)}, func(t time.Time) bool {
+		return t.Format(time.DateTime) != m.Format(time.DateTime)
 	})
 	early, late := twins[0], twins[len(twins)-1]
 	if newestFirst && !late.Before(previous) || !newestFirst && early.After(previous) {

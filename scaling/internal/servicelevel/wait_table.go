@@ -20,7 +20,9 @@ const (
 // ranks is exact up to 25, and reaches past 50,000.
 var ranks = newBins(0, rankBins, 1.08)
 
-func classOf(logRate float64) int { return int(max(0, min(classes-1, (logRate-lowestClass)/classWidth))) }
+func classOf(logRate float64) int {
+	return int(max(0, min(classes-1, (logRate-lowestClass)/classWidth)))
+}
 
 type byClass [classes]float64
 

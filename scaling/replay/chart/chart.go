@@ -1,13 +1,17 @@
 // Package chart draws the result of a replay: demand and capacity above, and
-// the demand that went unserved below.
+// below the demand that went unserved, or how long jobs waited.
 package chart
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"io"
+	"math"
 	"slices"
+	"time"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -15,8 +19,7 @@ import (
 	_ "gonum.org/v1/plot/vg/vgimg" // png
 	_ "gonum.org/v1/plot/vg/vgsvg" // svg
 
-	"github.com/fleetkit/fleetkit"
-	"github.com/fleetkit/fleetkit/scaling/replay"
+	"github.com/fleetkit/fleetkit/internal/check"
 )
 
 // Format is a kind of image file.
@@ -30,10 +33,7 @@ const (
 
 // Validate reports an unknown format as a *fleetkit.FieldError.
 func (f Format) Validate() error {
-	if !slices.Contains([]Format{"", PNG, SVG}, f) {
-		return fleetkit.Invalid("Format", "%q is not png or svg", string(f))
-	}
-	return nil
+	return check.That(slices.Contains([]Format{"", PNG, SVG}, f), "Format", "%q is not png or svg", string(f))
 }
 
 const (
@@ -51,23 +51,26 @@ var (
 	learningColor = color.Gray{Y: 0xee}
 )
 
-// Write draws the chart. In a long replay each point stands for several
-// minutes: their mean above, and their worst below, so that no unserved minute
-// is lost from sight.
-func Write(w io.Writer, result *replay.Result, format Format) error {
-	if err := format.Validate(); err != nil {
+// figure is what is drawn. Each list has a value for each minute from start.
+type figure struct {
+	start time.Time
+	// learning is the minutes that the figures leave out.
+	learning float64
+	// The upper panel shows the means of these.
+	demand, ready, paid []float64
+	// The lower panel shows the highest of missed, and a line at limit if that is set.
+	missed []float64
+	limit  float64
+
+	title, missedLabel, caption string
+}
+
+func (f figure) write(w io.Writer, format Format) error {
+	if err := cmp.Or(format.Validate(), check.That(len(f.demand) > 0, "result", "is empty")); err != nil {
 		return err
 	}
-	if format == "" {
-		format = PNG
-	}
-	if len(result.Minutes) == 0 {
-		return fleetkit.Invalid("Minutes", "the result is empty")
-	}
-	v := view{Result: result, step: (len(result.Minutes) + maxPoints - 1) / maxPoints}
-	upper, lower := v.capacityPanel(), v.unservedPanel()
-
-	image, err := draw.NewFormattedCanvas(width, height, string(format))
+	upper, lower := f.capacityPanel(), f.missedPanel()
+	image, err := draw.NewFormattedCanvas(width, height, string(cmp.Or(format, PNG)))
 	if err != nil {
 		return err
 	}
@@ -85,45 +88,54 @@ func Write(w io.Writer, result *replay.Result, format Format) error {
 	return err
 }
 
-// view is a result seen step minutes at a time. X is in minutes from its start.
-type view struct {
-	*replay.Result
-	step int
+// step returns the minutes that a point stands for.
+func (f figure) step() int { return (len(f.demand) + maxPoints - 1) / maxPoints }
+
+func mean(values []float64) float64 { return floats.Sum(values) / float64(len(values)) }
+
+// unit returns the minutes in one unit of the time axis, so that round numbers
+// of them are round times.
+func (f figure) unit() float64 {
+	switch minutes := len(f.demand); {
+	case minutes > 4*24*60:
+		return 24 * 60
+	case minutes > 4*60:
+		return 60
+	}
+	return 1
 }
 
-// points reduces each step of the result to its mean or, if worst, its highest.
-func (v view) points(worst bool, value func(replay.Minute) int) plotter.XYs {
-	var points plotter.XYs
-	for group := range slices.Chunk(v.Minutes, v.step) {
-		sum, most := 0.0, 0
-		for _, m := range group {
-			sum, most = sum+float64(value(m)), max(most, value(m))
-		}
-		point := plotter.XY{X: float64(len(points) * v.step), Y: sum / float64(len(group))}
-		if worst {
-			point.Y = float64(most)
-		}
-		points = append(points, point)
+func (f figure) midnight() time.Time {
+	year, month, day := f.start.Date()
+	return time.Date(year, month, day, 0, 0, 0, 0, f.start.Location())
+}
+
+// x returns a minute's place on the time axis, which counts from midnight.
+func (f figure) x(minute float64) float64 {
+	return (f.start.Sub(f.midnight()).Minutes() + minute) / f.unit()
+}
+
+func (f figure) points(values []float64, reduce func([]float64) float64) (points plotter.XYs) {
+	for group := range slices.Chunk(values, f.step()) {
+		points = append(points, plotter.XY{X: f.x(float64(len(points) * f.step())), Y: reduce(group)})
 	}
-	return append(points, plotter.XY{X: float64(len(v.Minutes)), Y: points[len(points)-1].Y})
+	return append(points, plotter.XY{X: f.x(float64(len(values))), Y: points[len(points)-1].Y})
 }
 
 func area(points plotter.XYs, fill color.Color) *plotter.Line {
 	return &plotter.Line{XYs: points, FillColor: fill, StepStyle: plotter.PostStep}
 }
 
-func (v view) capacityPanel() *plot.Plot {
-	paid := area(v.points(false, func(m replay.Minute) int { return m.Ready + m.Booting }), bootingColor)
-	ready := area(v.points(false, func(m replay.Minute) int { return m.Ready }), readyColor)
-	demand := &plotter.Line{
-		XYs:       v.points(false, func(m replay.Minute) int { return m.Demand }),
-		LineStyle: draw.LineStyle{Color: demandColor, Width: 1},
-	}
+func line(points plotter.XYs) *plotter.Line {
+	return &plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: demandColor, Width: 1}}
+}
 
-	p := v.panel(1.25, paid, ready, demand)
-	p.Title.Text = fmt.Sprintf("%.3f%% of demand unserved, %.1f%% waste, %.0f launches a day", v.Unserved, v.Waste, v.LaunchesPerDay)
-	p.Title.Padding = margin
-	p.Y.Label.Text = v.label("sessions", "mean")
+func (f figure) capacityPanel() *plot.Plot {
+	paid, ready := area(f.points(f.paid, mean), bootingColor), area(f.points(f.ready, mean), readyColor)
+	demand := line(f.points(f.demand, mean))
+	p := f.panel(1.25, paid, ready, demand)
+	p.Title.Text, p.Title.Padding = f.title, margin
+	p.Y.Label.Text = f.label("sessions", "mean")
 	p.Legend.Top, p.Legend.Left, p.Legend.XOffs = true, true, margin
 	p.Legend.Add("demand", demand)
 	p.Legend.Add("ready", ready)
@@ -131,44 +143,57 @@ func (v view) capacityPanel() *plot.Plot {
 	return p
 }
 
-func (v view) unservedPanel() *plot.Plot {
-	p := v.panel(1.1, area(v.points(true, replay.Minute.Unserved), unservedColor))
-	p.Y.Label.Text = v.label("unserved", "worst")
-	p.X.Label.Text = fmt.Sprintf("from %s; demand went unserved in %d of the %d minutes counted",
-		v.Start.Format("2 January 2006, 15:04 MST"), v.ShortMinutes, len(v.Minutes)-v.Learning)
-	if v.Learning > 0 {
+func (f figure) missedPanel() *plot.Plot {
+	lines := []*plotter.Line{area(f.points(f.missed, slices.Max), unservedColor)}
+	if f.limit > 0 {
+		lines = append(lines, line(plotter.XYs{{X: f.x(0), Y: f.limit}, {X: f.x(float64(len(f.missed))), Y: f.limit}}))
+	}
+	p := f.panel(1.1, lines...)
+	p.Y.Label.Text = f.label(f.missedLabel, "worst")
+	p.X.Label.Text = fmt.Sprintf("from %s; %s", f.start.Format("2 January 2006, 15:04 MST"), f.caption)
+	if f.learning > 0 {
 		p.X.Label.Text += "; the grey learning period is not counted"
 	}
 	p.X.Label.Padding = margin / 2
 	return p
 }
 
-func (v view) label(what, reduction string) string {
-	if v.step == 1 {
+func (f figure) label(what, reduction string) string {
+	if f.step() == 1 {
 		return what
 	}
-	return fmt.Sprintf("%s\n%s of %d min", what, reduction, v.step)
+	return fmt.Sprintf("%s\n%s of %d min", what, reduction, f.step())
+}
+
+func (f figure) timeTicks() plot.TimeTicks {
+	layouts := map[float64]string{1: time.TimeOnly, 60: "Mon 15:04", 24 * 60: "Mon 2 Jan"}
+	return plot.TimeTicks{Format: layouts[f.unit()], Time: func(x float64) time.Time {
+		if f.unit() == 24*60 {
+			return f.midnight().AddDate(0, 0, int(x))
+		}
+		return f.midnight().Add(time.Duration(math.Round(x*f.unit()*60)) * time.Second)
+	}}
 }
 
 // panel returns a plot of the lines over the shaded learning period. Its
 // top is headroom times the highest point.
-func (v view) panel(headroom float64, lines ...*plotter.Line) *plot.Plot {
+func (f figure) panel(headroom float64, lines ...*plotter.Line) *plot.Plot {
 	top := 4.0
 	for _, line := range lines {
 		_, _, _, highest := line.DataRange()
 		top = max(top, highest*headroom)
 	}
 	p := plot.New()
-	learning := area(plotter.XYs{{X: 0, Y: top}, {X: float64(v.Learning), Y: top}}, learningColor)
+	learning := area(plotter.XYs{{X: f.x(0), Y: top}, {X: f.x(f.learning), Y: top}}, learningColor)
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 0xdd}, color.Gray{Y: 0xdd}
 	p.Add(learning, grid)
 	for _, line := range lines {
 		p.Add(line)
 	}
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, float64(len(v.Minutes)), 0, top
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = f.x(0), f.x(float64(len(f.demand))), 0, top
 	p.X.Padding, p.Y.Padding = 0, 0
-	p.X.Tick.Marker, p.Y.Tick.Marker = timeTicks{v.Start}, countTicks{}
+	p.X.Tick.Marker = f.timeTicks()
 	for _, style := range []*draw.TextStyle{
 		&p.Title.TextStyle, &p.Legend.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label,
 	} {

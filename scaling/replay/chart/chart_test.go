@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image/png"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/scaling"
 	"github.com/fleetkit/fleetkit/scaling/replay"
 	"github.com/fleetkit/fleetkit/scaling/replay/chart"
 )
@@ -45,11 +47,25 @@ func TestOneUnservedMinuteShowsInAMonth(t *testing.T) {
 }
 
 func TestTimeAxisSuitsTheSpan(t *testing.T) {
-	for minutes, label := range map[int]string{1: ">00:01<", 1440: ">14:00<", 30 * 1440: ">Wed 20 Mar<"} {
+	for minutes, label := range map[int]string{1: ">00:01:00<", 1440: ">Mon 12:00<", 30 * 1440: ">Tue 19 Mar<"} {
 		var file bytes.Buffer
 		require.NoError(t, chart.Write(&file, steady(minutes), chart.SVG))
-		assert.Contains(t, file.String(), label)
+		assert.True(t, strings.Contains(file.String(), label), label)
 	}
+}
+
+func TestJobsChartShowsWaitsAndTheirLimit(t *testing.T) {
+	start := time.Date(2024, 3, 4, 9, 0, 0, 0, time.UTC)
+	jobs := []replay.Job{{Start: start, Length: time.Minute}, {Start: start.Add(time.Hour), Length: time.Minute}}
+	spec := scaling.Spec{Max: 5, Policies: []scaling.Policy{scaling.Buffer{Spare: 1}}}
+	result, err := replay.RunJobs(spec, jobs, replay.Options{Boot: 30 * time.Second, Learning: -1})
+	require.NoError(t, err)
+	var file bytes.Buffer
+	require.NoError(t, chart.WriteJobs(&file, result, chart.SVG))
+	for _, text := range []string{"50.00% of jobs waited over 10s", "95% up to 30s", "fill:#C62828"} {
+		assert.True(t, strings.Contains(file.String(), text), text)
+	}
+	assert.ErrorIs(t, chart.WriteJobs(&file, new(replay.JobResult), chart.SVG), fleetkit.ErrInvalid)
 }
 
 func TestUnknownFormatIsRefused(t *testing.T) {
