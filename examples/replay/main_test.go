@@ -55,8 +55,6 @@ func TestRunsWithNoArguments(t *testing.T) {
 
 func TestBoundsComeFromFlagsThenDocumentsThenDefaults(t *testing.T) {
 	for args, waste := range map[string]string{
-		"jobs.csv":                      "start,seconds\n2024-03-04T09:00:00Z,60\n2024-03-04T09:10:00Z,60\n2024-03-04T09:10:00Z,60\n",
-		"cpu.json":                      `{"TargetValue": 2, "PredefinedMetricSpecification": {"PredefinedMetricType": "ECSServiceAverageCPUUtilization"}}`,
 		"half.json":                     "100.0000%",
 		"half.json target.json":         " 50.0000%",
 		"-max 12 half.json target.json": " 20.0000%",

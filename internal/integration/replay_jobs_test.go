@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
 	"github.com/fleetkit/fleetkit/scaling"
@@ -76,13 +77,15 @@ func TestPrimingFromJobsGivesALivePoolItsSparesAtOnce(t *testing.T) {
 
 // jobLog turns a pool's history into jobs.
 func jobLog(ctx context.Context, pool *fleet.Pool) (jobs []replay.Job, err error) {
-	for cursor := ""; ; {
+	for cursor := fleetkit.Cursor(""); ; {
 		page, err := pool.SessionHistory(ctx, "", cursor)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range page.Items {
-			jobs = append(jobs, replay.Job{Start: s.Asked, Length: s.Ended.Sub(s.Started)})
+			if !s.Started.IsZero() {
+				jobs = append(jobs, replay.Job{Start: s.Asked, Length: s.Ended.Sub(s.Started)})
+			}
 		}
 		cursor = page.Next
 		if cursor == "" {
@@ -141,7 +144,7 @@ func (l liveJobPool) run(t *testing.T, jobs []replay.Job) (late, hours float64) 
 	for i, job := range jobs {
 		running.Go(func() {
 			time.Sleep(time.Until(job.Start))
-			session, err := l.pool.AcquireWith(ctx, fleet.SessionRequest{ID: strconv.Itoa(i), Wait: time.Hour})
+			session, err := l.pool.AcquireWith(ctx, strconv.Itoa(i), fleet.AcquireOptions{Wait: true})
 			if assert.NoError(t, err) {
 				waits[i] = time.Since(job.Start)
 				time.Sleep(job.Length)

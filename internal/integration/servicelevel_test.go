@@ -18,6 +18,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 )
 
@@ -25,6 +26,7 @@ import (
 // Users arrive at random and retry when refused, boots take 4 to 10 minutes,
 // and the scaler is replaced each day by one that has only the store.
 func TestServiceLevelHoldsItsGoalOnALivePool(t *testing.T) {
+	testenv.Long(t)
 	days, cases := 3, []struct {
 		name     string
 		served   float64

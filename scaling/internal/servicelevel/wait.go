@@ -213,7 +213,7 @@ func (w *Wait) advise(class int, c *backend.Capacity) {
 		rule.Min = max(rule.Min, min(w.initial, c.Ready+c.Pending))
 	}
 	w.rule, w.spares = rule, max(0, launch-leaving)
-	w.ranks.add(decision{second: w.second, class: class, base: w.ranks.claims - leaving, spares: keep})
+	w.ranks.add(decision{second: w.second, class: class, base: w.ranks.claims - leaving, spares: (launch + keep) / 2})
 }
 
 // Served returns the share of sessions that started in time lately, and whether

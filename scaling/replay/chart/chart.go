@@ -165,13 +165,19 @@ func (f figure) label(what, reduction string) string {
 	return fmt.Sprintf("%s\n%s of %d min", what, reduction, f.step())
 }
 
+// timeTicks marks whole units of the axis. The default ticks may fall at half a day.
 func (f figure) timeTicks() plot.TimeTicks {
-	layouts := map[float64]string{1: time.TimeOnly, 60: "Mon 15:04", 24 * 60: "Mon 2 Jan"}
-	return plot.TimeTicks{Format: layouts[f.unit()], Time: func(x float64) time.Time {
+	first, last := f.x(0), f.x(float64(len(f.demand)))
+	var ticks plot.ConstantTicks
+	for x := math.Ceil(first); x <= last; x += math.Ceil((last - first) / 12) {
+		ticks = append(ticks, plot.Tick{Value: x, Label: "to be formatted"})
+	}
+	layouts := map[float64]string{1: "15:04", 60: "Mon 15:04", 24 * 60: "Mon 2 Jan"}
+	return plot.TimeTicks{Ticker: ticks, Format: layouts[f.unit()], Time: func(x float64) time.Time {
 		if f.unit() == 24*60 {
 			return f.midnight().AddDate(0, 0, int(x))
 		}
-		return f.midnight().Add(time.Duration(math.Round(x*f.unit()*60)) * time.Second)
+		return f.midnight().Add(time.Duration(x*f.unit()) * time.Minute)
 	}}
 }
 

@@ -47,7 +47,7 @@ func TestOneUnservedMinuteShowsInAMonth(t *testing.T) {
 }
 
 func TestTimeAxisSuitsTheSpan(t *testing.T) {
-	for minutes, label := range map[int]string{1: ">00:01:00<", 1440: ">Mon 12:00<", 30 * 1440: ">Tue 19 Mar<"} {
+	for minutes, label := range map[int]string{1: ">00:01<", 1440: ">Mon 12:00<", 30 * 1440: ">Tue 19 Mar<"} {
 		var file bytes.Buffer
 		require.NoError(t, chart.Write(&file, steady(minutes), chart.SVG))
 		assert.True(t, strings.Contains(file.String(), label), label)
