@@ -139,7 +139,7 @@ func exitIsAnnounced(t *testing.T, engine *client.Client) {
 	compute, announced := newCompute(t, engine, options), make(chan string, 100)
 	go func() { _ = compute.WatchInstances(t.Context(), func(id string) { announced <- id }) }()
 	req := request("a")
-	req.Tags = map[string]string{"a=b c": "d,é=*"}
+	req.Tags = map[string]string{"a=b %3D": "d,é=*"}
 	in := launch(t, compute, req)
 	listed, err := compute.List(t.Context(), backend.Filter{Tags: req.Tags})
 	require.NoError(t, err)

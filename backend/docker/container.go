@@ -23,6 +23,12 @@ const (
 	tagPrefix   = "fleetkit.tag."
 )
 
+// Podman splits a label's name at an equals sign.
+var (
+	escapeKey   = strings.NewReplacer("%", "%25", "=", "%3D")
+	unescapeKey = strings.NewReplacer("%25", "%", "%3D", "=")
+)
+
 // createOptions completes the host's options, which it leaves unchanged.
 func createOptions(options client.ContainerCreateOptions, req backend.CreateRequest) client.ContainerCreateOptions {
 	config := *cmp.Or(options.Config, new(container.Config))
@@ -33,7 +39,7 @@ func createOptions(options client.ContainerCreateOptions, req backend.CreateRequ
 		keyLabel: req.Key, zoneLabel: req.Zone, subnetLabel: req.Subnet, typeLabel: req.Type, marketLabel: string(req.Market),
 	})
 	for key, value := range req.Tags {
-		labels[tagPrefix+key] = value
+		labels[tagPrefix+escapeKey.Replace(key)] = value
 	}
 	config.Labels, host.AutoRemove = labels, false
 	config.Env = append(slices.Clip(config.Env), "FLEETKIT_ZONE="+req.Zone, "FLEETKIT_TYPE="+req.Type,
@@ -66,7 +72,7 @@ func (e *engine) instance(c *container.Summary) backend.Instance {
 	}
 	for label, value := range c.Labels {
 		if key, isTag := strings.CutPrefix(label, tagPrefix); isTag {
-			in.Tags[key] = value
+			in.Tags[unescapeKey.Replace(key)] = value
 		}
 	}
 	switch {

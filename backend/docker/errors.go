@@ -44,10 +44,13 @@ func classifyCreate(err error) error {
 // classifyStart takes an engine's own failure to start a container, such as a
 // port in use or no free address, for a lack of capacity there.
 func classifyStart(err error) error {
-	if errdefs.IsInternal(err) {
-		return fmt.Errorf("%w: %w", backend.ErrNoCapacity, err)
+	switch {
+	case !errdefs.IsInternal(err):
+		return classify(err)
+	case strings.Contains(err.Error(), `exec: "`): // Podman answers 500 for a program that cannot run
+		return fmt.Errorf("%w: %w", backend.ErrPermanent, err)
 	}
-	return classify(err)
+	return fmt.Errorf("%w: %w", backend.ErrNoCapacity, err)
 }
 
 // isRefusal reports whether an engine answered that it did not do something.

@@ -35,20 +35,25 @@ func (c *Compute) Identity(ctx context.Context) (string, error) {
 
 func (e *engine) identify(ctx context.Context) (string, error) {
 	known := e.identity.Load()
-	if known != nil && time.Now().Before(known.expires) {
+	if known != nil {
+		if time.Now().Before(known.expires) {
+			return known.name, nil
+		}
+		// Other callers use the known name meanwhile, and this one waits only briefly.
+		e.identity.Store(&engineIdentity{known.name, time.Now().Add(identityLifetime)})
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+	}
+	name, err := e.readIdentity(ctx)
+	switch {
+	case err == nil:
+		e.identity.Store(&engineIdentity{name, time.Now().Add(identityLifetime)})
+		return name, nil
+	case known != nil:
 		return known.name, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	name, err := e.readIdentity(ctx)
-	if err != nil {
-		if known == nil {
-			return "", classify(err)
-		}
-		name = known.name
-	}
-	e.identity.Store(&engineIdentity{name, time.Now().Add(identityLifetime)})
-	return name, nil
+	return "", classify(err)
 }
 
 // readIdentity asks twice, because Podman makes up a new ID for each answer.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -136,6 +137,19 @@ func TestAHostKilledAtRandomLeaksAndDoublesNothing(t *testing.T) {
 		served[string(container)] = true
 	}
 	assert.Len(t, served, jobs, "each job has a container of its own")
+}
+
+func TestTheExampleRunsEachJobOnAFreshContainer(t *testing.T) {
+	testenv.Long(t)
+	engine := startEngine(t)
+	const job = `echo "token $RUNNER_TOKEN"; mkdir /tmp/used`
+	example := exec.CommandContext(t.Context(), "go", "run", "./example", "-image", image, "-state", t.TempDir(), "-max", "2", job, job, job)
+	example.Env = append(os.Environ(), "DOCKER_HOST="+engine.DaemonHost(), "DOCKER_CERT_PATH=")
+	output, err := example.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	tokens := regexp.MustCompile(`token \w+`).FindAllString(string(output), -1)
+	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(tokens))), 3, "%s", output)
+	assert.Empty(t, allContainers(t, engine))
 }
 
 // BenchmarkArrivalToSession fails if a job on an empty pool waits more than 1.2

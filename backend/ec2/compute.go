@@ -24,10 +24,11 @@ type ComputeConfig struct {
 	// PublicAddress reports public addresses in place of private ones.
 	PublicAddress bool
 	// Staleness is how long EC2 may take to show a change. The default is five
-	// minutes.
+	// minutes, the wait that AWS advises.
 	Staleness time.Duration
 	// TokenLifetime is how long EC2 is trusted to remember a client token. It
-	// must be longer than Staleness. The default is an hour.
+	// must be longer than Staleness. The default is an hour, which is our own
+	// cautious figure. Past it, a launch is recovered by its tags.
 	TokenLifetime time.Duration
 }
 
