@@ -47,8 +47,8 @@ func (g *model) capacity() backend.Capacity {
 		Sessions: x.Rules.Slots > 0, InUse: levels.InUse, Demand: levels.Demand, Waiting: x.Waiting(),
 		Refusals: head.Refusals, Arrivals: head.Arrivals, Late: head.Late, SingleUse: x.Rules.ReplaceAfter == 1, Rule: x.Sizing.Rule,
 		Bounded: true, Min: x.Rules.Min, Max: x.Rules.Max, Overridden: x.Sizing.Override.Set,
-		PoliciesSuspended:  head.Deletion != "" || !head.Allows(plan.ProcessPolicies),
-		SchedulesSuspended: head.Deletion != "" || !head.Allows(plan.Process(ProcessSchedules)),
+		PoliciesSuspended:  head.Deletion != "" || !head.Allows(ProcessPolicies),
+		SchedulesSuspended: head.Deletion != "" || !head.Allows(ProcessSchedules),
 	}
 }
 

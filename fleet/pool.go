@@ -34,7 +34,7 @@ type Session struct {
 	Slot    int
 	Started time.Time
 	// Expires is the earliest that it can expire, or zero for never. A restart
-	// or an outage grants it one more TTL, once between renewals.
+	// or an outage grants it another TTL, at most three times between renewals.
 	Expires time.Time
 }
 
@@ -205,16 +205,16 @@ func (p *Pool) Session(ctx context.Context, id string) (Session, error) {
 	})
 }
 
-// Cordon keeps new sessions off instances, so that they drain. Scale-in prefers
-// them. Their free slots do not count towards the desired capacity while they
-// have sessions, or while any session is waiting or lately refused.
+// Cordon keeps new sessions off instances, so that they drain. The pool makes up
+// for their free slots where it has room, and removes them when its desired
+// capacity next falls. To keep one, use [Group.EnterStandby].
 func (p *Pool) Cordon(ctx context.Context, ids ...string) error {
-	return p.setFlag(ctx, ids, true, func(m *plan.Member) *bool { return &m.Cordoned })
+	return p.update(ctx, func(s *plan.Step) error { return s.SetCordoned(ids, true) })
 }
 
 // Uncordon lets instances take sessions again.
 func (p *Pool) Uncordon(ctx context.Context, ids ...string) error {
-	return p.setFlag(ctx, ids, false, func(m *plan.Member) *bool { return &m.Cordoned })
+	return p.update(ctx, func(s *plan.Step) error { return s.SetCordoned(ids, false) })
 }
 
 func sessionOf(x *plan.Index, s *plan.Session) Session {

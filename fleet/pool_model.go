@@ -7,10 +7,7 @@ import (
 	"github.com/fleetkit/fleetkit/internal/state"
 )
 
-var (
-	sessionRetention = state.Retention{Count: 200_000, Age: 6 * 7 * 24 * time.Hour, Bytes: 64 << 20}
-	sampleRetention  = state.Retention{Age: 24 * time.Hour}
-)
+var sampleRetention = state.Retention{Age: 24 * time.Hour}
 
 // poolModel is the part of a model that is about sessions and demand.
 type poolModel struct {
@@ -21,7 +18,7 @@ type poolModel struct {
 
 func (g *model) sessionRecords(s *state.Schema) plan.SessionRecords {
 	g.sessions = table(g, s, "session", g.index.OnSession)
-	g.ended = state.NewLog[plan.EndedSession](s, "ended", sessionRetention)
+	g.ended = state.NewLog[plan.EndedSession](s, "ended", g.manager.config.Retention.sessions())
 	g.samples = state.NewLog[plan.Sample](s, "sample", sampleRetention)
 	return plan.SessionRecords{
 		Sessions: g.sessions, Ended: g.ended,

@@ -141,7 +141,6 @@ func TestNoVoluntaryRemovalTakesASessionOrPassesThePoolsLimit(t *testing.T) {
 		"rebalancing": func(_ *host, s *fleet.Spec) { s.Zones = abc[1:] },
 		"split":       func(_ *host, s *fleet.Spec) { s.Markets.SpotPercent = 100 },
 		"lifetime":    func(_ *host, s *fleet.Spec) { s.MaxLifetime = 24 * time.Hour },
-		"impairment":  func(h *host, _ *fleet.Spec) { h.Compute.Impair(h.alive()...) },
 		"notice":      func(h *host, s *fleet.Spec) { s.ReplaceOnNotice = true; h.Compute.Reclaim(99*time.Hour, h.alive()...) },
 		"refresh": func(h *host, _ *fleet.Spec) {
 			h.ok(h.group().StartRefresh(h.ctx, fleet.Refresh{Healthy: &fleet.HealthyRange{MinPercent: 100, MaxPercent: 200}}))
@@ -294,5 +293,19 @@ func TestAVanishedInstanceIsAvoidedAtOnceAndReplacedAfterAMinute(t *testing.T) {
 		h.ok(h.manager.Delete(h.ctx, "g", fleet.DeleteOptions{Force: true}))
 		h.settle()
 		assert.Empty(t, must(h.manager.List(h.ctx)))
+	})
+}
+
+func TestAnImpairedInstanceIsReplacedOnlyOnceItsSessionHasEnded(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Min: 6, Max: 6}, fleet.Sessions{})
+		sick, s := h.alive()[:3], must(p.Acquire(h.ctx, "s"))
+		h.Compute.Impair(sick...)
+		h.advance(time.Hour)
+		assert.Equal(t, []string{s.Instance}, common(sick, h.alive()))
+		h.ok(p.Release(h.ctx, s))
+		h.advance(time.Hour)
+		assert.Empty(t, common(sick, h.alive()))
+		assert.Equal(t, []int{6, 6}, []int{h.Compute.Peak(), h.status().Pool.Available})
 	})
 }

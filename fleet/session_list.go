@@ -91,8 +91,7 @@ func (p *Pool) Line(ctx context.Context, cursor fleetkit.Cursor) (fleetkit.Page[
 }
 
 // SessionHistory returns a page of the sessions that have ended, latest first:
-// those with an ID or, if that is empty, all. The last 200,000 are kept, for six
-// weeks and 64 MiB at most.
+// those with an ID or, if that is empty, all. [Retention] says how many are kept.
 func (p *Pool) SessionHistory(ctx context.Context, id string, cursor fleetkit.Cursor) (fleetkit.Page[SessionRecord], error) {
 	history, err := read(ctx, p.Group, func(m *model) (state.Reader[plan.EndedSession], error) {
 		return m.ended.Reader(p.m.runner.Now()), nil
