@@ -54,8 +54,11 @@ type Problem struct {
 type Timing struct {
 	// Manager is "association", "fleet" or "scaling".
 	Manager string
-	// Operation is "reconcile" for one background step on one group,
-	// association or scaler, and "commit" for one write to the store.
+	// Name is the group, association or scaled resource.
+	Name string
+	// Operation is "reconcile" for one background step on it, and "commit" for
+	// one write to the store. It is "forget", with no duration, when a replica
+	// finds that it has been deleted, so that its metrics can be dropped.
 	Operation string
 	// Duration is the real time taken, whatever the manager's clock.
 	Duration time.Duration

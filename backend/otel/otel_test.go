@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -120,7 +121,37 @@ func TestCapacityAndSessionsFollowAPool(t *testing.T) {
 
 	require.NoError(t, r.groups.Delete(ctx, "desktops", fleet.DeleteOptions{}))
 	r.pass(time.Minute)
-	assert.Equal(t, series{"desired": 0, "ready": 0, "pending": 0, "in-use": 0}, r.states("capacity", "desktops"))
+	assert.Equal(t, series{}, r.read("capacity"))
+	assert.Equal(t, series{"name=desktops": 2}, r.read("sessions.wait"))
+}
+
+func TestEveryReplicaDropsWhatIsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, ctx := newRig(t), t.Context()
+		_, err := r.groups.Put(ctx, fleet.Spec{Name: "web", Min: 1, Max: 1})
+		require.NoError(t, err)
+		r.pass(time.Minute)
+		other, err := fleet.New(fleet.Config{Store: r.Store, Compute: r.Compute, Clock: r.Clock})
+		require.NoError(t, err)
+		require.NoError(t, other.Delete(ctx, "web", fleet.DeleteOptions{}))
+		require.NoError(t, r.Advance(ctx, 2*time.Hour, other, r.groups))
+		assert.Empty(t, r.read("capacity"))
+		assert.Contains(t, r.read("stalls"), "name=web")
+		time.Sleep(11 * time.Minute)
+		assert.NotContains(t, r.read("stalls"), "name=web")
+	})
+}
+
+func TestASteadyGroupHasItsSeriesAfterARestart(t *testing.T) {
+	r := newRig(t)
+	earlier, err := fleet.New(fleet.Config{Store: r.Store, Compute: r.Compute, Clock: r.Clock})
+	require.NoError(t, err)
+	_, err = earlier.Put(t.Context(), fleet.Spec{Name: "web", Min: 2, Max: 2})
+	require.NoError(t, err)
+	require.NoError(t, r.Advance(t.Context(), time.Minute, earlier))
+	r.pass(0)
+	assert.Equal(t, series{"desired": 2, "ready": 2, "pending": 0, "in-use": 0}, r.states("capacity", "web"))
+	assert.Equal(t, series{"name=web": 0}, r.read("instances.unknown"))
 }
 
 func TestLaunchesAreCountedByOutcome(t *testing.T) {
@@ -142,7 +173,7 @@ func TestLaunchesAreCountedByOutcome(t *testing.T) {
 		"market=on-demand,name=jobs,zone=a": 3, "market=on-demand,name=jobs,zone=b": 1, "market=on-demand,name=jobs,zone=c": 0,
 	}, r.read("instances.launched"))
 	r.pass(3 * time.Minute)
-	assert.Equal(t, series{"name=jobs,zone=a": 1}, r.read("instances.failed"))
+	assert.Equal(t, series{"name=jobs,zone=a": 1, "name=jobs,zone=b": 0}, r.read("instances.failed"))
 }
 
 func TestInstancesThatARestoredStoreLacksAreCounted(t *testing.T) {
@@ -176,7 +207,7 @@ func TestProgressFollowsARollout(t *testing.T) {
 	r.pass(time.Minute)
 	assert.Equal(t, series{"pending": 0, "running": 0, "succeeded": 3, "failed": 1, "not-run": 1}, r.states("rollout.progress", "patch"))
 	assert.Equal(t, series{"succeeded": 3, "failed": 1, "unreachable": 1}, r.states("rollout.nodes", "patch"))
-	assert.Equal(t, series{"failed": 1}, r.states("rollout.executions", "patch"))
+	assert.Equal(t, series{"failed": 1, "incomplete": 0}, r.states("rollout.executions", "patch"))
 }
 
 func TestScalingStallsAndTimingsAreRecorded(t *testing.T) {
@@ -188,7 +219,7 @@ func TestScalingStallsAndTimingsAreRecorded(t *testing.T) {
 	require.NoError(t, r.assocs.Put(ctx, association.Spec{Name: "patch", Document: backend.Shell("true"), Target: target.IDs("n1")}))
 	r.pass(2 * time.Minute)
 	assert.Equal(t, series{"in-progress": 1, "succeeded": 1}, r.states("scaling.activities", "workers"))
-	assert.Empty(t, r.read("stalls"))
+	assert.Equal(t, series{"name=": 0, "name=workers": 0, "name=web": 0, "name=patch": 0}, r.read("stalls"))
 	for _, instrument := range []string{"reconcile.duration", "commit.duration"} {
 		counts := r.read(instrument)
 		assert.Len(t, counts, 3)
@@ -200,6 +231,7 @@ func TestScalingStallsAndTimingsAreRecorded(t *testing.T) {
 	broken := errors.New("broken")
 	r.Inject(memory.Fail(memory.OpCapacity, broken))
 	require.ErrorIs(t, r.Advance(ctx, 5*time.Minute, r.scaler), broken)
-	assert.Equal(t, series{"name=workers": 1}, r.read("stalls"))
+	assert.Equal(t, int64(1), r.read("stalls")["name=workers"])
+	assert.Equal(t, series{"name=workers,source=reconcile": 1}, r.read("stalled"))
 	assert.Positive(t, r.read("reconcile.duration")["failed=true,manager=scaling"])
 }

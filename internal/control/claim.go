@@ -40,6 +40,9 @@ func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {
 	if e.owner != nil && (e.owner.claim != held || !r.confirmed()) {
 		e.disown()
 	}
+	if exists {
+		e.existed.Store(true)
+	}
 	elsewhere := r.roster.heldElsewhere(held.Replica)
 	e.heldElsewhere.Store(elsewhere)
 	switch {

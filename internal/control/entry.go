@@ -24,6 +24,7 @@ type entry[M any] struct {
 
 	behind        atomic.Bool // the store may hold commits that the cache lacks
 	rewound       atomic.Bool // the store went back to an older state, so it may have been restored
+	existed       atomic.Bool
 	heldElsewhere atomic.Bool // as the last step found
 
 	problems       problems // those of this replica
@@ -56,7 +57,10 @@ func (e *entry[M]) Loaded(rewound bool) {
 	e.runner.loop.wake(&e.job, e.priority())
 }
 
-func (e *entry[M]) Committed(took time.Duration, err error) { e.runner.timed("commit", took, err) }
+func (e *entry[M]) Committed(took time.Duration, err error) {
+	e.existed.Store(true)
+	e.runner.timed(e.name, "commit", took, err)
+}
 
 func (e *entry[M]) Failed(began time.Time) {
 	e.failed.add(began, e.runner.Now())
@@ -123,7 +127,7 @@ func (e *entry[M]) reconcile(ctx context.Context) (next time.Time, err error) {
 		next, err = e.owner.worker.Step(ctx)
 		return err
 	})
-	r.timed("reconcile", time.Since(started), err)
+	r.timed(e.name, "reconcile", time.Since(started), err)
 	if ctx.Err() == nil && !errors.Is(err, ErrLost) && !state.Unavailable(err) {
 		e.problems.report(r.Env, e.name, sourceReconcile, err, 0)
 		err = cmp.Or(err, e.owner.storeProblems(ctx))

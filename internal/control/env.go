@@ -102,8 +102,8 @@ func (e *Env) emit(event fleetkit.Event) {
 	e.events.post(event)
 }
 
-func (e *Env) timed(operation string, took time.Duration, err error) {
-	e.timings.post(fleetkit.Timing{Manager: e.kind, Operation: operation, Duration: took, Failed: err != nil})
+func (e *Env) timed(name, operation string, took time.Duration, err error) {
+	e.timings.post(fleetkit.Timing{Manager: e.kind, Name: name, Operation: operation, Duration: took, Failed: err != nil})
 }
 
 func (e *Env) flush() {

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetkit/fleetkit/internal/times"
 )
 
-var stepBackoff = Backoff{Min: time.Second, Max: 10 * time.Second}
+var stepBackoff = times.Backoff{Min: time.Second, Max: 10 * time.Second}
 
 // loop schedules jobs. Its cost follows the jobs that are woken or due.
 type loop struct {

@@ -209,10 +209,14 @@ func (r *Runner[M]) release(e *entry[M]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e.users--
-	if e.users == 0 && !e.owned.Load() && e.partition.Revision().Seq == 0 && !e.behind.Load() {
-		delete(r.entries, e.name)
-		r.loop.forget(&e.job)
-		r.loop.forget(&e.refresh)
+	if e.users > 0 || e.owned.Load() || e.partition.Revision().Seq > 0 || e.behind.Load() || r.entries[e.name] != e {
+		return
+	}
+	delete(r.entries, e.name)
+	r.loop.forget(&e.job)
+	r.loop.forget(&e.refresh)
+	if e.existed.Load() && e.partition.Cached() {
+		r.timed(e.name, "forget", 0, nil)
 	}
 }
 

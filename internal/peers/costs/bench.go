@@ -20,7 +20,7 @@ import (
 )
 
 // rowTimeout ends a row that waits for something which never comes.
-const rowTimeout = 5 * time.Minute
+const rowTimeout = 10 * time.Minute
 
 type storeKind string
 

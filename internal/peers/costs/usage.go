@@ -21,8 +21,13 @@ func cpuTime() time.Duration {
 
 // peakRSS returns the most memory that this process has had resident, in bytes.
 // The figure from getrusage will not do: a child inherits its parent's.
-func peakRSS() float64 {
-	_, line, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
+func peakRSS() float64 { return memoryStatus("VmHWM:") }
+
+// presentRSS returns the memory that this process has resident, in bytes.
+func presentRSS() float64 { return memoryStatus("VmRSS:") }
+
+func memoryStatus(field string) float64 {
+	_, line, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), field)
 	var kibibytes float64
 	must(fmt.Sscan(line, &kibibytes))
 	return kibibytes * 1024
