@@ -41,7 +41,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	for _, m := range collected.ScopeMetrics[0].Metrics {
-		if sum, ok := m.Data.(metricdata.Sum[int64]); ok {
+		if sum, ok := m.Data.(metricdata.Sum[int64]); ok && sum.DataPoints[0].Value > 0 {
 			fmt.Println(m.Name, sum.DataPoints[0].Value)
 		}
 	}

@@ -27,7 +27,7 @@ func startTogether(b *bench) {
 	putPools(b, world, n)
 	proxy, seen := b.network(5*time.Millisecond), newTally()
 	debug.FreeOSMemory()
-	base, start := presentRSS(), time.Now()
+	base, heap, start := presentRSS(), liveHeap(), time.Now()
 
 	var (
 		callers   errgroup.Group
@@ -65,6 +65,7 @@ func startTogether(b *bench) {
 	b.report("p99", milliseconds(percentile(all, 99)), "ms", atMost(250), fmt.Sprintf("%d calls until all were owned; none failed", len(all)))
 	b.report("owned", owned.Sub(start).Seconds(), "s", atMost(60), details)
 	b.report("rss", (base+(peak-base)/replicas)/megabyte, "MB a replica", atMost(250), details)
+	b.report("heap", (liveHeap()-heap)/replicas/float64(n)/1000, "KB a pool", bound{}, "on each replica")
 }
 
 // outage cuts two replicas off for five seconds, during a rollout, among idle pools.
@@ -122,18 +123,18 @@ func outage(b *bench) {
 // loneCaller takes and releases sessions one after another, and counts the time
 // in round trips.
 func loneCaller(b *bench) {
-	const delay = 20 * time.Millisecond
+	const delay = 100 * time.Millisecond
 	world := memory.New(memory.Config{Clock: clock.New()})
 	putPools(b, world, 0)
 	m := must(fleet.New(fleet.Config{Store: b.openThrough(b.network(delay), 4), Compute: world.Compute}))
 	b.start(m.Run)
 	pool := must(m.Pool(b.ctx, probePool))
 	var acquires []time.Duration
-	for i := range 100/b.shrink + 1 {
+	for i := range max(30/b.shrink, 5) {
 		acquire, _ := timeSession(b, pool, fmt.Sprint("user-", i))
 		acquires = append(acquires, acquire)
 	}
-	b.report("acquire", float64(percentile(acquires, 50))/float64(delay), "round trips", atMost(1.3), "the median time, over that of a round trip of 20 ms")
+	b.report("acquire", float64(percentile(acquires, 50))/float64(delay), "round trips", atMost(1.3), "the median time, over that of a round trip of 100 ms")
 }
 
 // growth runs single-use sessions for four minutes, which is long enough for

@@ -49,14 +49,14 @@ func idleScalers(b *bench) {
 func cleanStop(b *bench) {
 	n, world := 2000/b.shrink, memory.New(memory.Config{Clock: clock.New()})
 	proxy := b.network(5 * time.Millisecond)
-	policy := learner{lesson: new(atomic.Pointer[[]byte]), resumed: new(atomic.Int64)}
+	policy := learner{}
 	replica := func() (*scaling.Scaler, *tally) {
 		seen := newTally()
 		return must(scaling.New(scaling.Config{
 			Store: b.openThrough(proxy, 4), Resources: world.Resources, Policies: []scaling.Policy{policy}, OnTiming: seen.timing,
 		})), seen
 	}
-	policy.learn()
+	learn()
 	first, seen := replica()
 	stop := b.startStoppable(first.Run)
 	eachTeam(n, func(name string) {
@@ -67,43 +67,46 @@ func cleanStop(b *bench) {
 	b.await(seen.owns(n))
 	second, seen := replica()
 
-	policy.learn()
+	learn()
 	start := time.Now()
 	stop()
 	stopped := time.Now()
-	policy.resumed.Store(0)
+	resumed.Store(0)
 	b.start(second.Run)
 	b.await(seen.owns(n))
 
 	details := fmt.Sprintf("%d scalers with %d KB each, 5 ms, 4 connections", n, lessonSize/1000)
-	b.report("saved", 100*float64(policy.resumed.Load())/float64(n), "%", atLeast(100), details)
+	b.report("saved", 100*float64(resumed.Load())/float64(n), "%", atLeast(100), details)
 	b.report("stop", stopped.Sub(start).Seconds(), "s", bound{}, details)
 	b.report("handed-over", time.Since(stopped).Seconds(), "s", atMost(11), "waiting for a dead replica takes 12 s")
 }
 
 const lessonSize = 32_000
 
-// learner is a policy whose state is the latest lesson, which cannot be compressed.
-type learner struct {
-	lesson  *atomic.Pointer[[]byte]
-	resumed *atomic.Int64 // how many were started with the latest
-}
+// A policy is stored as its settings, so what all learners share is here.
+var (
+	latestLesson atomic.Pointer[[]byte] // random, so that it cannot be compressed
+	resumed      atomic.Int64           // how many were started with it
+)
 
-func (l learner) learn() {
+func learn() {
 	lesson := make([]byte, lessonSize)
 	must(rand.Read(lesson))
-	l.lesson.Store(&lesson)
+	latestLesson.Store(&lesson)
 }
+
+// learner is a policy whose state is the latest lesson.
+type learner struct{}
 
 func (learner) Info() scaling.PolicyInfo                   { return scaling.PolicyInfo{Kind: "learner"} }
 func (learner) Validate() error                            { return nil }
 func (learner) Decide(*scaling.Observation) scaling.Advice { return scaling.Want(1) }
 func (learner) Explain(*scaling.Observation) string        { return "one is enough" }
-func (l learner) MarshalBinary() ([]byte, error)           { return *l.lesson.Load(), nil }
+func (learner) MarshalBinary() ([]byte, error)             { return *latestLesson.Load(), nil }
 
 func (l learner) Start(saved []byte) (scaling.Decider, error) {
-	if bytes.Equal(saved, *l.lesson.Load()) {
-		l.resumed.Add(1)
+	if bytes.Equal(saved, *latestLesson.Load()) {
+		resumed.Add(1)
 	}
 	return l, nil
 }
