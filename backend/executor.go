@@ -62,15 +62,16 @@ type Command struct {
 	Machine string `json:",omitzero"`
 	// Bind ties the key to one machine before it can start. A [Resumer] whose
 	// records are on the node needs that, because the machine that answers may
-	// have been re-imaged, or have taken over the address. It gives each set of
-	// records a name, and when it finds no record of the key:
+	// have been re-imaged, or have taken over the address. When it finds no
+	// record of the key:
 	//
-	//   - if Machine is empty, it calls Bind, if set, with the name, and starts
-	//     the command only if that returns nil, which means that it is stored;
-	//   - if Machine is the name, the command has not started, so it starts it;
+	//   - if Machine is empty, it calls Bind, if set, with a name for the
+	//     machine, and starts the command only if Bind has stored that;
+	//   - if Machine names this machine, the command has not started, so it starts it;
 	//   - otherwise it returns [ErrReplaced].
 	//
-	// Other executors ignore both fields.
+	// A name outlasts Forget and reboots, and may be given to later commands of
+	// the same User to keep them to that machine. Other executors ignore both fields.
 	Bind func(ctx context.Context, machine string) error `json:"-"`
 
 	// The fields below are set only for an executor that has the [Feature].

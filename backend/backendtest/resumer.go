@@ -2,6 +2,8 @@ package backendtest
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -118,4 +120,43 @@ func forgottenKey(t *testing.T, s *executorSuite) {
 	}
 	started, _ := r.Counts()
 	require.Equal(t, 1, started, "runs started")
+}
+
+// startsOnceBound also passes a resumer that never calls Bind.
+func startsOnceBound(t *testing.T, s *executorSuite) {
+	resumer, r := s.resumer(t), s.trial(t, 3)
+	r.Release()
+	var machine string
+	r.cmd.Bind = func(_ context.Context, name string) error {
+		machine = name
+		return errors.New("the store's answer was lost")
+	}
+	if _, err := r.begin(t.Context(), t, resumer.Resume)(); machine != "" {
+		require.Error(t, err)
+		require.Zero(t, r.requireStopped(t), "runs started")
+	}
+	r.cmd.Machine = machine
+	r.requireRanOnce(t, r.begin(t.Context(), t, s.restarted(t).Resume))
+	require.NoError(t, resumer.Forget(t.Context(), r.cmd))
+
+	next := s.trial(t, 0)
+	next.Release()
+	next.cmd.Machine = machine
+	next.requireRanOnce(t, next.begin(t.Context(), t, resumer.Resume))
+}
+
+func followsOutput(t *testing.T, s *executorSuite) {
+	resumer, follower, r := s.resumer(t), extra[backend.Follower](t, s.Reopen()), s.trial(t, 3)
+	var output strings.Builder
+	require.ErrorIs(t, follower.Follow(t.Context(), r.cmd, &output), backend.ErrNotFound)
+	answer := r.begin(t.Context(), t, resumer.Resume)
+	r.awaitStart(t)
+	followed := r.begin(t.Context(), t, func(ctx context.Context, cmd backend.Command) (backend.Result, error) {
+		return backend.Result{}, follower.Follow(ctx, cmd, &output)
+	})
+	r.Release()
+	r.requireRanOnce(t, answer)
+	_, err := followed()
+	require.NoError(t, err)
+	require.Contains(t, output.String(), r.want.Output)
 }

@@ -95,7 +95,7 @@ func startServer(t testing.TB, options ...string) *server {
 		"HostCertificate "+write(t, s.dir+"/cert", string(gossh.MarshalAuthorizedKey(cert))),
 		"AuthorizedKeysFile "+write(t, s.dir+"/authorized", s.user.public()))
 	s.address = testenv.SSHD(t, s.dir, options...)
-	s.config = ssh.Config{Dir: s.dir, KeyFiles: []string{s.user.file}, KnownHosts: []string{s.dir + "/known_hosts"}}
+	s.config = ssh.Config{ConfigFile: "none", Dir: s.dir, KeyFiles: []string{s.user.file}, KnownHosts: []string{s.dir + "/known_hosts"}}
 	s.trust(t, "", s.hostKeys["ed25519"])
 	return s
 }

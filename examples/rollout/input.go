@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -14,22 +13,30 @@ import (
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/awsdoc"
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/examples/internal/cli"
-	"github.com/fleetkit/fleetkit/internal/control"
-	"github.com/fleetkit/fleetkit/internal/document"
 	"github.com/fleetkit/fleetkit/target"
 )
 
-// readAssociation returns the file's one association, set to run now.
-func readAssociation(path string) (association.Spec, error) {
-	spec, err := cli.ReadOne(path, "association", func(s awsdoc.Specs) []association.Spec { return s.Associations })
+// readAssociation returns the one association of the files, set to run now. A
+// second file is the Command document that it names.
+func readAssociation(paths []string) (spec association.Spec, err error) {
+	specs, err := awsdoc.ReadFiles(paths...)
 	if err != nil {
 		return spec, err
 	}
+	path := paths[0]
+	if len(specs.Associations) != 1 || len(specs.Groups)+len(specs.Scaling) > 0 {
+		return spec, fmt.Errorf("%s must hold one association and nothing else; it has %d", path, len(specs.Associations))
+	}
+	for _, note := range specs.NotApplied {
+		fmt.Fprintln(os.Stderr, note)
+	}
+	spec = specs.Associations[0]
 	switch {
-	case spec.Document.Name != backend.ShellScript:
-		return spec, fmt.Errorf("%s: Name: only AWS-RunShellScript can be run, not %q", path, spec.Document.Name)
-	case len(spec.Document.Parameters["commands"]) == 0:
+	case len(spec.Steps) == 0 && spec.Document.Name != backend.ShellScript:
+		return spec, fmt.Errorf("%s: Name: only AWS-RunShellScript can be run without its DOCUMENT, not %q", path, spec.Document.Name)
+	case len(spec.Steps) == 0 && len(paths) > 1:
+		return spec, fmt.Errorf("%s: Name: AWS-RunShellScript is built in, so %s would not be run", path, paths[1])
+	case len(spec.Steps) == 0 && len(spec.Document.Parameters["commands"]) == 0:
 		return spec, fmt.Errorf("%s: Parameters.commands: is missing", path)
 	case len(spec.Gates) > 0:
 		return spec, fmt.Errorf("%s: CalendarNames and AlarmConfiguration cannot be checked here; remove them to run regardless", path)
@@ -55,42 +62,4 @@ func warnOfNearMisses(selector target.Selector, nodes []target.Node) {
 			}
 		}
 	}
-}
-
-// readNodes is strict, because a misspelt field would change what is targeted.
-func readNodes(path string) ([]target.Node, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	lists, err := document.Parse(path, file)
-	if err != nil {
-		return nil, err
-	}
-	var nodes []target.Node
-	seen := map[string]bool{}
-	for _, list := range lists {
-		for _, v := range list.Items() {
-			id := v.Get("ID").Required().Text()
-			node := target.Node{
-				ID: id, Tags: map[string]string{}, Type: v.Get("Type").Text(),
-				Address: cmp.Or(v.Get("Address").Text(), id), Offline: v.Get("Offline").Bool(),
-			}
-			for _, tag := range v.Get("Tags").Fields() {
-				node.Tags[tag.Key()] = tag.Text()
-			}
-			if err := control.CheckName("ID", id); err != nil {
-				v.Fail("%w", err)
-			}
-			if seen[id] {
-				v.Get("ID").Fail("%q is given twice", id)
-			}
-			if err := v.Err(); err != nil {
-				return nil, err
-			}
-			nodes, seen[id] = append(nodes, node), true
-		}
-	}
-	return nodes, nil
 }

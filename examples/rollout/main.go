@@ -2,17 +2,20 @@
 
 // Rollout runs the shell commands of an AWS association once on each matching node.
 //
-//	rollout -nodes FILE [-state DIR] [-ssh] ASSOCIATION
+//	rollout -nodes FILE [-state DIR] [-ssh] [-retry] ASSOCIATION [DOCUMENT]
 //
 // FILE is a list such as [{"ID":"n1","Tags":{"env":"prod"}}]; a node may also
 // have a Type, an Address and Offline. Commands run on this machine or, with
 // -ssh, at each node's Address, [user@]host[:port], which defaults to its ID.
-// They find the ID in FLEETKIT_NODE_ID.
+// They find the ID in FLEETKIT_NODE_ID. A list with addresses needs -ssh.
+// DOCUMENT is the SSM Command document that the association names, unless that
+// is AWS-RunShellScript.
 //
 // With the same -state, a rerun finishes what an earlier run began and takes in
-// nodes that are new or back online, but runs no node twice. A changed document
-// runs on every node again. Ctrl-C starts nothing more; without -state it also
-// stops the commands that are running.
+// nodes that are new or back online, but runs no node twice, unless -retry asks
+// for those that did not succeed. A changed document runs on every node again.
+// Ctrl-C starts nothing more; without -state it also stops the commands that are
+// running.
 //
 // The exit code is 0 if every node succeeded, 2 for bad input, and otherwise 1.
 package main
@@ -41,20 +44,24 @@ const name = "rollout"
 var (
 	nodesFile = flag.String("nodes", "", "JSON `file` that lists the nodes (required)")
 	stateDir  = flag.String("state", "", "`directory` that records progress, so that a rerun can finish the rollout")
-	useSSH    = flag.Bool("ssh", false, "run the commands over SSH, with your keys and known_hosts")
+	useSSH    = flag.Bool("ssh", false, "run the commands over SSH, with your keys, known_hosts and ~/.ssh/config")
+	retry     = flag.Bool("retry", false, "run again on the nodes that did not succeed in an earlier run with the same -state")
 )
 
 func main() { cli.Main(run) }
 
 func run(ctx context.Context) error {
-	if *nodesFile == "" || flag.NArg() != 1 {
-		return cli.BadInput("usage: rollout -nodes FILE [-state DIR] [-ssh] ASSOCIATION")
+	if *nodesFile == "" || flag.NArg() < 1 || flag.NArg() > 2 {
+		return cli.BadInput("usage: rollout -nodes FILE [-state DIR] [-ssh] [-retry] ASSOCIATION [DOCUMENT]")
 	}
-	spec, err := readAssociation(flag.Arg(0))
+	if *retry && *stateDir == "" {
+		return cli.BadInput("-retry needs the -state of the earlier run")
+	}
+	spec, err := readAssociation(flag.Args())
 	if err != nil {
 		return cli.BadInput("%w", err)
 	}
-	nodes, err := readNodes(*nodesFile)
+	nodes, err := readNodes(*nodesFile, *useSSH)
 	if err != nil {
 		return cli.BadInput("%w", err)
 	}

@@ -94,6 +94,32 @@ func TestRerunRepeatsTheVerdictUntilTheDocumentChanges(t *testing.T) {
 	}
 }
 
+func TestRetryRunsOnlyWhatDidNotSucceed(t *testing.T) {
+	s := newSite(t, 4, "-state", "state", "-retry")
+	const script, fields = `[ $FLEETKIT_NODE_ID != n001 ] || [ -e fixed ]`, "MaxConcurrency: 1\nMaxErrors: 0"
+	requireExit(t, s.run(script, fields), 1, "1 of 4 nodes succeeded, 2 dropped, 1 failed")
+	s.write("fixed", "")
+	for range 2 {
+		requireExit(t, s.run(script, fields), 0, "4 of 4 nodes succeeded")
+		require.Equal(t, tally{runs: 5, nodes: 4, peak: 1}, s.tally())
+	}
+}
+
+func TestACommandDocumentRunsWithItsParameters(t *testing.T) {
+	s := newSite(t, 0)
+	r := clitest.Start(t, s.dir, "-nodes", s.write("nodes.json", "\uFEFF[\r\n\t{\"id\": 7, \"Tags\": null}\r\n]"),
+		s.write("association.yaml", "Name: Greet\nTargets: [{Key: InstanceIds, Values: ['*']}]\nParameters: {who: [world]}"),
+		s.write("greet.yaml", `
+schemaVersion: "2.2"
+parameters: {who: {type: String}}
+mainSteps:
+- {name: greet, action: "aws:runShellScript", inputs: {runCommand: ["echo hello {{ who }}"]}}
+- {name: sign, action: "aws:runShellScript", inputs: {runCommand: ["echo from $FLEETKIT_NODE_ID"]}}
+`)).Wait()
+	requireExit(t, r, 0, "1 of 1 nodes succeeded")
+	require.Regexp(t, `(?s)hello world.*from 7`, r.Stdout)
+}
+
 func TestRerunTakesInNodesThatAreNewOrBackOnline(t *testing.T) {
 	s := newSite(t, 3, "-state", "state")
 	s.nodes[1].Offline = true
@@ -158,14 +184,16 @@ func TestBadInputRunsNothing(t *testing.T) {
 		shell = all + "Name: AWS-RunShellScript\nParameters: {commands: [touch ran]}\n"
 	)
 	for cause, files := range map[string][2]string{
-		"[0].Tag: unknown field; did you mean Tags?": {`[{"ID": "n1", "Tag": {"env": "prod"}}]`, shell},
-		`[1].ID: "n1" is given twice`:                {`[{"ID": "n1"}, {"ID": "n1"}]`, shell},
-		"[0].ID: is missing":                         {`[{}]`, shell},
-		`"n2\r" is not printable text`:               {`[{"ID": "n1"}, {"ID": "n2\r"}]`, shell},
-		"MaxConcurrency":                             {nodes, shell + "MaxConcurrency: 0"},
-		"CalendarNames":                              {nodes, shell + "CalendarNames: [freeze]"},
-		"only AWS-RunShellScript":                    {nodes, all + "Name: AWS-UpdateSSMAgent"},
-		"one association":                            {nodes, shell + "---\n" + shell + "AssociationName: second"},
+		"[0].Tag: unknown field; want ID, Tags":        {`[{"ID": "n1", "Tag": {"env": "prod"}}]`, shell},
+		`[1].ID: "n1" is given twice`:                  {`[{"ID": "n1"}, {"ID": "n1"}]`, shell},
+		"n1 has an Address, so its commands need -ssh": {`[{"ID": "n1", "Address": "10.0.0.1"}]`, shell},
+		`"env" already defined`:                        {`[{"ID": "n1", "Tags": {"env": "a", "env": "b"}}]`, shell},
+		"[0].ID: is missing":                           {`[{}]`, shell},
+		`"n2\r" is not printable text`:                 {`[{"ID": "n1"}, {"ID": "n2\r"}]`, shell},
+		"MaxConcurrency":                               {nodes, shell + "MaxConcurrency: 0"},
+		"CalendarNames":                                {nodes, shell + "CalendarNames: [freeze]"},
+		"only AWS-RunShellScript":                      {nodes, all + "Name: AWS-UpdateSSMAgent"},
+		"one association":                              {nodes, shell + "---\n" + shell + "AssociationName: second"},
 	} {
 		dir := t.TempDir()
 		r := clitest.Start(t, dir, "-nodes", clitest.Write(t, dir, "nodes", files[0]), clitest.Write(t, dir, "doc", files[1])).Wait()

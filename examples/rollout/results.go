@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,16 @@ func await(ctx context.Context, manager *association.Manager, targets associatio
 	if err != nil {
 		return nil, err
 	}
-	if execution.Finished.Before(began) {
-		fmt.Fprintln(os.Stderr, "this rollout ended in an earlier run, and no node runs twice; to repeat it, use a new -state")
+	switch {
+	case *retry:
+		if err := retryFailures(ctx, manager, targets, began); err != nil {
+			return nil, err
+		}
+	case execution.Finished.Before(began):
+		fmt.Fprintln(os.Stderr, "this rollout ended in an earlier run, and no node runs twice; -retry repeats those that did not succeed, and a new -state all")
 	}
 	// Nodes that are new or back online since then run in executions of their own.
-	owed := func(r association.NodeResult) bool {
+	due := func(r association.NodeResult) bool {
 		_, online := slices.BinarySearch(targets.Nodes, r.Node)
 		missed := r.State == association.NodeUnreachable || r.Cause == association.CauseUntargeted
 		untried := r.State == association.NodePending || missed && r.Finished.Before(began)
@@ -36,7 +42,7 @@ func await(ctx context.Context, manager *association.Manager, targets associatio
 	}
 	for first := true; ; first = false {
 		results, err := lastResults(ctx, manager, targets)
-		if err != nil || !slices.ContainsFunc(results, owed) {
+		if err != nil || !slices.ContainsFunc(results, due) {
 			return results, err
 		}
 		if first {
@@ -48,6 +54,22 @@ func await(ctx context.Context, manager *association.Manager, targets associatio
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+// retryFailures runs the nodes that have not succeeded again, if an earlier run left any.
+func retryFailures(ctx context.Context, manager *association.Manager, targets association.Preview, began time.Time) error {
+	results, err := lastResults(ctx, manager, targets)
+	failedEarlier := func(r association.NodeResult) bool {
+		return r.State != association.NodeSucceeded && !r.Finished.IsZero() && r.Finished.Before(began)
+	}
+	if err != nil || !slices.ContainsFunc(results, failedEarlier) {
+		return err
+	}
+	id, err := manager.Retry(ctx, name)
+	if err == nil {
+		_, err = manager.Wait(ctx, name, id)
+	}
+	return err
 }
 
 func lastResults(ctx context.Context, manager *association.Manager, targets association.Preview) ([]association.NodeResult, error) {
@@ -73,10 +95,11 @@ func report(results []association.NodeResult) error {
 	counts := map[association.NodeState]int{}
 	for _, r := range results {
 		counts[r.State]++
-		if r.Output != "" || r.State != association.NodeSucceeded && r.State != association.NodeDropped {
+		output := outputOf(r)
+		if output != "" || r.State != association.NodeSucceeded && r.State != association.NodeDropped {
 			fmt.Println(strings.TrimSuffix(fmt.Sprintf("%s: %s: %s", r.Node, r.State, r.Reason), ": "))
 		}
-		for line := range strings.Lines(r.Output) {
+		for line := range strings.Lines(output) {
 			fmt.Println("    " + strings.TrimSuffix(line, "\n"))
 		}
 	}
@@ -94,6 +117,17 @@ func report(results []association.NodeResult) error {
 		return errors.New("not every node succeeded")
 	}
 	return nil
+}
+
+// outputOf returns what a node printed, under the names of its steps if it had any.
+func outputOf(r association.NodeResult) string {
+	var output strings.Builder
+	for _, step := range r.Steps {
+		if step.Output != "" {
+			fmt.Fprintf(&output, "[%s]\n%s\n", step.Name, strings.TrimSuffix(step.Output, "\n"))
+		}
+	}
+	return cmp.Or(output.String(), r.Output)
 }
 
 // progress draws a bar for each execution, on standard error.

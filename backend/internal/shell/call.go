@@ -17,6 +17,8 @@ const (
 	loginPause = 10 * time.Second
 	// maxStarts is how often a shell may end at a request without recording it.
 	maxStarts = 3
+	// unknownMachine binds a command that was found running, so that it starts nowhere else.
+	unknownMachine = "unknown"
 )
 
 // errCut means that a request was sent and no reply came.
@@ -108,7 +110,7 @@ func (c *call) exchange(ctx context.Context) (record, error) {
 
 func (c *call) run(ctx context.Context, s *session, g greeting) (reply, error) {
 	if g.found {
-		c.sent, c.cmd.Machine = true, cmp.Or(c.cmd.Machine, g.machine)
+		c.sent, c.cmd.Machine = true, cmp.Or(c.cmd.Machine, unknownMachine)
 		return c.send(ctx, s, request("collect"))
 	}
 	if err := c.bind(ctx, g); err != nil {
@@ -129,7 +131,7 @@ func (c *call) run(ctx context.Context, s *session, g greeting) (reply, error) {
 
 // bind returns nil if a command that has no record may start on this machine.
 func (c *call) bind(ctx context.Context, g greeting) error {
-	if g.replaced(c.cmd) {
+	if g.replaced {
 		return fmt.Errorf("command %s on node %s: %w", c.cmd.Key, c.cmd.Node.ID, backend.ErrReplaced)
 	}
 	if c.cmd.Machine == "" && c.cmd.Bind != nil {

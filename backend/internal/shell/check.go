@@ -23,6 +23,7 @@ const (
 
 var (
 	keyPattern      = regexp.MustCompile(`^[a-z0-9-]{1,63}$`)
+	machinePattern  = regexp.MustCompile(`^[!-~]*$`)
 	accountPattern  = regexp.MustCompile(`^(\w[\w.@-]{0,127}\$?)?$`)
 	variablePattern = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	checksumPattern = regexp.MustCompile(`^([0-9A-Fa-f]{64})?$`)
@@ -61,6 +62,7 @@ func checkIdentity(cmd backend.Command) error {
 	return permanent(cmp.Or(
 		check.That(keyPattern.MatchString(cmd.Key), "Key", "%q does not match %s", cmd.Key, keyPattern),
 		check.That(!cmd.Deadline.IsZero(), "Deadline", "is required"),
+		check.That(machinePattern.MatchString(cmd.Machine), "Machine", "%q is not a name that Bind was given", cmd.Machine),
 		checkNoNUL("Node.ID", cmd.Node.ID),
 		checkAccount("User", cmd.User)))
 }

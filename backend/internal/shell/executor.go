@@ -115,7 +115,7 @@ func (e *Executor) Resume(ctx context.Context, cmd backend.Command) (backend.Res
 // or has survived SIGKILL.
 func (e *Executor) Interrupt(ctx context.Context, cmd backend.Command) error {
 	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
-		if g.replaced(cmd) || cmd.Reboot && g.found {
+		if g.replaced || cmd.Reboot && g.found {
 			return nil
 		}
 		if _, err := s.ask(ctx, request("interrupt; exit")); err != nil {
@@ -142,7 +142,12 @@ func (e *Executor) Forget(ctx context.Context, cmd backend.Command) error {
 			return nil
 		}
 	}
-	return e.withRecord(ctx, cmd, func(s *session, _ greeting) error { return forget(s) })
+	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
+		if g.replaced {
+			return nil
+		}
+		return forget(s)
+	})
 }
 
 // Follow implements [backend.Follower], for about the first megabyte of output.

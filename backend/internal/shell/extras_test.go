@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -38,6 +39,9 @@ func TestAScriptRunsAsMeantHoweverItWasSaved(t *testing.T) {
 
 func TestACommandStartsOnlyOnTheMachineThatItIsBoundTo(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
+		n.resume(t, command("true"))
+		state, image := filepath.Join(n.home, "state"), filepath.Join(n.home, "image")
+		require.NoError(t, exec.CommandContext(t.Context(), "cp", "-Rp", state, image).Run())
 		var stored string
 		cmd := command("echo x >>runs")
 		cmd.Bind = func(_ context.Context, machine string) error {
@@ -50,7 +54,7 @@ func TestACommandStartsOnlyOnTheMachineThatItIsBoundTo(t *testing.T) {
 
 		cmd.Machine = stored
 		n.resume(t, cmd)
-		require.NoError(t, os.RemoveAll(filepath.Join(n.home, "state")))
+		require.NoError(t, errors.Join(os.RemoveAll(state), os.Rename(image, state)))
 		require.NoError(t, n.Interrupt(t.Context(), cmd))
 		_, err = n.Resume(t.Context(), cmd)
 		require.ErrorIs(t, err, backend.ErrReplaced)
@@ -83,7 +87,7 @@ func TestAReconnectionDoesNotStartACommandOnAnotherMachine(t *testing.T) {
 func TestSecretsReachTheScriptAndNoFile(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		cmd := command("set -x", `test "$TOKEN" = "$file"`, `echo $TOKEN "$PEM"`, `printf %s "$TOKEN" | sha256sum`, `printf %s "$PIN"`)
-		token := `hunter2's "pass\word" *$x`
+		token := `hunter2's "pass\nword" *$x`
 		cmd.Secrets = backend.Secrets{"TOKEN": token, "file": token, "PEM": "line-one\nline-two\n", "PIN": "@!", "EMPTY": ""}
 		result, err := n.Resume(t.Context(), cmd)
 		if n.system.shell == "yash" {

@@ -12,24 +12,19 @@ import (
 
 // greeting is what a node says about itself and a key, before any request.
 type greeting struct {
-	// found means that the key has a record.
-	found bool
+	// found means that the key has a record, and replaced that it has none and
+	// the command is bound to another machine.
+	found, replaced bool
 	// boot changes at every restart, and is empty if the node cannot tell.
 	boot string
-	// machine names the directory of records, and includes boot: a disk image
-	// copies the directory, and restoring one takes it back in time.
+	// machine is the name to bind an unbound command to.
 	machine string
 	// left is the time until the command's deadline.
 	left time.Duration
 }
 
-// replaced reports whether the command was bound to records that are not here.
-func (g greeting) replaced(cmd backend.Command) bool {
-	return !g.found && cmd.Machine != "" && cmd.Machine != g.machine
-}
-
 // open starts a session about a command, which knows records.sh and the given
-// script. After an error nothing has been asked of the node.
+// script, if it may start the command. After an error nothing has been asked of the node.
 func (e *Executor) open(ctx context.Context, cmd backend.Command, script string) (*session, greeting, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, greeting{}, err
@@ -46,8 +41,10 @@ func (e *Executor) open(ctx context.Context, cmd backend.Command, script string)
 		s.close(ctx)
 		return nil, greeting{}, err
 	}
-	id, boot := r.words[2], r.words[3]
-	return s, greeting{found: r.words[1] == "found", boot: boot, machine: id + "/" + boot, left: e.Clock.Until(cmd.Deadline)}, nil
+	return s, greeting{
+		found: r.words[1] == "found", replaced: r.words[1] == "replaced",
+		machine: r.words[2], boot: r.words[3], left: e.Clock.Until(cmd.Deadline),
+	}, nil
 }
 
 func (e *Executor) greet(ctx context.Context, s *session, cmd backend.Command, script string) (reply, error) {
@@ -63,7 +60,7 @@ func (e *Executor) greet(ctx context.Context, s *session, cmd backend.Command, s
 			dir = path.Clean(dir) + "-" + cmd.User
 		}
 	}
-	r, err := s.ask(ctx, prologue+"mark="+s.mark+"\n"+recordsScript+script+e.greetRequest(cmd, dir, fallback))
+	r, err := s.ask(ctx, prologue+"mark="+s.mark+"\n"+recordsScript+script+e.greetRequest(cmd, dir, fallback, script != "" && cmd.Machine == ""))
 	if cmd.User != "" && errors.Is(err, errExited) {
 		err = fmt.Errorf("cannot become %s with sudo, which must not ask for a password: %w", cmd.User, err)
 	}

@@ -14,6 +14,9 @@ import (
 // minFragment is the shortest part of a secret that is masked by itself.
 const minFragment = 4
 
+// echoEscapes does what the echo of some shells does to backslashes.
+var echoEscapes = strings.NewReplacer(`\\`, `\`, `\a`, "\a", `\b`, "\b", `\e`, "\x1b", `\f`, "\f", `\n`, "\n", `\r`, "\r", `\t`, "\t", `\v`, "\v")
+
 // secretFunctions returns the part of a request that supervisor.sh expects for
 // secrets. Output is masked on the node, so that none reaches its disk.
 func secretFunctions(secrets backend.Secrets) string {
@@ -34,11 +37,15 @@ func secretFunctions(secrets backend.Secrets) string {
 
 // masks returns the texts to hide in each line of output, longest first. Beside
 // whole values they are the parts that are left when a value has several lines,
-// is split into words, or is quoted by set -x.
+// is split into words, is quoted by set -x, or is changed by echo.
 func masks(secrets backend.Secrets) []string {
-	var texts []string
+	var values, texts []string
 	for _, value := range secrets {
-		if value = strings.TrimSpace(value); value != "" && !strings.Contains(value, "\n") {
+		values = append(values, value, echoEscapes.Replace(value))
+	}
+	for _, value := range values {
+		value = strings.TrimSpace(value)
+		if value != "" && !strings.Contains(value, "\n") {
 			texts = append(texts, value)
 		}
 		lines := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })

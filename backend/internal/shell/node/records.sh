@@ -3,6 +3,8 @@
 #
 #   dir key            where records are kept, and which one is meant
 #   fallback           not empty if other directories may stand in for dir
+#   name binding       the machine that the command is bound to or, if there is
+#                      none, not empty if the machine is to be given a name
 #   left               hundredths of a second from the greeting to the deadline
 #   today stale spent  in hours of the caller's clock: the present, and when an
 #                      uncollected or a forgotten record may be removed
@@ -19,8 +21,7 @@
 #   KEY.log   the start of the output, as it is printed
 #   KEY.out   the end of the output, once there is no more
 #   KEY.sh    the script, while it runs
-#   due/HOUR  the keys to remove once that hour has passed
-#   id        a random name for this directory
+#   due/HOUR  the keys to remove once that hour has passed, and the machine's names
 #
 # A stored process ID is never signalled, because it may have been reused.
 
@@ -83,40 +84,49 @@ ours() { [ ! -L "$1" ] && [ -d "$1" ] && [ -O "$1" ]; }
 
 has_record() { ours "$1" && [ -e "$1/$key" ] && cd "$1"; }
 
+has_name() { ours "$1" && grep -qxF -e "$name" "$1/due/${name%%-*}" 2>/dev/null; }
+
 # has_room enters a directory if a new file can be written there.
 has_room() {
+	# A restart may empty these. The name must then go with the record, or else
+	# the command would seem never to have started.
+	case $1 in "$dir" | /var/tmp/*) ;; *) [ ! "$name" ] || has_name "$1" || return ;; esac
 	[ -e "$1/due" ] || mkdir -p "$1/due" || return
 	if ! ours "$1"; then
 		echo "$1 is not a directory of this user's own"
 		return 1
 	fi
-	cd "$1" && echo "$key" >>"due/$stale" && echo >>"$key.sh" && { [ -s id ] || echo "$mark" >>id; }
+	cd "$1" && echo "$key" >>"due/$stale" && echo >>"$key.sh"
 }
 
-# enter changes to the first directory that passes a test.
-enter() {
+# any_dir applies a test to each directory of records, until one passes.
+any_dir() {
 	"$1" "$dir" && return
 	[ "$fallback" ] || return
 	user=${USER:-$(id -u)}
 	"$1" "/var/tmp/fleetkit-$user" || "$1" "/tmp/fleetkit-$user" || "$1" "/dev/shm/fleetkit-$user"
 }
 
+# greet enters the directory that has the key's record, or is to have it. A name
+# is written down when a command is bound, so no earlier image of the disk has it.
 greet() {
-	home=$PWD mask=$(umask) id=
+	home=$PWD mask=$(umask) record=new
 	umask 077
 	case $dir in /*) ;; *) dir=$PWD/$dir ;; esac
-	if enter has_record; then
-		record=found
-	elif enter has_room; then
-		record=new
-	else
-		refuse "cannot keep records in $dir: set the executor's Dir to a directory that this user can write"
-	fi
-	[ ! -s id ] || read -r id <id
 	read_boot
+	if any_dir has_record; then
+		record=found
+	elif [ "$name" ] && need grep && ! any_dir has_name; then
+		record=replaced
+	elif ! any_dir has_room; then
+		refuse "cannot keep records in $dir: set the executor's Dir to a directory that this user can write"
+	elif [ "$binding" ]; then
+		name=$stale-$key-$boot
+		echo "$name" >>"due/$stale" || refuse "cannot write in $PWD"
+	fi
 	tick
 	greeted=$ticks
-	reply ready "$record" "$id" "$boot"
+	reply ready "$record" "$name" "$boot"
 }
 
 load() {
@@ -148,7 +158,7 @@ claim() {
 	[ $won = 0 ] || return
 	echo "boot=$boot;" >>"$key"
 	# A node that loses power must not forget what it started.
-	sync "$key" . 2>/dev/null || :
+	sync "$key" . "due/$stale" due 2>/dev/null || :
 }
 
 # await returns once all is over, with the state loaded.
