@@ -14,8 +14,8 @@
 // An instance then moves through these states:
 //
 //	Pending → AwaitingLaunchHooks → InService → AwaitingTerminateHooks → Terminating
-//	   ↑              ↓
-//	   └─────────── Warmed
+//	   ↑              ↓                 ↕
+//	   └─────────── Warmed           Standby
 //
 // A [Hook] holds it on the way in or out, for a Go function or a later call to
 // answer. The manager is an inventory of its instances, so a launch hook can
@@ -24,7 +24,8 @@
 // Dead and unhealthy instances are replaced. So, gradually, are those that are
 // too old, in a crowded zone or market, about to be interrupted, or outdated by
 // a [Refresh]. None of these, nor scale-in, takes an instance that is protected
-// or has a session.
+// or has a session, and a health check that fails most of a group is not
+// believed. [Group.Attach] and [Group.Detach] move running machines in and out.
 //
 // A [Pool] is a group that is sized in sessions. [Pool.Acquire] gives a session
 // a slot on an instance, and [Pool.Release] gives it back. Groups and pools can

@@ -97,7 +97,8 @@ const (
 	Continue HookResult = "continue"
 	// Refuse says that an instance which the group chose to remove from service
 	// is busy. It returns to service and counts as busy for a minute, doubling
-	// to ten, after which the group may choose it again. Nothing can refuse the
+	// to ten, after which the group may choose it again, or give it a session:
+	// record work that lasts with [AcquireOptions.Assigned]. Nothing can refuse the
 	// removal of an instance that is dead, that a caller terminated, or whose
 	// group is being deleted.
 	Refuse HookResult = "refuse"

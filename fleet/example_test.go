@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
@@ -113,13 +115,37 @@ func ExampleGroup_StartRefresh() {
 	spec.Template.Version = "2"
 	web, err := groups.Put(ctx, spec)
 	check(err)
-	check(web.StartRefresh(ctx, fleet.Refresh{MaxErrors: ratecontrol.Count(1), Rollback: true}))
+	check(web.StartRefresh(ctx, fleet.Refresh{
+		MaxErrors:   ratecontrol.Count(1),
+		Rollback:    true,
+		Checkpoints: []fleet.Checkpoint{{Percent: 10, Pause: time.Minute}},
+	}))
 
-	check(world.Settle(ctx, groups))
+	check(world.Advance(ctx, time.Minute, groups))
 	refresh, err := web.WaitRefresh(ctx)
 	check(err)
 	fmt.Println(refresh.State, refresh.Replaced)
 	// Output: succeeded 4
+}
+
+func ExampleGroup_EnterStandby() {
+	ctx, world, groups := setUp(nil)
+	web, err := groups.Put(ctx, fleet.Spec{Name: "web", Min: 1, Max: 1})
+	check(err)
+	check(world.Settle(ctx, groups))
+
+	ctx = fleetkit.WithActor(ctx, "on-call")
+	check(web.EnterStandby(ctx, "keeping it for a look at its disk", "i-000001"))
+
+	check(world.Settle(ctx, groups))
+	instances, err := web.Instances(ctx)
+	check(err)
+	for _, instance := range instances {
+		fmt.Println(instance.ID, instance.State)
+	}
+	// Output:
+	// i-000001 standby
+	// i-000002 in-service
 }
 
 func ExampleManager_Delete() {

@@ -27,6 +27,8 @@ type Refresh struct {
 	// MaxErrors is how many new instances may fail to become healthy, as a count
 	// or a percentage of the group's instances. One more stops the refresh. The
 	// default is 0: unlike an association, a refresh stops at the first failure.
+	// A failing health check counts if it begins by the end of the warm-up or
+	// grace period, plus the time for which that check is tolerated.
 	MaxErrors ratecontrol.Limit
 	// Rollback has a refresh that is stopped by errors go back to the last
 	// template and types that served, even if no instance of them is left.

@@ -114,6 +114,7 @@ func TestARefreshStopsPastItsErrorBudgetAndRollsBackIfAsked(t *testing.T) {
 			assert.Equal(t, state, h.status().Refresh.State)
 			assert.Equal(t, 3, h.status().Refresh.Errors)
 			if rollback {
+				assert.Equal(t, []any{"1", "2", true}, []any{h.status().Template.Version, h.status().Spec.Template.Version, h.status().RolledBack})
 				h.put(spec)
 				h.Compute.Kill(h.alive()[0])
 				h.advance(5 * time.Minute)
@@ -176,4 +177,23 @@ func TestARefreshCountsNewInstancesThatAreImpairedFromTheStart(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACheckpointIsShownAndResumedByACaller(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.running(version(4, "1"))
+		g := h.put(version(4, "2"))
+		require.ErrorIs(t, g.ResumeRefresh(h.ctx), fleetkit.ErrNotFound)
+		err := g.StartRefresh(h.ctx, fleet.Refresh{Checkpoints: []fleet.Checkpoint{{Percent: 50}, {Percent: 50}}})
+		require.ErrorContains(t, err, "Checkpoints[1].Percent")
+		h.ok(g.StartRefresh(h.ctx, fleet.Refresh{Checkpoints: []fleet.Checkpoint{{Percent: 50}}}))
+		h.advance(10 * time.Minute)
+		assert.Equal(t, map[string]int{"1": 2, "2": 2}, h.versions())
+		assert.True(t, h.status().Refresh.Paused)
+		assert.Equal(t, []fleetkit.RefreshPaused{{Percent: 50}}, eventsOf[fleetkit.RefreshPaused](h))
+		h.ok(g.ResumeRefresh(fleetkit.WithActor(h.ctx, "ana")))
+		h.advance(5 * time.Minute)
+		assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
+		assert.Equal(t, "ana", h.activity("Resuming the refresh").Actor)
+	})
 }

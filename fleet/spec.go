@@ -85,8 +85,9 @@ type Spec struct {
 	// terminate and launch together. A pool launches first where it has room,
 	// except to replace an unhealthy instance.
 	Maintenance *HealthyRange `json:",omitzero"`
-	// MaxLifetime replaces instances of this age. It is zero, for no limit, or
-	// at least a second.
+	// MaxLifetime replaces instances of this age, one at a time, or a tenth at a
+	// time once they are overdue by an hour or a 24th of it. It is zero, for no
+	// limit, or at least a second.
 	MaxLifetime time.Duration `json:",omitzero"`
 	// ReplaceOnNotice launches a replacement as soon as the provider warns of
 	// an interruption, instead of after the loss. It needs a
@@ -149,13 +150,15 @@ type HealthyRange struct {
 
 // WarmPool keeps instances that have booted and passed their launch hooks
 // outside the desired capacity, and uses them before launching new ones. Its
-// size is MaxPrepared less the desired capacity, and at least Min.
+// size is MaxPrepared less the desired capacity, and at least Min. One that is
+// needed while it boots goes straight into service and passes the hooks once; one
+// that hooks are holding skips the stop.
 type WarmPool struct {
 	Min int `json:",omitzero"`
 	// MaxPrepared defaults to the group's Max.
 	MaxPrepared int `json:",omitzero"`
 	// Running keeps the instances running. By default they are stopped, which
-	// needs a [backend.Stopper].
+	// needs a [backend.Stopper]. A change applies to those that enter afterwards.
 	Running bool `json:",omitzero"`
 }
 

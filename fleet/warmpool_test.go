@@ -197,3 +197,38 @@ func TestAMoveIsNotRefilledFromTheWarmPoolOfTheZoneThatItLeaves(t *testing.T) {
 		})
 	}
 }
+
+// slowStopper's instances take a while to stop, and cannot be started meanwhile.
+type slowStopper struct {
+	*memory.Compute
+	until time.Time
+}
+
+func (c slowStopper) List(ctx context.Context, filter backend.Filter) ([]backend.Instance, error) {
+	found, err := c.Compute.List(ctx, filter)
+	for i, in := range found {
+		found[i].Stopping = in.State == backend.Stopped && time.Now().Before(c.until)
+	}
+	return found, err
+}
+
+func TestAWarmInstanceIsNotStartedUntilItHasStopped(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = slowStopper{h.Compute, time.Now().Add(3 * time.Minute)} })
+		h.ok(h.running(fleet.Spec{Max: 5, WarmPool: &fleet.WarmPool{}}).SetDesired(h.ctx, 5))
+		h.boot()
+		assert.Empty(t, h.Calls(memory.OpStart))
+		h.advance(3 * time.Minute)
+		assert.Equal(t, []int{1, 5, 5}, []int{len(h.Calls(memory.OpStart)), h.status().Ready, h.Compute.Launched()})
+	})
+}
+
+func TestAWarmInstanceThatIsFoundRunningIsStoppedAgain(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.running(fleet.Spec{Max: 2, WarmPool: &fleet.WarmPool{}})
+		h.ok(h.Compute.Start(h.ctx, h.alive()[:1]))
+		h.advance(2 * time.Minute)
+		assert.Equal(t, map[string]int{"stopped": 2}, h.count(byState))
+		assert.Equal(t, []any{2, true}, []any{h.Compute.Launched(), h.status().Steady})
+	})
+}

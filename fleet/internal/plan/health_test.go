@@ -67,3 +67,17 @@ func TestPassingOneCheckDoesNotLiftTheVerdictOfAnother(t *testing.T) {
 	r.put(rules)
 	assert.False(t, r.Member("i-001").Draining(), "a probe that leaves the spec takes its verdict along")
 }
+
+func TestAPoolMakesUpForAFailingInstanceOnlyWhileASessionWantsIt(t *testing.T) {
+	r := newRig(t, poolRules(1, 5))
+	r.impair("i-001")
+	r.pass(time.Minute)
+	assert.Len(t, r.machines, 1)
+	require.Empty(t, r.acquire("s", 0).Instance)
+	r.pass(time.Minute - tick)
+	require.Empty(t, r.acquire("s", 0).Instance)
+	r.pass(tick)
+	assert.Equal(t, "i-002", r.acquire("s", 0).Instance)
+	r.pass(10 * time.Minute)
+	assert.Equal(t, []string{"i-002"}, r.running())
+}

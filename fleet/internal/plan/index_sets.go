@@ -30,6 +30,7 @@ const (
 	toRetag                     // was attached or detached, and its tags do not say so
 	underway                    // has an activity in progress
 	hookFailing                 // a terminate hook's function has failed
+	refusable                   // leaving by choice, and a terminate hook could still refuse
 	warm                        // in or bound for the warm pool
 	warmIn                      // ready to leave the warm pool, by zone
 	warmSoon                    // on its way into the warm pool, by zone
@@ -69,6 +70,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(ordered, "", m.Order.Action != "" && m.Order.Retry.IsZero())
 	in(underway, "", m.arriving() || m.Leaving())
 	in(hookFailing, "", m.hookProblem() != "")
+	in(refusable, "", m.Chosen != "")
 	in(warm, "", m.Warm && !m.Leaving())
 	in(warmIn, m.Zone, m.prepared() && !m.Draining())
 	in(warmSoon, m.Zone, m.Warm && m.arriving() && !m.Draining())

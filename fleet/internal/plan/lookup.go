@@ -162,10 +162,11 @@ func (s *Step) lose(m Member) {
 	}
 	var fault bool
 	s.suspendSessions(&m, func() { fault = s.leaveService(&m, cause, true) })
-	s.beginActivity(&m, cause)
-	m.Suspected = time.Time{}
-	s.finish(m.activity(terminating), Succeeded, "")
-	m.LostFrom = m.State
+	s.Note("Presuming that instance "+m.ID+" is lost", cause, m.ID)
+	if m.State != Standby { // That keeps its reason.
+		s.beginActivity(&m, cause)
+	}
+	m.LostFrom, m.Suspected = m.State, time.Time{}
 	s.enter(&m, Lost, cause, fault)
 	m.Timer = s.after(retention)
 	s.save(m)
@@ -186,13 +187,15 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 		s.enter(&m, Standby, cause, false)
 	case in.State == backend.Running && m.LostFrom == InService:
 		s.enter(&m, InService, cause, false)
+		s.beginActivity(&m, cause)
 	default:
 		s.boot(&m, cause)
 		if m.Parked {
 			m.Order.Action = Start
 		}
 	}
-	m.LostFrom, m.Cause, m.Died = "", cause, false
+	s.Note("Taking back instance "+m.ID, cause, m.ID)
+	m.LostFrom, m.Died = "", false
 	s.restoreSessions(&m)
 	s.save(m)
 }

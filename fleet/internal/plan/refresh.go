@@ -140,7 +140,7 @@ func (s *Step) checkRefreshBudget() {
 // advanceRefresh pauses or ends a refresh whose replacements are all ready.
 func (s *Step) advanceRefresh() {
 	r := s.Head.Refresh
-	if !r.Active() || s.awaited() > 0 {
+	if !r.Active() || s.awaited() > 0 || s.firstAmong(set{kind: refusable}, s.outdated) != nil {
 		return
 	}
 	if len(r.Checkpoints) > 0 {

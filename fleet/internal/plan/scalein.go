@@ -14,6 +14,9 @@ func (x *Index) target() int {
 	if !x.Rules.CustomVictims || x.Wanted() {
 		stranded += x.StrandedIdle
 	}
+	if x.Wanted() { // Otherwise there is time to see whether they recover.
+		stranded += x.FailingSlots
+	}
 	if stranded == 0 {
 		return x.adjustTarget(x.Head.Desired)
 	}
