@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
-	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
@@ -22,11 +21,6 @@ const (
 	noticePeriod = 2 * time.Minute
 	// eventSpan is the longest that the deaths of one event take to be noticed.
 	eventSpan = time.Minute
-	// lateTrial is when a trial is late, if no instance has booted to compare with.
-	lateTrial = 2 * time.Minute
-	// convincingRun releases in a row are not chance. The head keeps the runs of
-	// maxReleaseRuns offerings.
-	convincingRun, maxReleaseRuns = 10, 8
 )
 
 // window is how long failures are added up.
@@ -66,7 +60,7 @@ func (s *Step) noteDeparture(m *Member, cause string, fault bool) {
 		s.noteFailedBoot(b, m, "an instance failed: "+cause)
 	case died && s.young(m):
 		s.noteEarlyDeath(b, m, max(s.Now.Sub(m.Since), time.Second), cause)
-	case finished && !m.Discarded && b.Lifetime > 0 && (!b.Failing || b.Candidate == m.ID):
+	case finished && !m.Discarded && b.Lifetime > 0 && (released && !b.Failing || b.Candidate == m.ID):
 		s.noteSuccess(b)
 	case b.Candidate == m.ID:
 		b.Candidate, b.Proof = "", Timer{}
@@ -87,38 +81,6 @@ func (s *Step) countNotices() {
 		}
 		s.edit(id, func(m *Member) { m.NoticeCounted = true })
 	}
-}
-
-// ReleaseRun counts an offering's instances in a row whose last session was
-// released while they still ran.
-type ReleaseRun struct {
-	Offering
-	Count int
-}
-
-// releasedElsewhere reports whether other offerings show that the pool's
-// instances outlive their last session. Otherwise one that goes during it may
-// have powered itself off when its work was done.
-func (s *Step) releasedElsewhere(m *Member) bool {
-	return slices.ContainsFunc(s.Head.ReleaseRuns, func(r ReleaseRun) bool {
-		return r.Count == convincingRun && r.Offering != Offering{m.Zone, m.Market, m.Type} && s.keptBy[r.Offering] > 0
-	})
-}
-
-func (s *Step) countRelease(m *Member, released bool) {
-	runs, run := s.Head.ReleaseRuns, ReleaseRun{Offering: Offering{m.Zone, m.Market, m.Type}}
-	same := func(r ReleaseRun) bool { return r.Offering == run.Offering }
-	if i := slices.IndexFunc(runs, same); i >= 0 {
-		run = runs[i]
-	}
-	if !released && run.Count == 0 || released && run.Count == convincingRun {
-		return
-	}
-	runs = slices.DeleteFunc(slices.Clone(runs), same)
-	if released {
-		runs = append(runs[max(len(runs)-maxReleaseRuns+1, 0):], ReleaseRun{run.Offering, run.Count + 1})
-	}
-	s.editHead(func(h *Head) { h.ReleaseRuns = runs })
 }
 
 func (s *Step) noteFailedBoot(b Backoff, m *Member, reason string) {
@@ -201,46 +163,4 @@ func (s *Step) endProof(key string) {
 	}
 	b.Candidate, b.Proof = "", Timer{}
 	s.putBackoff(b)
-}
-
-// noteBootTime keeps an upper estimate of how long instances take to run.
-func (s *Step) noteBootTime(m *Member) {
-	if s.Rules.WarmPool != nil && !m.Warm {
-		return // It may only have been started, which is quicker.
-	}
-	running := s.Now
-	if m.State != Pending {
-		running = m.Since
-	}
-	took := min(max(running.Sub(m.Began), time.Second), s.Rules.BootTimeout)
-	if estimate := max(took, s.Head.SlowestBoot-s.Head.SlowestBoot/64); estimate != s.Head.SlowestBoot {
-		s.editHead(func(h *Head) { h.SlowestBoot = estimate })
-	}
-}
-
-// NoteLate stops counting on the members that a look-up shows still booting long
-// after others had run. They keep their [Rules.BootTimeout].
-func (s *Step) NoteLate(l Lookup) {
-	for _, id := range l.IDs {
-		m := s.Member(id)
-		if m == nil || m.State != Pending || m.Call != "" || l.Found[id].State != backend.Booting {
-			continue
-		}
-		if m.Late {
-			s.seenLate[id] = l.At
-			continue
-		}
-		limit := 2*s.Head.SlowestBoot + time.Minute
-		if s.Head.SlowestBoot == 0 {
-			limit = lateTrial
-		}
-		if s.Head.SlowestBoot == 0 && !m.Trial || l.At.Sub(times.Latest(m.Began, s.rearmed)) < limit+s.Staleness {
-			continue
-		}
-		if !m.Trial && s.recipe().made(m.cohort()) {
-			s.noteFailedBoot(s.backoff(s.offeringOf(m)), m, "an instance is taking far longer to boot than others did")
-		}
-		s.edit(id, func(m *Member) { m.LaunchState = LaunchState{Trial: true, Late: true} })
-		s.seenLate[id] = l.At
-	}
 }

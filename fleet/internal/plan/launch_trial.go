@@ -1,19 +1,13 @@
 package plan
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-const (
-	// longestTrialPause is the time between trials that nothing is waiting for.
-	longestTrialPause = 20 * time.Minute
-	// freshLookup is how old the look-up may be on which a late member is removed.
-	freshLookup = 20 * time.Second
-)
+// longestTrialPause is the time between trials that nothing is waiting for.
+const longestTrialPause = 20 * time.Minute
 
 // trialPause returns the pause after the offering's latest trial began.
 func (s *Step) trialPause(b *Backoff) Timer {
@@ -125,23 +119,4 @@ func (x *Index) uncounted() int {
 		}
 	}
 	return units
-}
-
-// removeLate gives up late members, newest first, to make room for some capacity.
-// A blocked group keeps the oldest, in case boots have become slower everywhere.
-func (s *Step) removeLate(units int, blocked bool) {
-	if units <= 0 || len(s.trials) == 0 {
-		return
-	}
-	late := slices.DeleteFunc(slices.SortedFunc(maps.Values(s.trials), newest), func(m *Member) bool { return !m.Late })
-	if blocked && len(late) > 0 {
-		late = late[:len(late)-1]
-	}
-	for _, m := range late {
-		seen := s.seenLate[m.ID]
-		fresh := s.Now.Sub(seen).Abs() <= freshLookup && !seen.Before(s.rearmed)
-		if units > 0 && fresh && s.removeByChoice(m, forScaleIn, "it is late in booting, and its place is needed") {
-			units -= m.Weight
-		}
-	}
 }
