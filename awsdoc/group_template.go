@@ -89,7 +89,8 @@ func markets(v *value) fleet.Markets {
 		m.SpotPercent = 100 - onDemand.Int(0, 100)
 	}
 	if price := v.Get("SpotMaxPrice"); !price.Blank() {
-		if m.SpotMaxPrice = price.Float(); m.SpotMaxPrice <= 0 {
+		m.SpotMaxPrice = price.Float()
+		if m.SpotMaxPrice <= 0 {
 			price.Fail("must be above zero; leave it out for no cap")
 		}
 	}

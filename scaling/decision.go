@@ -6,7 +6,7 @@ type Decision struct {
 	From, To int
 	// Hold says why they are equal. It is empty if they differ.
 	Hold Hold `json:",omitzero"`
-	// Policy names the policy that settled the matter, if one did.
+	// Policy names the policy that decided it, if one did.
 	Policy string `json:",omitzero"`
 }
 

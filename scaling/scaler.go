@@ -152,7 +152,8 @@ func (s *Scaler) Put(ctx context.Context, spec Spec) error {
 //
 // A resource that follows its demand is told to stop. If that fails, Delete
 // returns the error and the scaler keeps trying. Until it succeeds the spec can
-// be read, and Put fails with fleetkit.ErrConflict.
+// be read, and Put fails with fleetkit.ErrConflict. As with Put, call it on a
+// replica that can find the resource: one that cannot takes it to be gone.
 func (s *Scaler) Delete(ctx context.Context, resource string) error {
 	var following bool
 	if err := s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {

@@ -27,7 +27,8 @@ type worker struct {
 	stored *record
 	// puts and primes are those of the last record that was loaded.
 	puts, primes int
-	// newSpec says that the spec was put again after the last decision.
+	// newSpec says that the spec was put again after the last decision, and
+	// staggered that the engine's ticks have been moved away from other workers'.
 	newSpec   bool
 	staggered bool
 	latest    summary

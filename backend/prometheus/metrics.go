@@ -168,7 +168,8 @@ func oneSeries(streams model.Matrix, from, to time.Time) ([]backend.Sample, erro
 		if len(points) == 0 {
 			continue
 		}
-		if first = cmp.Or(first, s); !first.Metric.Equal(s.Metric) {
+		first = cmp.Or(first, s)
+		if !first.Metric.Equal(s.Metric) {
 			return nil, fmt.Errorf("it matches several series, such as %v and %v: %w", first.Metric, s.Metric, backend.ErrPermanent)
 		}
 		for _, p := range points {

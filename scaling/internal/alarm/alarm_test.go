@@ -27,7 +27,7 @@ func TestTheStateAfterEachMinute(t *testing.T) {
 	} {
 		s := series.New(backend.Metric{Name: "load"})
 		a := alarm.New(alarm.Config{Period: time.Minute, Comparison: alarm.Above, Threshold: 50, Periods: 3, Breaches: 2, Missing: c.missing}, alarm.NoData, s)
-		states := ""
+		var states []byte
 		for i, char := range c.minutes {
 			now := units.Instant(time.Duration(100+i) * time.Minute)
 			if value, ok := map[rune]float64{'X': 90, '0': 10}[char]; ok {
@@ -35,8 +35,8 @@ func TestTheStateAfterEachMinute(t *testing.T) {
 			}
 			s.Tick(now, now)
 			a.Evaluate(now)
-			states += string(a.State()[0])
+			states = append(states, a.State()[0])
 		}
-		assert.Equal(t, c.states, states, "%s with %s", c.minutes, c.missing)
+		assert.Equal(t, c.states, string(states), "%s with %s", c.minutes, c.missing)
 	}
 }

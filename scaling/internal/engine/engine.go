@@ -108,10 +108,9 @@ func (e *Engine) Due(now time.Time) bool {
 }
 
 // Decide says what the resource's desired capacity should be, why it stays if it
-// does, and which policy settled the matter, if one did. It fills in what
-// a plain counter leaves out of c, writes the bounds in force there, and reads c
-// until the next call. If the decision is a change, make it and call
-// [Engine.Applied].
+// does, and which policy decided that, if one did. It fills in what a plain
+// counter leaves out of c, writes the bounds in force there, and reads c until
+// the next call. If the decision is a change, make it and call [Engine.Applied].
 func (e *Engine) Decide(now time.Time, c *backend.Capacity) (to int, hold Hold, policy string) {
 	at := units.At(now)
 	e.read(c)
@@ -157,7 +156,7 @@ func (e *Engine) Decide(now time.Time, c *backend.Capacity) (to int, hold Hold, 
 }
 
 func (e *Engine) read(c *backend.Capacity) {
-	if e.capacity != c {
+	if e.capacity != c { // Storing a pointer costs a write barrier.
 		e.capacity = c
 	}
 	e.counter = c.SlotsPerInstance <= 0
