@@ -15,6 +15,8 @@ const preferredOwnerDelay = 2 * time.Second
 type claim struct {
 	Replica string
 	Epoch   int64
+	// Store repeats the store's ID, in case the roster is damaged.
+	Store string `json:",omitzero"`
 }
 
 // own takes, keeps or gives up the claim. If it leaves e.owner nil it returns
@@ -71,7 +73,7 @@ func (e *entry[M]) keepOrHandOver(ctx context.Context, able bool) (retry time.Ti
 		r.Log.Warn("could not store everything before handing over", "name", e.name, "error", err)
 	}
 	e.offeredTo = preferred
-	if _, err := e.replace(ctx, held, claim{Epoch: held.Epoch}); err != nil {
+	if _, err := e.replace(ctx, held, claim{Epoch: held.Epoch, Store: held.Store}); err != nil {
 		return retry, err
 	}
 	e.disown()
@@ -95,7 +97,7 @@ func (e *entry[M]) take(ctx context.Context, held claim, unable error) (retry ti
 	if unable != nil {
 		return retry, unable
 	}
-	mine := claim{r.roster.self.Load().replica, held.Epoch + 1}
+	mine := claim{r.roster.self.Load().replica, held.Epoch + 1, r.StoreID()}
 	if ok, err := e.replace(ctx, held, mine); err != nil || !ok {
 		return now, err
 	}

@@ -122,6 +122,10 @@ func (e *entry[M]) reconcile(ctx context.Context) (next time.Time, err error) {
 	if err != nil || e.owner == nil {
 		return next, err
 	}
+	if e.ranAs == bulk && r.running.Load() { // A step may wait long for a backend, which must not delay other claims.
+		e.owner.Wake()
+		return next, nil
+	}
 	started := time.Now()
 	err = Recover(func() (err error) {
 		next, err = e.owner.worker.Step(ctx)

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ type poller[M any] struct {
 	job
 	runner      *Runner[M]
 	watches     *Tasks
-	missed      atomic.Bool // announcements may have been lost
+	missed      atomic.Bool // the store has not been listed since announcements may have been lost
 	unwatchable atomic.Bool
 
 	// Only the step uses these.
@@ -32,8 +33,7 @@ func (p *poller[M]) poll(ctx context.Context) (time.Time, error) {
 	r := p.runner
 	now := r.Now()
 	p.watch(ctx, now)
-	missed := p.missed.Swap(false)
-	announced := !missed && p.watches.Len() > 0 && p.listed.After(p.watchBegan)
+	announced := !p.missed.Load() && p.watches.Len() > 0 && p.listed.After(p.watchBegan)
 	if every := min(time.Duration(p.partitions)*listingTime, pollExclusive); announced && every > pollShared && now.Sub(p.listed).Abs() < every {
 		return time.Time{}, nil
 	}
@@ -46,17 +46,23 @@ func (p *poller[M]) poll(ctx context.Context) (time.Time, error) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	p.missed.Store(false)
+	var changed []*entry[M]
 	for partition, revision := range stored {
 		if e := r.entry(strings.TrimPrefix(partition, r.prefix())); e.partition.Revision() != revision {
-			e.recheck()
+			changed = append(changed, e)
 		}
 	}
 	if len(stored) < len(r.entries) {
 		for name, e := range r.entries {
 			if _, ok := stored[r.prefix()+name]; !ok {
-				e.recheck()
+				changed = append(changed, e)
 			}
 		}
+	}
+	slices.SortFunc(changed, byName) // so that replicas which start together load in step
+	for _, e := range changed {
+		e.recheck()
 	}
 	return time.Time{}, nil
 }

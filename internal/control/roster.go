@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -73,15 +75,32 @@ func (r *roster) Event(fleetkit.Event)           {}
 func (r *roster) Committed(time.Duration, error) {}
 func (r *roster) Failed(time.Time)               {}
 
-// open gives this replica its identity, once.
-func (r *roster) open(ctx context.Context) error {
+// errNoOrigin means that the roster is new, or was lost.
+var errNoOrigin = errors.New("the roster has no origin")
+
+// open gives this replica its identity, once. If the roster does not name the
+// store, it asks findStoreID for an earlier name before it makes one up.
+func (r *roster) open(ctx context.Context, findStoreID func(context.Context) (string, error)) error {
 	if r.self.Load() != nil {
 		return nil
 	}
+	if err := r.join(ctx, ""); !errors.Is(err, errNoOrigin) {
+		return err
+	}
+	id, err := findStoreID(ctx)
+	if err != nil {
+		return err
+	}
+	return r.join(ctx, cmp.Or(id, r.env.NewID()))
+}
+
+// join counts a start. storeID is used if the roster has none.
+func (r *roster) join(ctx context.Context, storeID string) error {
 	return r.partition.Update(ctx, func(m *rosterModel, tx *state.Tx) error {
-		o, ok := m.origin.Get()
-		if !ok {
-			o.Store = r.env.NewID()
+		o, _ := m.origin.Get()
+		o.Store = cmp.Or(o.Store, storeID)
+		if o.Store == "" {
+			return errNoOrigin
 		}
 		o.Starts++
 		m.origin.Put(o)
@@ -97,11 +116,8 @@ func (r *roster) open(ctx context.Context) error {
 
 // beat writes our heartbeat when it is due and strikes off dead replicas,
 // counting no silence from before disrupted. It reports whether the set of
-// live replicas changed.
+// live replicas changed. The roster is open.
 func (r *roster) beat(ctx context.Context, disrupted time.Time) (changed bool, err error) {
-	if err := r.open(ctx); err != nil {
-		return false, err
-	}
 	self := r.self.Load()
 	err = r.partition.Update(ctx, func(m *rosterModel, tx *state.Tx) error {
 		r.mu.Lock()

@@ -116,7 +116,13 @@ func (r *Runner[M]) beat(ctx context.Context) (time.Time, error) {
 	began, changed := r.Now(), false
 	err := r.checkConfirmed(ctx)
 	if err == nil {
-		changed, err = r.roster.beat(ctx, r.lastDisruption())
+		err = r.withRoster(ctx, func() (err error) {
+			if err := r.roster.open(ctx, r.findStoreID); err != nil {
+				return err
+			}
+			changed, err = r.roster.beat(ctx, r.lastDisruption())
+			return err
+		})
 	}
 	if err != nil {
 		if ctx.Err() == nil {

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -67,6 +68,7 @@ func New[M any](c Config[M]) (*Runner[M], error) {
 	r.heartbeat = job{phase: heartbeats, step: r.beat, report: func(err error, _ bool) { r.Report(sourceStore, err, 0) }}
 	r.poller.job = job{phase: polls, step: r.poller.poll, report: r.reporter(&r.problems, "", sourcePoll)}
 	r.poller.runner, r.poller.watches = r, newTasks(r.loop, &r.poller.job, immediate)
+	r.poller.missed.Store(true)
 	tasks := newTasks(r.loop, &r.shared, immediate)
 	r.shared = job{phase: shared, report: r.reporter(&r.problems, "", sourceReconcile), step: func(ctx context.Context) (time.Time, error) {
 		if c.Shared == nil || !r.confirmed() {
@@ -90,7 +92,7 @@ func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.
 				return err
 			}
 		}
-		if err := r.roster.open(ctx); err != nil {
+		if err := r.withRoster(ctx, func() error { return r.roster.open(ctx, r.findStoreID) }); err != nil {
 			return err
 		}
 		before := e.partition.Revision()
@@ -129,6 +131,45 @@ func (r *Runner[M]) List(ctx context.Context) ([]string, error) {
 		names[i] = strings.TrimPrefix(names[i], r.prefix())
 	}
 	return names, err
+}
+
+// Each calls fn on every stored partition, in order of name. One that cannot be
+// read has its error and no model. While Run keeps the caches fresh, Each is like
+// Peek and does not call the store.
+func (r *Runner[M]) Each(ctx context.Context, fn func(name string, m *M, err error)) error {
+	var names []string
+	cached := r.running.Load() && !r.poller.missed.Load() && !r.outage.failing()
+	if cached {
+		for _, e := range r.each() {
+			names = append(names, e.name)
+		}
+	} else {
+		var err error
+		if names, err = r.List(ctx); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		err := r.with(name, func(e *entry[M]) error {
+			if !cached {
+				if err := e.partition.Refresh(ctx); err != nil {
+					return err
+				}
+			}
+			return e.partition.Peek(ctx, func(m *M) error {
+				if e.partition.Revision().Seq > 0 {
+					fn(name, m, nil)
+				}
+				return nil
+			})
+		})
+		if errors.Is(err, fleetkit.ErrUnreadable) {
+			fn(name, nil, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Wake makes the named partition's step run soon, if this replica knows of it
@@ -224,5 +265,7 @@ func (r *Runner[M]) release(e *entry[M]) {
 func (r *Runner[M]) each() []*entry[M] {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Values(r.entries), func(a, b *entry[M]) int { return strings.Compare(a.name, b.name) })
+	return slices.SortedFunc(maps.Values(r.entries), byName)
 }
+
+func byName[M any](a, b *entry[M]) int { return strings.Compare(a.name, b.name) }

@@ -3,6 +3,7 @@ package control_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -19,10 +20,20 @@ import (
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/state"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // The toy manager's work is to sign each partition with its replica's name.
 type model struct{ needs, signed state.Cell[string] }
+
+// newModel wakes those who wait on the replica that a partition needs.
+func newModel(_ string, s *state.Schema) *model {
+	return &model{state.NewCell(s, "needs", func(_, needs *string) {
+		if needs != nil {
+			s.Wake(*needs)
+		}
+	}), state.NewCell[string](s, "signed", nil)}
+}
 
 type replica struct {
 	*control.Runner[model]
@@ -51,12 +62,11 @@ func (s signer) Step(ctx context.Context) (time.Time, error) {
 
 func newReplica(t *testing.T, name string, options control.Options, shared func(context.Context, *control.Tasks) (time.Time, error)) *replica {
 	r := new(replica)
+	options.Logger = slog.New(slog.DiscardHandler)
 	var err error
 	r.Runner, err = control.New(control.Config[model]{
 		Options: options, Kind: "toy", Shared: shared,
-		NewModel: func(_ string, s *state.Schema) *model {
-			return &model{state.NewCell[string](s, "needs", nil), state.NewCell[string](s, "signed", nil)}
-		},
+		NewModel: newModel,
 		Check: func(m *model) error {
 			if needs, _ := m.needs.Get(); needs != "" && needs != name {
 				return errors.New("needs " + needs)
@@ -283,21 +293,6 @@ func TestAWaitSeesAnotherReplicasCommit(t *testing.T) {
 	})
 }
 
-func TestBackoffGrowsWithinItsBoundsAndIsJittered(t *testing.T) {
-	env, err := control.New(control.Config[model]{Options: control.Options{Store: memory.NewStore(), Seed: 1, Clock: clock.NewMock()}})
-	require.NoError(t, err)
-	backoff := control.Backoff{Min: 10 * time.Second, Max: 5 * time.Minute}
-	for failures, want := range map[int][2]float64{1: {10, 15}, 3: {40, 60}, 1000: {200, 300}} {
-		delays := map[time.Duration]bool{}
-		for range 20 {
-			delay := backoff.Delay(failures, env)
-			delays[delay] = true
-			assert.True(t, want[0] <= delay.Seconds() && delay.Seconds() <= want[1], "%v after %d", delay, failures)
-		}
-		assert.Len(t, delays, 20)
-	}
-}
-
 func TestWorkResumesAsSoonAsTheStoreIsBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &link{Store: memory.NewSharedStore()}
@@ -313,4 +308,19 @@ func TestWorkResumesAsSoonAsTheStoreIsBack(t *testing.T) {
 			assert.Greater(t, a.steps.Load(), steps)
 		}
 	})
+}
+
+func TestBackoffGrowsWithinItsBoundsAndIsJittered(t *testing.T) {
+	env, err := control.New(control.Config[model]{Options: control.Options{Store: memory.NewStore(), Seed: 1, Clock: clock.NewMock()}})
+	require.NoError(t, err)
+	backoff := times.Backoff{Min: 10 * time.Second, Max: 5 * time.Minute}
+	for failures, want := range map[int][2]float64{1: {10, 15}, 3: {40, 60}, 1000: {200, 300}} {
+		delays := map[time.Duration]bool{}
+		for range 20 {
+			delay := backoff.Delay(failures, env)
+			delays[delay] = true
+			assert.True(t, want[0] <= delay.Seconds() && delay.Seconds() <= want[1], "%v after %d", delay, failures)
+		}
+		assert.Len(t, delays, 20)
+	}
 }

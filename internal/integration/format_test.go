@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
-	"maps"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -22,70 +21,89 @@ import (
 	"github.com/fleetkit/fleetkit/internal/testenv"
 )
 
-var rewriteStores = flag.Bool("rewrite-stores", false, "write testdata/format1 again; never do so once the format is released")
+// Format 1 is released, so its fixtures are never written again.
+const newestFormat = 2
 
-const (
-	boltFile, boltScene         = "testdata/format1/bolt.db", "testdata/format1/bolt.json"
-	postgresDump, postgresScene = "testdata/format1/postgres.sql", "testdata/format1/postgres.json"
-)
+var writeFixtures = flag.Bool("write-format2", false, "write testdata/format2; never do so once the format is released")
 
-func TestFormat1BoltFileResumes(t *testing.T) {
-	if *rewriteStores {
+func fixture(format int, name string) string {
+	return filepath.Join("testdata", "format"+strconv.Itoa(format), name)
+}
+
+func eachFormat(t *testing.T, test func(t *testing.T, format int)) {
+	for format := 1; format <= newestFormat; format++ {
+		t.Run(strconv.Itoa(format), func(t *testing.T) { test(t, format) })
+	}
+}
+
+func TestFormatFixtureOfBoltResumes(t *testing.T) {
+	if *writeFixtures {
 		store := openBolt(t, filepath.Join(t.TempDir(), "scene.db"))
-		writeScene(t, boltScene, playScene(t, store))
+		writeScene(t, fixture(newestFormat, "bolt.json"), playScene(t, store))
 		var backup bytes.Buffer
 		require.NoError(t, store.Backup(&backup))
-		require.NoError(t, os.WriteFile(boltFile, backup.Bytes(), 0o644))
+		require.NoError(t, os.WriteFile(fixture(newestFormat, "bolt.db"), backup.Bytes(), 0o644))
 	}
-	readScene(t, boltScene).resume(t, openBolt(t, copyOfBoltFile(t)))
+	eachFormat(t, func(t *testing.T, format int) { resume(t, format, "bolt.json", openBolt(t, copyOfBoltFile(t, format))) })
 }
 
 // dumpNoise matches the lines of a dump that tie it to one release of psql.
 var dumpNoise = regexp.MustCompile(`(?m)^(--.*|SET .*|\\(un)?restrict .*|)\n`)
 
-func TestFormat1PostgresDumpResumes(t *testing.T) {
-	server := testenv.NewPostgres(t)
-	if *rewriteStores {
-		writeScene(t, postgresScene, playScene(t, openPostgres(t, server, "fleetkit")))
-		dump, err := postgresClient(t, server, "pg_dump", "--schema=fleetkit", "--no-owner", "--no-privileges").Output()
+func TestFormatFixtureOfPostgresResumes(t *testing.T) {
+	if *writeFixtures {
+		server := testenv.NewPostgres(t)
+		writeScene(t, fixture(newestFormat, "postgres.json"), playScene(t, openPostgres(t, server, "fleetkit")))
+		dump, err := server.Client(t.Context(), "pg_dump", "--schema=fleetkit", "--no-owner", "--no-privileges").Output()
 		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(postgresDump, dumpNoise.ReplaceAll(dump, nil), 0o644))
-		server = testenv.NewPostgres(t)
+		require.NoError(t, os.WriteFile(fixture(newestFormat, "postgres.sql"), dumpNoise.ReplaceAll(dump, nil), 0o644))
 	}
-	output, err := postgresClient(t, server, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+postgresDump).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	readScene(t, postgresScene).resume(t, openPostgres(t, server, "fleetkit"))
+	server := testenv.NewPostgres(t)
+	eachFormat(t, func(t *testing.T, format int) {
+		output, err := server.Client(t.Context(), "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1",
+			"--command=DROP SCHEMA IF EXISTS fleetkit CASCADE", "--file="+fixture(format, "postgres.sql")).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		resume(t, format, "postgres.json", openPostgres(t, server, "fleetkit"))
+	})
 }
 
-func postgresClient(t *testing.T, server *testenv.Postgres, program string, args ...string) *exec.Cmd {
-	path := testenv.Program(t, program, "apt-get install postgresql", "/usr/lib/postgresql/*/bin/"+program)
-	return exec.CommandContext(t.Context(), path, append(args, "--dbname="+server.URL)...)
+// resume confirms a fixture, which is a backup, if its format can say so.
+func resume(t *testing.T, format int, sceneFile string, store backend.StoreConfirmer) {
+	reason, err := store.Unconfirmed(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, format > 1, reason != "", reason)
+	if reason != "" {
+		require.NoError(t, store.Confirm(t.Context()))
+	}
+	readScene(t, fixture(format, sceneFile)).resume(t, store)
 }
+
+// migratedFields are in format 1, and are read but no longer written. Each has a
+// test of its own.
+var migratedFields = []string{}
 
 // Decoding ignores a field that it does not know, so renaming one would lose
 // its stored values without a word.
-func TestFormat1FieldsAreAllStillWritten(t *testing.T) {
+func TestFormatFieldsAreAllStillWritten(t *testing.T) {
 	fresh := memory.NewStore()
 	playScene(t, fresh)
 	written := storedFields(t, fresh)
-	for field := range storedFields(t, openBolt(t, copyOfBoltFile(t))) {
-		assert.True(t, written[field], "%s is no longer written; see docs/store-format.md", field)
-	}
+	eachFormat(t, func(t *testing.T, format int) {
+		for field := range storedFields(t, openBolt(t, copyOfBoltFile(t, format))) {
+			migrated := slices.ContainsFunc(migratedFields, func(old string) bool { return field == old || strings.HasPrefix(field, old+".") })
+			assert.True(t, written[field] || migrated, "%s is no longer written; see docs/store-format.md", field)
+		}
+	})
 }
 
-func TestFormat1KindsAreAllDocumented(t *testing.T) {
+func TestFormatKindsAreAllDocumented(t *testing.T) {
 	doc, err := os.ReadFile("../../docs/store-format.md")
 	require.NoError(t, err)
-	stored := map[string]bool{}
-	for field := range storedFields(t, openBolt(t, copyOfBoltFile(t))) {
-		stored[strings.Fields(field)[1]] = true
+	for field := range storedFields(t, openBolt(t, copyOfBoltFile(t, newestFormat))) {
+		if kind := strings.Fields(field)[1]; kind != "format" {
+			assert.True(t, bytes.Contains(doc, []byte("`"+kind+"/")), "the kind %s is not documented", kind)
+		}
 	}
-	documented := map[string]bool{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z]+)/[^`]*` \\|").FindAllSubmatch(doc, -1) {
-		documented[string(row[1])] = true
-	}
-	delete(stored, "format")
-	assert.Subset(t, slices.Sorted(maps.Keys(documented)), slices.Sorted(maps.Keys(stored)))
 }
 
 // storedFields returns the path of every JSON field in a store, as in
@@ -124,8 +142,8 @@ func storedFields(t *testing.T, store backend.Store) map[string]bool {
 	return fields
 }
 
-func copyOfBoltFile(t *testing.T) string {
-	data, err := os.ReadFile(boltFile)
+func copyOfBoltFile(t *testing.T, format int) string {
+	data, err := os.ReadFile(fixture(format, "bolt.db"))
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "fleetkit.db")
 	require.NoError(t, os.WriteFile(path, data, 0o600))

@@ -29,9 +29,7 @@ import (
 // Three processes share a PostgreSQL, and faults strike in a random order at
 // random points of a rollout. Run with -v to see how long each recovery took.
 func TestReplicasKeepThePromisesThroughKillsPausesAndADatabaseCrash(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes a minute")
-	}
+	testenv.Long(t)
 	c := newCluster(t)
 	w := c.witness
 	stopClients := c.startClients()

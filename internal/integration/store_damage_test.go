@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
@@ -26,7 +27,7 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
-const upgradeMessage = "it is in format 2 and this release reads format 1: upgrade fleetkit"
+const upgradeMessage = "it is in format 3 and this release reads formats 1 to 2: upgrade fleetkit"
 
 func TestStoreOfANewerFormatIsRefused(t *testing.T) {
 	check := func(t *testing.T, err error) {
@@ -34,8 +35,8 @@ func TestStoreOfANewerFormatIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, upgradeMessage)
 	}
 	t.Run("bolt", func(t *testing.T) {
-		path := copyOfBoltFile(t)
-		editBolt(t, path, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("fleetkit")).Put([]byte("format"), []byte("2")) })
+		path := copyOfBoltFile(t, 1)
+		editBolt(t, path, func(tx *bbolt.Tx) error { return tx.Bucket([]byte("fleetkit")).Put([]byte("format"), []byte("3")) })
 		_, err := bolt.Open(path)
 		check(t, err)
 	})
@@ -43,7 +44,7 @@ func TestStoreOfANewerFormatIsRefused(t *testing.T) {
 		server := testenv.NewPostgres(t)
 		openPostgres(t, server, "fleetkit")
 		db := connect(t, server)
-		_, err := db.Exec(t.Context(), `UPDATE fleetkit.fleetkit_format SET version = 2`)
+		_, err := db.Exec(t.Context(), `UPDATE fleetkit.fleetkit_format SET version = 3`)
 		require.NoError(t, err)
 		_, err = postgres.Open(t.Context(), db, "fleetkit")
 		check(t, err)
@@ -55,7 +56,7 @@ var damages = map[string]string{
 	"newer":   upgradeMessage,
 	"garbled": `record "claim/"`,
 	"unknown": `record "mystery/" is of no known kind`,
-	"rotten":  "the checksum is wrong",
+	"rotten":  "unreadable",
 }
 
 var managerKinds = []string{"association", "fleet", "scaling"}
@@ -66,16 +67,7 @@ func TestStoreDamageFailsItsOwnPartitionAndNoOther(t *testing.T) {
 		store := openBolt(t, path)
 		declareAndDamage(t, store)
 		require.NoError(t, store.Close())
-		editBolt(t, path, func(tx *bbolt.Tx) (err error) {
-			for _, kind := range managerKinds {
-				commits := tx.Bucket([]byte("commits")).Bucket([]byte(kind + "/rotten"))
-				key, value := commits.Cursor().First()
-				value = slices.Clone(value)
-				value[30] ^= 1
-				err = errors.Join(err, commits.Put(key, value))
-			}
-			return err
-		})
+		editBolt(t, path, func(tx *bbolt.Tx) error { return rotFirstCommits(tx, "/rotten") })
 		checkDamageIsContained(t, openBolt(t, path))
 	})
 	t.Run("postgres", func(t *testing.T) {
@@ -87,6 +79,57 @@ func TestStoreDamageFailsItsOwnPartitionAndNoOther(t *testing.T) {
 		require.NoError(t, err)
 		checkDamageIsContained(t, store)
 	})
+}
+
+func TestARottenRosterIsMendedAndItsInstancesAreKept(t *testing.T) {
+	play := func(t *testing.T, open func() backend.Store, rot func()) {
+		c, w := onOwnInstances(open())
+		h := mustHost(t, c)
+		ctx, stop := context.WithCancel(t.Context())
+		var running errgroup.Group
+		running.Go(func() error { return h.run(ctx) })
+		require.NoError(t, errors.Join(declareTrio(ctx, h, "before")...))
+		awaitTrio(t, h, w, "before")
+		stop()
+		require.NoError(t, running.Wait())
+
+		rot()
+		c.store = open()
+		h = mustHost(t, c)
+		h.start(t)
+		require.NoError(t, errors.Join(declareTrio(t.Context(), h, "after")...))
+		awaitTrio(t, h, w, "after")
+		instances := w.Compute.Instances()
+		require.Len(t, instances, 4)
+		assert.Equal(t, instances[0].Tags["fleetkit-store"], instances[3].Tags["fleetkit-store"])
+	}
+	t.Run("bolt", func(t *testing.T) {
+		var store *bolt.Store
+		path := filepath.Join(t.TempDir(), "fleetkit.db")
+		play(t, func() backend.Store { store = openBolt(t, path); return store }, func() {
+			require.NoError(t, store.Close())
+			editBolt(t, path, func(tx *bbolt.Tx) error { return rotFirstCommits(tx, "") })
+		})
+	})
+	t.Run("postgres", func(t *testing.T) {
+		server := testenv.NewPostgres(t)
+		play(t, func() backend.Store { return openPostgres(t, server, "fleetkit") }, func() {
+			_, err := connect(t, server).Exec(t.Context(), `UPDATE fleetkit.fleetkit_commits SET data = data || 'x' WHERE partition NOT LIKE '%/%'`)
+			require.NoError(t, err)
+		})
+	})
+}
+
+// rotFirstCommits flips a bit in each manager's partition whose name has the suffix.
+func rotFirstCommits(tx *bbolt.Tx, suffix string) (err error) {
+	for _, kind := range managerKinds {
+		commits := tx.Bucket([]byte("commits")).Bucket([]byte(kind + suffix))
+		key, value := commits.Cursor().First()
+		value = slices.Clone(value)
+		value[30] ^= 1
+		err = errors.Join(err, commits.Put(key, value))
+	}
+	return err
 }
 
 func editBolt(t *testing.T, path string, edit func(*bbolt.Tx) error) {
@@ -132,7 +175,7 @@ func declareAndDamage(t *testing.T, store backend.Store) {
 		require.NoError(t, errors.Join(declareTrio(t.Context(), h, name)...))
 	}
 	for name, record := range map[string]backend.Record{
-		"newer":   {Key: "format", Value: []byte("2")},
+		"newer":   {Key: "format", Value: []byte("3")},
 		"garbled": {Key: "claim/", Value: []byte(`{"Replica":`)},
 		"unknown": {Key: "mystery/", Value: []byte("{}")},
 	} {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ const (
 	format       = 2
 	oldestFormat = 1
 )
+
+// errNewer marks what a later release may have written, and so is not damage.
+var errNewer = errors.New("upgrade fleetkit")
 
 // Schema is the set of tables in one partition, and the journal of changes to
 // them that are not committed yet.
@@ -142,7 +146,7 @@ func (s *Schema) load(changes backend.Changes) (err error) {
 		name, key, _ := strings.Cut(r.Key, "/")
 		i := slices.IndexFunc(s.tables, func(t table) bool { return t.tableName() == name })
 		if i < 0 {
-			return fmt.Errorf("record %q is of no known kind", r.Key)
+			return fmt.Errorf("record %q is of no known kind: %w", r.Key, errNewer)
 		}
 		if err := s.tables[i].load(key, r.Value); err != nil {
 			return fmt.Errorf("record %q: %w", r.Key, err)
@@ -161,7 +165,7 @@ func (s *Schema) loadFormat(changes backend.Changes) error {
 			return fmt.Errorf("record %q: %w", r.Key, err)
 		}
 		if stored < oldestFormat || stored > format {
-			return fmt.Errorf("it is in format %d and this release reads formats %d to %d: upgrade fleetkit", stored, oldestFormat, format)
+			return fmt.Errorf("it is in format %d and this release reads formats %d to %d: %w", stored, oldestFormat, format, errNewer)
 		}
 		s.format = stored
 		return nil

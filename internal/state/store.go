@@ -28,6 +28,33 @@ func Unavailable(err error) bool {
 	return errors.Is(err, errStore) && !errors.Is(err, fleetkit.ErrUnreadable)
 }
 
+// Damaged reports whether err says that a partition is unreadable, and not
+// because a later release wrote it.
+func Damaged(err error) bool {
+	return errors.Is(err, fleetkit.ErrUnreadable) && !errors.Is(err, errNewer)
+}
+
+// EraseIfDamaged deletes the partition if it is [Damaged].
+func (p *Partition[M]) EraseIfDamaged(ctx context.Context) error {
+	store, name := p.schema.store, p.schema.partition
+	stored, err := List(ctx, store, name)
+	if err != nil {
+		return err
+	}
+	if err := p.View(ctx, func(*M) error { return nil }); !Damaged(err) {
+		return err
+	}
+	// A store need not read the records to answer a caller at the present revision.
+	return callStore(ctx, nil, func(ctx context.Context) error {
+		return store.Update(ctx, name, stored[name], func(changes backend.Changes) (*backend.Commit, error) {
+			if changes.Revision != stored[name] {
+				return nil, nil
+			}
+			return &backend.Commit{Delete: true}, nil
+		})
+	})
+}
+
 // callStore calls the store with a time limit, and turns a panic into an error.
 // If the call is for several callers, abandoned waits until they have all given
 // up, or its own context has ended.
