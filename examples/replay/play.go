@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/fleetkit/fleetkit/scaling"
@@ -33,6 +34,9 @@ func playJobs(plays []play, jobs []replay.Job, opts replay.Options, format chart
 }
 
 func playCurve(plays []play, trace replay.Trace, opts replay.Options, format chart.Format) error {
+	if slices.Max(trace.Demand) <= 1 {
+		fmt.Fprintln(os.Stderr, "rounded to whole numbers, the trace is never above 1; -scale multiplies it first")
+	}
 	return playEach(plays, func(spec scaling.Spec) (output, error) {
 		r, err := replay.Run(spec, trace, opts)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
@@ -34,6 +35,9 @@ func TestReplayOfJobsPredictsALivePool(t *testing.T) {
 		"a goal, used and kept": {goal, false},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if !c.singleUse {
+				testenv.Long(t)
+			}
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				opts := replay.Options{Boot: time.Minute, SingleUse: c.singleUse, Learning: -1}
@@ -48,9 +52,9 @@ func TestReplayOfJobsPredictsALivePool(t *testing.T) {
 				t.Logf("%d jobs; live and replayed: late %.2f%% and %.2f%%, instance-hours %.1f and %.1f, launches %d and %d",
 					len(jobs), late, predicted.Late, hours, predicted.InstanceHours, live.world.Compute.Launched(), predicted.Launches)
 				assert.Positive(t, late, "the day must be hard enough to tell the two apart")
-				assert.InDelta(t, predicted.Late, late, 1.5)
-				assert.InEpsilon(t, predicted.InstanceHours, hours, 0.03)
-				assert.InEpsilon(t, predicted.Launches, live.world.Compute.Launched(), 0.1)
+				assert.InDelta(t, predicted.Late, late, 1)
+				assert.InEpsilon(t, predicted.InstanceHours, hours, 0.02)
+				assert.InEpsilon(t, predicted.Launches, live.world.Compute.Launched(), 0.05)
 			})
 		})
 	}
@@ -61,10 +65,10 @@ func TestPrimingFromJobsGivesALivePoolItsSparesAtOnce(t *testing.T) {
 		ctx, opts := t.Context(), replay.Options{Boot: time.Minute, SingleUse: true}
 		spec := scaling.Spec{Resource: "runners", Max: 200, Policies: []scaling.Policy{scaling.ServiceLevel{Served: 95, Within: 10 * time.Second}}}
 		live := startJobPool(t, spec, opts)
-		time.Sleep(12 * time.Hour)
+		time.Sleep(time.Minute)
 		require.Empty(t, live.world.Compute.Instances())
 
-		today := time.Now().Add(-12 * time.Hour)
+		today := time.Now().Add(-12 * time.Hour) // so that it is noon for the jobs
 		jobs := slices.Concat(dayOfJobs(today.AddDate(0, 0, -2), 1), dayOfJobs(today.AddDate(0, 0, -1), 2))
 		require.NoError(t, replay.Prime(ctx, live.scaler, "runners", jobs, opts))
 		time.Sleep(2 * time.Minute)

@@ -55,12 +55,13 @@ func Prime(ctx context.Context, scaler *scaling.Scaler, resource string, jobs []
 	return scaler.PrimeFrom(ctx, resource, p.engine)
 }
 
-// validateJobs takes jobs in order of their start.
+func byStart(a, b Job) int { return a.Start.Compare(b.Start) }
+
 func validateJobs(jobs []Job, opts Options) error {
 	if len(jobs) == 0 {
 		return fleetkit.Invalid("Jobs", "there are none")
 	}
-	span := jobs[len(jobs)-1].Start.Sub(jobs[0].Start)
+	span := slices.MaxFunc(jobs, byStart).Start.Sub(slices.MinFunc(jobs, byStart).Start)
 	return cmp.Or(
 		opts.validate(),
 		check.Each("Jobs", jobs, func(_ int, job Job) error {
@@ -87,11 +88,10 @@ type jobPlayer struct {
 }
 
 func playJobs(spec scaling.Spec, jobs []Job, opts Options) (*jobPlayer, error) {
-	jobs = slices.Clone(jobs)
-	slices.SortStableFunc(jobs, func(a, b Job) int { return a.Start.Compare(b.Start) })
 	if err := validateJobs(jobs, opts); err != nil {
 		return nil, err
 	}
+	jobs = slices.SortedStableFunc(slices.Values(jobs), byStart)
 	p := &jobPlayer{opts: opts, start: jobs[0].Start.Truncate(time.Second)}
 	var err error
 	p.engine, err = newEngine(spec, p.start, opts.Prime)

@@ -124,6 +124,9 @@ func (t table) timeColumn(format Format) (cells []cell, used []int, err error) {
 // annotating one with a note or a weekday: its header says so, or its values
 // share a time, or they alternate.
 func (t table) separatesSeries(column int, times []moment) bool {
+	if labelHeader.MatchString(t.header.at(column).text) {
+		return true
+	}
 	cells, order := t.column(column), make([]int, len(times))
 	distinct := map[string]bool{}
 	for i, c := range cells {
@@ -133,7 +136,7 @@ func (t table) separatesSeries(column int, times []moment) bool {
 	changes := 0
 	for i, row := range order[1:] {
 		if before := order[i]; cells[row].text != cells[before].text {
-			if times[row] == times[before] || labelHeader.MatchString(t.header.at(column).text) {
+			if times[row] == times[before] {
 				return true
 			}
 			changes++

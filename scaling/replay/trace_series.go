@@ -78,13 +78,21 @@ func (set *seriesSet) trace(format Format, header cell, decimal func([]cell) str
 	if err != nil {
 		return Trace{}, err
 	}
+	var values []cell
+	for _, s := range picked {
+		values = append(values, s.values...)
+	}
+	numbers, err := readNumbers(values, decimal(values), "demand")
+	if err != nil {
+		return Trace{}, err
+	}
 	var curves [][]point
 	for _, s := range picked {
-		points, err := s.points(decimal(s.values), format.Scale)
+		points, err := s.points(numbers[:len(s.values)], format.Scale)
 		if err != nil {
 			return Trace{}, err
 		}
-		curves = append(curves, points)
+		curves, numbers = append(curves, points), numbers[len(s.values):]
 	}
 	all := slices.Concat(curves...)
 	if err := sortPoints(all); err != nil {
@@ -102,11 +110,7 @@ func (set *seriesSet) trace(format Format, header cell, decimal func([]cell) str
 }
 
 // points returns the values that are present, in order of time.
-func (s *series) points(mark string, scale float64) (points []point, err error) {
-	numbers, err := readNumbers(s.values, mark, "demand")
-	if err != nil {
-		return nil, err
-	}
+func (s *series) points(numbers []number, scale float64) (points []point, err error) {
 	newestFirst, at := s.times[0].After(s.times[len(s.times)-1].Time), s.times[0].Time
 	for i, n := range numbers {
 		if i > 0 {
