@@ -123,6 +123,7 @@ func (p *jobPlayer) play() {
 			p.decide(now)
 			due = wholeUnits(p.engine.Next().Sub(p.start), time.Second)
 		}
+		p.pool.resize(now)
 		if now < p.learning {
 			p.launchedBefore = p.pool.launches
 		}
@@ -152,7 +153,7 @@ func (p *jobPlayer) decide(second int) {
 		p.engine.Applied(nil)
 	}
 	status.Rule = rule
-	p.pool.resize(second)
+	p.pool.follow(second)
 	decision.To = status.Desired
 	if p.opts.OnChange != nil && decision.To != decision.From {
 		decision.Hold = ""

@@ -64,7 +64,7 @@ func (p *jobPool) step(now int) {
 		p.events++
 	}
 	p.serve(now)
-	p.resize(now)
+	p.follow(now)
 }
 
 // serve finishes boots, starts the jobs that fit, and updates the status.
@@ -88,19 +88,27 @@ func (p *jobPool) serve(now int) {
 	s.Demand = s.InUse + s.Waiting
 }
 
-// resize applies the rule, if there is one, and moves to the desired capacity.
-func (p *jobPool) resize(now int) {
+// follow applies the rule, if there is one, and launches what is missing.
+func (p *jobPool) follow(now int) {
 	s := &p.status
-	existing := s.Ready + s.Pending
 	if s.Rule == (backend.DemandRule{}) {
 		p.history = demand.History{Target: s.Desired}
 	} else {
-		s.Desired, p.history = p.history.Follow(s.Rule, s.Demand, existing, p.time(now))
+		s.Desired, p.history = p.history.Follow(s.Rule, s.Demand, s.Ready+s.Pending, p.time(now))
 	}
-	p.launches += p.instances.resize(now, max(s.Desired, s.InUse))
-	p.serve(now) // A boot may take no time.
-	if s.Ready+s.Pending != existing {
+	if s.Desired > s.Ready+s.Pending {
+		p.resize(now)
+	}
+}
+
+// resize moves to the desired capacity. Removals wait for this call at the end
+// of a second, so that no boot is cancelled and begun again within one.
+func (p *jobPool) resize(now int) {
+	want := max(p.status.Desired, p.status.InUse)
+	if p.instances.instances(want) != p.instances.ready+p.instances.booting {
+		p.launches += p.instances.resize(now, want)
 		p.events++
+		p.serve(now) // A boot may take no time.
 	}
 }
 

@@ -80,7 +80,17 @@ func TestNoJobWaitsLongerThanABootUnderARule(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, result.Waits, len(jobs))
 		require.LessOrEqual(t, result.LongestWait, opts.Boot)
+		var boots []time.Time // when each must end, if the newest are cancelled first
+		ready := 0
 		for _, s := range result.Timeline {
+			for len(boots) > 0 && !boots[0].After(s.Time) {
+				boots, ready = boots[1:], ready+1
+			}
+			require.True(t, s.Busy+s.Idle <= ready || opts.Boot == 0, "more is ready at %v than has booted", s.Time)
+			boots, ready = boots[:min(len(boots), s.Booting)], s.Busy+s.Idle
+			for len(boots) < s.Booting {
+				boots = append(boots, s.Time.Add(opts.Boot))
+			}
 			require.GreaterOrEqual(t, s.Booting, s.Waiting)
 			require.Zero(t, s.Idle*s.Waiting)
 		}
