@@ -23,7 +23,7 @@ import (
 const defaultReboot = `PATH=$PATH:/usr/sbin:/sbin
 if [ "$(id -u)" = 0 ]; then reboot; else sudo -n reboot; fi`
 
-// linger is ample for a caller to store a result and then forget it.
+// linger is ample for a caller to store a result, forget it, and send the next step.
 const linger = 2 * time.Second
 
 // Config configures an [Executor]. Every field is optional. As with ssh's

@@ -97,11 +97,14 @@ func (c *call) exchange(ctx context.Context) (record, error) {
 		return record{}, err
 	}
 	r, err := c.run(ctx, s, g)
-	// The shell of a file has exited, and that of a reboot is about to.
-	if err != nil || c.cmd.File != nil || c.cmd.Reboot || !c.linger(c.cmd.Key, s) {
-		s.close(ctx)
-	}
 	rec := record{reply: r, currentBoot: g.boot}
+	// The shell of a file has exited, that of a reboot is about to, and one with
+	// a survivor has a child that it cannot wait for.
+	if err != nil || c.cmd.File != nil || c.cmd.Reboot || rec.has("survives") {
+		s.close(ctx)
+	} else {
+		c.release(ctx, accountOf(c.cmd), s)
+	}
 	if err == nil && rec.has("forgotten") {
 		err = fmt.Errorf("result of command %s: %w", c.cmd.Key, backend.ErrNotFound)
 	}

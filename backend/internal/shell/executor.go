@@ -43,8 +43,8 @@ type Config struct {
 	StopTimeout time.Duration
 	// Reboot is the script that restarts a node. Empty refuses reboots.
 	Reboot string
-	// Linger is how long a shell that gave a result stays open, so that Forget
-	// needs no other.
+	// Linger is how long an idle shell stays open, for Forget and for the node's
+	// next command.
 	Linger time.Duration
 	Clock  clock.Clock
 }
@@ -52,8 +52,8 @@ type Config struct {
 // Executor is a [backend.Resumer] over a [Transport].
 type Executor struct {
 	Config
-	// lingering maps keys to the sessions that gave their results.
-	lingering sync.Map
+	// kept maps each account to its keptSession.
+	kept sync.Map
 	// uploads maps the keys of files being sent to functions that stop that.
 	uploads sync.Map
 }
@@ -101,7 +101,7 @@ func (e *Executor) Execute(ctx context.Context, cmd backend.Command) (backend.Re
 			}
 		}
 	}
-	_ = e.Forget(cleanup, c.cmd)
+	_ = e.forget(cleanup, c.cmd, 0)
 	return result, err
 }
 
@@ -130,24 +130,18 @@ func (e *Executor) Interrupt(ctx context.Context, cmd backend.Command) error {
 
 // Forget implements [backend.Resumer]. It leaves a running command alone.
 func (e *Executor) Forget(ctx context.Context, cmd backend.Command) error {
-	forget := func(s *session) error {
-		_, err := s.ask(ctx, request("forget; exit"))
-		return uncertain(ctx, err)
+	return e.forget(ctx, cmd, forgetPatience)
+}
+
+func (e *Executor) forget(ctx context.Context, cmd backend.Command, patience time.Duration) error {
+	if err := checkIdentity(cmd); err != nil {
+		return err
 	}
-	if kept, ok := e.lingering.LoadAndDelete(cmd.Key); ok {
-		s := kept.(*session)
-		err := forget(s)
-		s.close(ctx)
-		if err == nil {
-			return nil
-		}
+	s, _, err := e.begin(ctx, e.take(ctx, accountOf(cmd), patience, true), cmd, "", "binding=; forget")
+	if err == nil {
+		e.release(ctx, accountOf(cmd), s)
 	}
-	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
-		if g.replaced {
-			return nil
-		}
-		return forget(s)
-	})
+	return err
 }
 
 // Follow implements [backend.Follower], for about the first megabyte of output.
@@ -189,28 +183,6 @@ func (e *Executor) withRecord(ctx context.Context, cmd backend.Command, use func
 	}
 	defer s.close(ctx)
 	return use(s, g)
-}
-
-// linger keeps a session for Forget, and reports whether it did.
-func (e *Executor) linger(key string, s *session) bool {
-	if e.Linger == 0 {
-		return false
-	}
-	if _, taken := e.lingering.LoadOrStore(key, s); taken {
-		return false
-	}
-	go func() {
-		select {
-		case <-s.done:
-		case <-time.After(e.Linger):
-		}
-		if e.lingering.CompareAndDelete(key, s) {
-			ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
-			defer cancel()
-			s.close(ctx)
-		}
-	}()
-	return true
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

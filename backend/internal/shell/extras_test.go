@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -207,19 +208,27 @@ func TestInterruptStopsAFileThatIsBeingSent(t *testing.T) {
 	})
 }
 
-func TestForgetUsesTheShellThatGaveTheResult(t *testing.T) {
+func TestCommandsAndForgetsTakeTurnsInOneShell(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		var shells atomic.Int32
 		direct := n.Transport
-		n.Linger = time.Minute
+		n.Linger = 2 * time.Second
 		n.Transport = func(ctx context.Context, to target.Node, stdin io.Reader, stdout io.Writer) error {
 			shells.Add(1)
 			return direct(ctx, to, stdin, stdout)
 		}
-		_, err := n.Execute(t.Context(), command("echo hello"))
-		require.NoError(t, err)
+		for i, secret := range []string{"first", ""} {
+			cmd := command(`echo "first$TOKEN $(umask) $PWD"`)
+			if secret != "" && n.system.shell != "yash" {
+				cmd.Secrets = backend.Secrets{"TOKEN": secret}
+			}
+			result, err := n.Execute(t.Context(), cmd)
+			require.NoError(t, err)
+			assert.Regexp(t, `^\S+ 0+[02]2 `+regexp.QuoteMeta(n.home), result.Output)
+			assert.True(t, i == 0 || strings.HasPrefix(result.Output, "first "), "a secret outlasted its command: %s", result.Output)
+		}
 		assert.EqualValues(t, 1, shells.Load())
-		assert.Len(t, n.records(), 1)
+		assert.Len(t, n.records(), 2)
 	})
 }
 

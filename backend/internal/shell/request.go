@@ -48,13 +48,14 @@ func request(format string, args ...any) string {
 	return "{ " + fmt.Sprintf(format, args...) + "; }\n"
 }
 
-func (e *Executor) greetRequest(cmd backend.Command, dir string, fallback, binding bool) string {
+// keyRequest turns a session to a command's key, and calls a function of records.sh.
+func (e *Executor) keyRequest(cmd backend.Command, verb string) string {
+	dir, fallback := e.directory(cmd)
 	now, deadline := hours(e.Clock.Now()), hours(cmd.Deadline)
 	// Rounding to a day keeps the lists of uncollected keys few.
 	stale := (max(deadline, now)+uncollectedHours)/24*24 + 24
-	return request("dir=%s fallback=%s key=key-%s name=%s binding=%s today=%d stale=%d spent=%d following=; greet",
-		quotePath(path.Join(dir, "commands")), flag(fallback), cmd.Key, quote(cmd.Machine), flag(binding),
-		now, stale, deadline+forgottenHours)
+	return request("dir=%s fallback=%s key=key-%s name=%s today=%d stale=%d spent=%d %s",
+		quotePath(path.Join(dir, "commands")), flag(fallback), cmd.Key, quote(cmd.Machine), now, stale, deadline+forgottenHours, verb)
 }
 
 func (e *Executor) startRequest(cmd backend.Command, left time.Duration) string {

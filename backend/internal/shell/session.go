@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -54,6 +55,8 @@ type session struct {
 	abort context.CancelFunc
 	// done is closed when the transport has returned.
 	done chan struct{}
+	// loaded holds the scripts that the shell has been sent.
+	loaded []string
 }
 
 // startSession starts a shell. It outlasts ctx, and must be closed.
@@ -75,6 +78,15 @@ func (e *Executor) startSession(ctx context.Context, node target.Node) *session 
 		_ = requests.Close()
 	}()
 	return s
+}
+
+// load returns a script to send, or nothing if the shell has it already.
+func (s *session) load(script string) string {
+	if slices.Contains(s.loaded, script) {
+		return ""
+	}
+	s.loaded = append(s.loaded, script)
+	return script
 }
 
 // ask sends a request and returns its reply.

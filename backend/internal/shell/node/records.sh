@@ -1,5 +1,5 @@
-# The records of commands on a node. A session calls greet, and then makes
-# requests about one key. They set these variables:
+# The records of commands on a node. For each key, a session calls forget, or
+# greet and then other functions. The requests set these variables:
 #
 #   dir key            where records are kept, and which one is meant
 #   fallback           not empty if other directories may stand in for dir
@@ -36,6 +36,8 @@ else
 fi
 newline='
 '
+home=$PWD mask=$(umask) checked= following=
+umask 077
 
 reply() { say "$newline$mark $*$newline"; }
 
@@ -84,7 +86,12 @@ ours() { [ ! -L "$1" ] && [ -d "$1" ] && [ -O "$1" ]; }
 
 has_record() { ours "$1" && [ -e "$1/$key" ] && cd "$1"; }
 
-has_name() { ours "$1" && grep -qxF -e "$name" "$1/due/${name%%-*}" 2>/dev/null; }
+has_name() {
+	list=$1/due/${name%%-*}
+	ours "$1" && [ -e "$list" ] || return
+	[ "$checked" = "$list $name" ] || { need grep && grep -qxF -e "$name" "$list"; } || return
+	checked="$list $name"
+}
 
 # has_room enters a directory if a new file can be written there.
 has_room() {
@@ -96,6 +103,7 @@ has_room() {
 		echo "$1 is not a directory of this user's own"
 		return 1
 	fi
+	entered=$1
 	cd "$1" && echo "$key" >>"due/$stale" && echo >>"$key.sh"
 }
 
@@ -107,23 +115,27 @@ any_dir() {
 	"$1" "/var/tmp/fleetkit-$user" || "$1" "/tmp/fleetkit-$user" || "$1" "/dev/shm/fleetkit-$user"
 }
 
-# greet enters the directory that has the key's record, or is to have it. A name
+# locate enters the directory that has the key's record, or is to have it. A name
 # is written down when a command is bound, so no earlier image of the disk has it.
-greet() {
-	home=$PWD mask=$(umask) record=new
-	umask 077
-	case $dir in /*) ;; *) dir=$PWD/$dir ;; esac
-	read_boot
+locate() {
+	record=new
+	hash -r 2>/dev/null # The last command may have moved programs.
+	case $dir in /*) ;; *) dir=$home/$dir ;; esac
 	if any_dir has_record; then
 		record=found
-	elif [ "$name" ] && need grep && ! any_dir has_name; then
+	elif [ "$name" ] && ! any_dir has_name; then
 		record=replaced
 	elif ! any_dir has_room; then
 		refuse "cannot keep records in $dir: set the executor's Dir to a directory that this user can write"
 	elif [ "$binding" ]; then
 		name=$stale-$key-$boot
 		echo "$name" >>"due/$stale" || refuse "cannot write in $PWD"
+		checked="$entered/due/$stale $name"
 	fi
+}
+
+greet() {
+	locate
 	tick
 	greeted=$ticks
 	reply ready "$record" "$name" "$boot"
@@ -166,6 +178,7 @@ await() {
 	exec 3<>"$key.live" 6<"$key.live"
 	exec 3>&- 4>&- 5<&-
 	read -r rest <&6
+	exec 6<&-
 	[ -e "$key" ] || refuse "cannot create $PWD/$key"
 	load
 	over || { echo lost >>"$key" && load; }
@@ -225,9 +238,14 @@ follow() {
 }
 
 forget() {
-	if [ ! -e "$key" ]; then
+	locate
+	if [ $record = replaced ]; then
+		reply done
+		return
+	elif [ $record = new ]; then
 		prepare
 		claim && echo forgotten >>"$key"
+		exec 3>&- 4>&- 5<&-
 	fi
 	if settled && ! survives; then
 		echo forgotten >>"$key"
@@ -242,3 +260,5 @@ forget() {
 	done
 	reply done
 }
+
+read_boot
