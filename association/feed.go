@@ -17,7 +17,7 @@ const (
 	watchStartTimeout = 5 * time.Second
 )
 
-var watchBackoff = control.Backoff{Min: time.Second, Max: time.Minute}
+var watchBackoff = times.Backoff{Min: time.Second, Max: time.Minute}
 
 // list reads the whole inventory. A failed listing changes nothing.
 func (m *Manager) list(ctx context.Context) error {

@@ -22,7 +22,7 @@ const (
 	reconnectTime = 2 * time.Minute
 )
 
-var retryBackoff = control.Backoff{Min: time.Second, Max: 30 * time.Second}
+var retryBackoff = times.Backoff{Min: time.Second, Max: 30 * time.Second}
 
 // carryOut sends a command until it knows how it ended. The outcome has no state
 // if ctx ended first, and another worker can take the command up.

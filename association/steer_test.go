@@ -220,3 +220,20 @@ func TestRetryRunsOnlyWhatDidNotSucceed(t *testing.T) {
 		require.Equal(r, association.ExecutionNoTargets, r.retry().State)
 	})
 }
+
+func TestSummariesShowWhatNeedsAttention(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.put(concurrency(1))
+		r.put(func(s *association.Spec) { s.Name = "another" })
+		require.NoError(r, r.manager.Cancel(r.ctx, name, association.Latest))
+		r.advance(time.Hour)
+		summaries, err := r.manager.Summaries(r.ctx)
+		require.NoError(r, err)
+		require.Len(r, summaries, 2)
+		require.Equal(r, association.Succeeded, summaries[0].State)
+		require.Equal(r, association.Summary{
+			Name: name, State: association.Pending, Nodes: association.Counts{Cancelled: 2},
+			Latest: r.status().Latest, Held: "execution 1 was cancelled",
+		}, summaries[1])
+	})
+}
