@@ -111,11 +111,3 @@ func (r *HealthyRange) plan() *plan.Range {
 	}
 	return &plan.Range{Min: r.MinPercent, Max: r.MaxPercent}
 }
-
-// convert maps between two enumerations.
-func convert[To, From ~string](from []From) (to []To) {
-	for _, v := range from {
-		to = append(to, To(v))
-	}
-	return to
-}

@@ -121,10 +121,6 @@ func (g *Group) Unprotect(ctx context.Context, ids ...string) error {
 	return g.update(ctx, func(s *plan.Step) error { return s.SetProtected(ids, false) })
 }
 
-func (g *Group) setFlag(ctx context.Context, ids []string, on bool, _ func(*plan.Member) *bool) error {
-	return g.update(ctx, func(s *plan.Step) error { return s.SetCordoned(ids, on) })
-}
-
 // HealthOptions modifies [Group.SetHealth].
 type HealthOptions struct {
 	// IgnoreGrace applies the verdict even within [Spec.HealthGrace].

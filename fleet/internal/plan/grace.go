@@ -24,7 +24,7 @@ type Disturbances []time.Time
 //
 // A disturbance before the timer's own time gives a whole grace, so those at
 // most double a period. A later one does so only if the timer ran out during it.
-// Otherwise it leaves just enough time to try again.
+// Otherwise it leaves up to a minute in which to try again.
 func (ds Disturbances) extend(t Timer, grace time.Duration) time.Time {
 	if grace == 0 || len(ds) >= maxDisturbances && ds[0].After(t.At) {
 		return t.At
@@ -33,7 +33,7 @@ func (ds Disturbances) extend(t Timer, grace time.Duration) time.Time {
 	for _, d := range ds {
 		extended := d.Add(grace)
 		if d.After(t.At) && d.Before(end) {
-			extended = d.Add(min(grace/2, time.Minute))
+			extended = d.Add(min(grace, time.Minute))
 		}
 		if !extended.After(end) || extensions == maxExtensions {
 			continue
