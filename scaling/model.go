@@ -20,7 +20,7 @@ type model struct {
 
 	// latest is what this replica last decided. It is not stored, because an
 	// idle scaler would then write every minute.
-	latest summary
+	latest lastDecision
 }
 
 // record is all that changes as a scaler runs. Every change to the spec or to
@@ -29,8 +29,8 @@ type model struct {
 type record struct {
 	Progress engine.Progress
 	Open     openActivities `json:",omitzero"`
-	// summary is as it was when the record was written.
-	summary
+	// lastDecision is as it was when the record was written.
+	lastDecision
 	// Puts counts the versions of the spec, and Primes the calls to Prime.
 	Puts   int
 	Primes int `json:",omitzero"`
@@ -38,8 +38,8 @@ type record struct {
 	Deleting bool `json:",omitzero"`
 }
 
-// summary is the newest decision, and what each policy made of it.
-type summary struct {
+// lastDecision is the newest decision, and what each policy made of it.
+type lastDecision struct {
 	Latest   Report         `json:",omitzero"`
 	Policies []PolicyStatus `json:",omitempty"`
 }
@@ -70,6 +70,14 @@ func (m *model) current() (*Spec, *record, error) {
 		return nil, nil, fmt.Errorf("scaling spec %q lacks a record: %w", m.name, fleetkit.ErrUnreadable)
 	}
 	return spec, rec, nil
+}
+
+// newest returns this replica's last decision or the stored one, whichever is later.
+func (m *model) newest(rec *record) lastDecision {
+	if m.latest.Latest.Time.Before(rec.Latest.Time) {
+		return rec.lastDecision
+	}
+	return m.latest
 }
 
 // changeable is current, for a call that changes something.
@@ -117,5 +125,5 @@ func (m *model) put(spec Spec, actor string, now time.Time) error {
 // drop deletes everything.
 func (m *model) drop(tx *state.Tx) {
 	tx.Drop()
-	tx.After(func() { m.latest = summary{} })
+	tx.After(func() { m.latest = lastDecision{} })
 }

@@ -68,19 +68,18 @@ func (s *Scaler) Get(ctx context.Context, resource string) (Status, error) {
 	var (
 		spec   *Spec
 		rec    *record
-		latest summary
+		latest lastDecision
 		status Status
 	)
 	err := s.runner.View(ctx, resource, func(m *model) (err error) {
 		spec, rec, err = m.current()
-		latest, status.Problems = m.latest, s.runner.Problems(resource)
+		if err == nil {
+			latest, status.Problems = m.newest(rec), s.runner.Problems(resource)
+		}
 		return err
 	})
 	if err != nil {
 		return Status{}, err
-	}
-	if latest.Latest.Time.Before(rec.Latest.Time) {
-		latest = rec.summary
 	}
 
 	status.Min, status.Max, status.Latest, status.Deleting = rec.Progress.Min, rec.Progress.Max, latest.Latest, rec.Deleting
@@ -102,7 +101,7 @@ func (s *Scaler) Get(ctx context.Context, resource string) (Status, error) {
 	return status, err
 }
 
-func (s summary) policy(info PolicyInfo) PolicyStatus {
+func (s lastDecision) policy(info PolicyInfo) PolicyStatus {
 	for _, p := range s.Policies {
 		if p.Name == info.Name && p.Kind == info.Kind {
 			return p

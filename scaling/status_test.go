@@ -54,6 +54,9 @@ func TestStatusShowsAMissedGoalAndTheNextActionOnEveryReplica(t *testing.T) {
 	assert.Equal(t, []scaling.PolicyStatus{
 		{Name: "eager", Kind: "eager", Reason: "10 wait", Goal: scaling.Goal{Target: 95, Achieved: 90, Missed: true}},
 	}, status.Policies)
+	summaries, err := l.Summaries(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []scaling.Summary{{Resource: "r", Max: 1000, Reason: status.Latest.Reason, Missed: status.Policies}}, summaries)
 	assert.Equal(t, "noon", status.NextAction)
 	assert.Equal(t, start.Add(2*time.Hour), status.NextActionTime)
 }

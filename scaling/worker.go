@@ -31,7 +31,7 @@ type worker struct {
 	// staggered that the engine's ticks have been moved away from other workers'.
 	newSpec   bool
 	staggered bool
-	latest    summary
+	latest    lastDecision
 	saves     saves
 	arrivals  arrivals
 	// failing holds the sources of the problems that were reported.
@@ -109,7 +109,7 @@ func (w *worker) decide(now time.Time, resource backend.Scalable, capacity backe
 		return decision
 	}
 
-	w.latest = summary{Latest: Report{Time: now, Decision: decision, Reason: e.Reason()}}
+	w.latest = lastDecision{Latest: Report{Time: now, Decision: decision, Reason: e.Reason()}}
 	for _, p := range e.policies {
 		status := p.status()
 		w.latest.Policies = append(w.latest.Policies, status)
@@ -178,7 +178,7 @@ func (w *worker) commit(ctx context.Context, states map[string]learned) error {
 		return nil
 	}
 	before, after := w.stored, *w.stored
-	after.Progress, after.Open, after.summary = core.Progress(), h.open, w.latest
+	after.Progress, after.Open, after.lastDecision = core.Progress(), h.open, w.latest
 	w.stored = nil
 
 	var stored *record
