@@ -2,6 +2,7 @@ package association_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -153,11 +154,11 @@ func TestAGateIsToldWhatIsNext(t *testing.T) {
 		r.requireLatest(association.ExecutionIncomplete, association.Counts{Succeeded: 3, Skipped: 1})
 	}, func(r *rig) {
 		r.config.Gates = map[string]association.Gate{"quorum": association.NodeGateFunc(func(_ context.Context, next association.Next) (bool, error) {
-			line := next.Wave + ":"
+			words := []string{next.Wave + ":"}
 			for _, n := range next.Nodes {
-				line += " " + n.ID
+				words = append(words, n.ID)
 			}
-			asked = append(asked, line)
+			asked = append(asked, strings.Join(words, " "))
 			return next.Nodes[0].ID != id(2), nil
 		})}
 	})

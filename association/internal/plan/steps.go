@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// ExitReboot is the exit code that asks for a reboot, at most MaxReboots
-	// times in one step.
+	// ExitReboot is the exit code that asks for a reboot.
 	ExitReboot = 194
+	// MaxReboots is how often one step may ask.
 	MaxReboots = 5
 	// minCheckTime is the least time that one try of a check gets.
 	minCheckTime = 30 * time.Second
