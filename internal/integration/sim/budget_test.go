@@ -22,14 +22,15 @@ func (c *caller) joinBudget() fleet.BudgetShare {
 }
 
 // checkBudget counts the machines that really run on the budget. It leaves out
-// those that the provider denied, or produced after their launch was given up.
+// those that the provider denied, or produced after their launch was given up, and
+// those that a caller attached.
 func (s *sim) checkBudget() {
 	if !s.budgeted || !s.restored.IsZero() {
 		return
 	}
 	var running []string
 	for _, in := range s.world.Compute.Instances(backend.Booting, backend.Running) {
-		if m := s.machine(in.ID); (m.group == pool || m.group == web) && !m.foreign && !m.denied.ever() && !s.stray(m) {
+		if m := s.machine(in.ID); (m.group == pool || m.group == web) && !m.foreign && !m.attached && !m.denied.ever() && !s.stray(m) {
 			running = append(running, m.id)
 		}
 	}

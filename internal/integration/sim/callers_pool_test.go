@@ -103,7 +103,7 @@ func (c *caller) useSessions() {
 		c.checkSlotIsFree(h)
 		c.sessions[id] = h
 		c.note("%s is on %s", id, h.Instance)
-		if !c.succeeded(setup, h.Instance) {
+		if !c.succeeded(setup, h.Instance) && !c.machine(h.Instance).attached {
 			c.fail(5, "Apply acknowledged %s, where no command has succeeded", h.Instance)
 		}
 		c.hold(h)

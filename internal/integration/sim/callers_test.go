@@ -50,6 +50,7 @@ func (s *sim) startCallers() {
 		{"web's operator", nil, (*caller).operateWeb},
 		{"patcher", (*caller).declareNightly, (*caller).operatePatch},
 		{"scaler's operator", (*caller).declareCounters, (*caller).operateWorkers},
+		{"keeper", nil, (*caller).keepMachines},
 	} {
 		s.busy, s.undeclared = s.busy+1, s.undeclared+1
 		s.world.Go(s.ctx, func(ctx context.Context) {

@@ -46,7 +46,8 @@ type machine struct {
 	id, group, token string
 	seen             time.Time
 	started          time.Time // when it was last started from the warm pool
-	foreign          bool
+	// foreign means that it is not ours, and attached that a caller made it ours.
+	foreign, attached bool
 	// ran means that it has been seen running, and asked that a caller gave it up.
 	ran, asked bool
 	// counted means that the store counts on it, and leaving that it holds a
@@ -69,6 +70,8 @@ type machine struct {
 	reported bool
 	// protected is the span of the call that protected it, if none has undone that.
 	protected span
+	// standby is the same for the call that put it in standby.
+	standby span
 	// hiddenUntil is when listings show it again.
 	hiddenUntil time.Time
 }
@@ -114,6 +117,7 @@ func (s *sim) machine(id string) *machine {
 	if m == nil {
 		in, _ := s.world.Compute.Instance(id)
 		m = &machine{id: id, group: in.Tags[fleet.TagGroup], token: in.Tags[tagLaunch], seen: time.Now()}
+		m.foreign = m.token == ""
 		s.byID[id], s.all = m, append(s.all, m)
 		s.unfilled[m.token]--
 	}

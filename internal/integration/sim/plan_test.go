@@ -13,7 +13,7 @@ type plan struct {
 	// swapped gives the pool's association the plain executor and the others
 	// the resumable one, in place of the reverse.
 	swapped bool
-	// watched has the store and the fixed nodes watched, in place of polled.
+	// watched has the store, the provider and the fixed nodes watched, in place of polled.
 	watched  bool
 	warmPool bool
 	// budgeted has the pool and the web group share a budget.

@@ -98,7 +98,7 @@ func (s *sim) newProcess(h *host, faultless bool) *process {
 		executors[0], executors[1] = executors[1], executors[0]
 	}
 	p.fleet, errs[0] = fleet.New(fleet.Config{
-		Compute: compute{p}, Store: main, Clock: clk, Logger: log, Seed: seed, OnEvent: p.listener(0), PollInterval: 20 * time.Second,
+		Compute: p.compute(), Store: main, Clock: clk, Logger: log, Seed: seed, OnEvent: p.listener(0), PollInterval: 20 * time.Second,
 		Hooks: map[string]fleet.HookFunc{"configure": p.configure, "drain": p.drain},
 	})
 	p.setup, errs[1] = association.New(association.Config{

@@ -13,6 +13,32 @@ import (
 // compute is one process's way to the provider.
 type compute struct{ p *process }
 
+// fullCompute adds the extras that a plain provider lacks.
+type fullCompute struct{ compute }
+
+func (p *process) compute() backend.Compute {
+	if p.sim.watched {
+		return fullCompute{compute{p}}
+	}
+	return compute{p}
+}
+
+func (c fullCompute) Identity(ctx context.Context) (string, error) {
+	return c.p.sim.world.Compute.Identity(ctx)
+}
+
+func (c fullCompute) WatchInstances(ctx context.Context, changed func(string)) error {
+	return c.p.sim.world.Compute.WatchInstances(ctx, func(id string) {
+		if c.p.resumed == nil { // A provider may miss announcements.
+			changed(id)
+		}
+	})
+}
+
+func (c fullCompute) Retag(ctx context.Context, ids []string, set map[string]string, remove []string) error {
+	return c.p.do(ctx, "retag", func() error { return c.p.sim.world.Compute.Retag(ctx, ids, set, remove) })
+}
+
 func (c compute) Traits() backend.Traits { return c.p.sim.world.Compute.Traits() }
 
 func (c compute) Launch(ctx context.Context, req backend.LaunchRequest) (backend.LaunchResult, error) {

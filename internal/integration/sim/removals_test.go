@@ -72,9 +72,13 @@ func (s *sim) countFixed(pass func(*machine) bool) (n int) {
 func (s *sim) checkRemoval(verb string, m *machine) {
 	s.takeCensus() // the last may be from before this instance was late to boot
 	switch {
+	case m.foreign:
+		s.fail(3, "%s %s, which is not ours", verb, m.id)
 	case m.asked || s.stray(m) || s.down(m) || m.wronglyReported():
 	case s.inUse(m) != "":
 		s.fail(3, "%s %s, which serves session %s", verb, m.id, s.inUse(m))
+	case s.stands(m.standby):
+		s.fail(3, "%s %s, which is in standby", verb, m.id)
 	case m.lateToBoot.holds(evidenceLife):
 	case m.impaired.holds(evidenceLife):
 		s.checkPace(verb, m)

@@ -72,7 +72,10 @@ func TestSeedsKeepThePromises(t *testing.T) {
 	}
 	spread(t, n, func(t *testing.T, i int) {
 		seed := *firstSeed + uint64(i)
-		verdict(t, fmt.Sprint("seed ", seed), simulate(t, randomPlan(seed)))
+		// Promise 7 is about faults that last, which few seeds have.
+		if p := randomPlan(seed); p.siege > 0 || *onlyPromise != 7 {
+			verdict(t, fmt.Sprint("seed ", seed), simulate(t, p))
+		}
 	})
 }
 
