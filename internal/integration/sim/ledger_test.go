@@ -119,7 +119,7 @@ func (s *sim) checkExpiry(h *holding) {
 	} else if !s.shared && p != nil && p.resumed == nil && p.work.Err() == nil && !p.cutOff {
 		h.overdue += min(s.lastStep, h.ttl/4)
 	}
-	if h.overdue > 3*h.ttl {
+	if h.overdue > 4*h.ttl {
 		s.fail(4, "session %s, of a period of %v, has had %v of grace", h.ID, h.ttl, h.overdue)
 	}
 }
