@@ -1,0 +1,86 @@
+package browsertest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit/internal/testenv"
+)
+
+var screenshots = flag.String("screenshots", "", "`directory` to save a picture of each page in")
+
+// browser is one tab of a Chromium that lasts as long as the test.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openBrowser(t *testing.T) browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Program(t, "chromium", "apt-get install chromium")), chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stop)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	t.Cleanup(closeTab)
+	require.NoError(t, chromedp.Run(ctx))
+	return browser{t, ctx}
+}
+
+func (b browser) do(actions ...chromedp.Action) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	require.NoError(b.t, chromedp.Run(ctx, actions...))
+}
+
+// follow does something that loads another page, and waits for that.
+func (b browser) follow(actions ...chromedp.Action) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	_, err := chromedp.RunResponse(ctx, actions...)
+	require.NoError(b.t, err)
+}
+
+func evaluate[T any](b browser, expression string) (value T) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate(expression, &value))
+	return value
+}
+
+func (b browser) text() string { return evaluate[string](b, "document.body.innerText") }
+
+// await waits, without reloading, until an expression is true.
+func (b browser) await(expression string) {
+	b.t.Helper()
+	require.Eventually(b.t, func() bool { return evaluate[bool](b, "Boolean("+expression+")") }, time.Minute, 50*time.Millisecond, expression)
+}
+
+// eachLayout shows a page wide and light, and then narrow and dark.
+func (b browser) eachLayout(name, url string, check func()) {
+	for _, layout := range []struct {
+		width  int64
+		scheme string
+	}{{1280, "light"}, {375, "dark"}} {
+		b.do(chromedp.EmulateViewport(layout.width, 700),
+			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: layout.scheme}}),
+			chromedp.Navigate(url))
+		check()
+		if *screenshots != "" {
+			var picture []byte
+			b.do(chromedp.FullScreenshot(&picture, 100))
+			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s.png", layout.scheme, name)), picture, 0o644))
+		}
+	}
+}

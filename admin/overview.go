@@ -1,0 +1,121 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/association"
+	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/scaling"
+)
+
+const pageSize = 100
+
+// overview leads with what needs attention, and then lists everything.
+type overview struct {
+	Attention    fleetkit.Page[alert]
+	Alerts       int // on all pages
+	Groups       fleetkit.Page[fleet.Summary]
+	Associations fleetkit.Page[association.Summary]
+	Scalers      fleetkit.Page[scaling.Summary]
+}
+
+// alert is something that needs attention.
+type alert struct {
+	// Kind is "group", "association" or "scaler", which are also the pages' names.
+	Kind, Name, State, Message string
+	Since, NextAttempt         time.Time `json:",omitzero"`
+}
+
+func (r *request) overview() (overview, error) {
+	groups, groupsErr := r.groupSummaries()
+	associations, associationsErr := r.associationSummaries()
+	scalers, scalersErr := r.scalerSummaries()
+	var alerts []alert
+	for _, g := range groups {
+		alerts = append(alerts, groupAlerts(g)...)
+	}
+	for _, a := range associations {
+		alerts = append(alerts, associationAlerts(a)...)
+	}
+	for _, s := range scalers {
+		alerts = append(alerts, scalerAlerts(s)...)
+	}
+	// The worst come first.
+	slices.SortStableFunc(alerts, func(a, b alert) int { return strings.Compare(markOf(a.State).Tone, markOf(b.State).Tone) })
+	o := overview{
+		Alerts: len(alerts), Groups: pageOf(groups, "", groupName),
+		Associations: pageOf(associations, "", associationName), Scalers: pageOf(scalers, "", scalerName),
+	}
+	from, err := r.number("cursor", 0)
+	o.Attention.Items = alerts[min(from, len(alerts)):min(from+pageSize, len(alerts))]
+	if from+pageSize < len(alerts) {
+		o.Attention.Next = fleetkit.Cursor(fmt.Sprint(from + pageSize))
+	}
+	return o, errors.Join(groupsErr, associationsErr, scalersErr, err)
+}
+
+func problemAlerts(kind, name string, problems []fleetkit.Problem) (alerts []alert) {
+	for _, p := range problems {
+		alerts = append(alerts, alert{Kind: kind, Name: name, State: "stalled", Message: p.Message, Since: p.Since})
+	}
+	return alerts
+}
+
+func groupAlerts(g fleet.Summary) []alert {
+	alerts := problemAlerts("group", g.Name, g.Problems)
+	if g.LaunchFailure != "" {
+		i := slices.IndexFunc(alerts, func(a alert) bool { return strings.Contains(a.Message, g.LaunchFailure) })
+		if i < 0 {
+			i, alerts = len(alerts), append(alerts, alert{Kind: "group", Name: g.Name, State: "impeded", Message: "launches are failing: " + g.LaunchFailure})
+		}
+		alerts[i].NextAttempt = g.NextAttempt
+	}
+	if state := markOf(g.Refresh); state.Tone == "bad" || state.Tone == "warn" {
+		alerts = append(alerts, alert{Kind: "group", Name: g.Name, State: state.Text, Message: "the latest refresh did not succeed"})
+	}
+	return alerts
+}
+
+func associationAlerts(a association.Summary) []alert {
+	alerts := problemAlerts("association", a.Name, a.Problems)
+	add := func(state, format string, args ...any) {
+		alerts = append(alerts, alert{Kind: "association", Name: a.Name, State: state, Message: fmt.Sprintf(format, args...)})
+	}
+	switch e, progress := a.Latest, a.Nodes.Progress(); {
+	case progress.Failed > 0:
+		add("failed", "%d of %d nodes failed", progress.Failed, progress.Total)
+	case e == nil:
+	case e.State == association.ExecutionFailed && a.State == association.Failed:
+		add("failed", "execution %d failed: %s", e.ID, e.Reason)
+	case e.State == association.ExecutionNoTargets && a.State == association.Pending:
+		add("no-targets", "its target matches no node")
+	case a.Nodes.Unreachable > 0:
+		add("unreachable", "%d of %d nodes are unreachable", a.Nodes.Unreachable, progress.Total)
+	}
+	if e := a.Latest; e != nil && e.AwaitingApproval {
+		add("paused", "wave %s is waiting for approval", e.Wave)
+	} else if e != nil && e.Paused && !e.State.Final() {
+		add("paused", "execution %d is paused", e.ID)
+	}
+	if a.Held != "" {
+		add("held", "nodes that join or return do not run: %s", a.Held)
+	}
+	if a.Stuck > 0 {
+		add("unknown", "a command may still be running on %d nodes", a.Stuck)
+	}
+	return alerts
+}
+
+func scalerAlerts(s scaling.Summary) []alert {
+	alerts := problemAlerts("scaler", s.Resource, s.Problems)
+	for _, p := range s.Missed {
+		message := fmt.Sprintf("policy %s served %.4g%%, against a goal of %.4g%%", p.Name, p.Goal.Achieved, p.Goal.Target)
+		alerts = append(alerts, alert{Kind: "scaler", Name: s.Resource, State: "missed", Message: message})
+	}
+	return alerts
+}
