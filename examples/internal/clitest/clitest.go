@@ -2,11 +2,12 @@
 package clitest
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -29,8 +30,29 @@ type Process struct {
 	*os.Process
 	t              *testing.T
 	cmd            *exec.Cmd
-	stdout, stderr bytes.Buffer
+	stdout, stderr output
 }
+
+// output is a buffer that may be read while it is written.
+type output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Stdout returns what it has printed so far.
+func (p *Process) Stdout() string { return p.stdout.String() }
 
 // Result is how a run ended. Code is -1 if a signal ended it.
 type Result struct {
