@@ -49,8 +49,12 @@ var table = []row{
 	{"match", 25, 10_000, "µs/node", match},
 	{"dispatch", 2, 1_000_000, "ns/task", dispatch},
 	{"durable-embedded", 8, 100_000, "µs/node", durableEmbedded},
-	{"durable-postgres", 2, 100_000, "µs/node", durablePostgres},
+	{"durable-postgres", 3, 100_000, "µs/node", durablePostgres},
 	{"decide", 2, 1_000_000, "ns/sample", decide},
+	{"ssh-command", 10, 200, "ms/node", sshRow(1, ansible)},
+	{"ssh-command-bare", 1 / 1.4, 200, "ms/node", sshRow(1, bareLoop)},
+	{"ssh-steps", 20, 200, "ms/node", sshRow(3, ansible)},
+	{"ssh-steps-bare", 1 / 1.5, 200, "ms/node", sshRow(3, bareLoop)},
 }
 
 func main() { os.Exit(rows.Main(table, 1000, report)) }
@@ -66,9 +70,9 @@ func report(ctx context.Context, r row, shrink int) error {
 		log.Printf("%s: %s: %.4g %s", r.name, p.peer, p.cost, r.unit)
 		best = min(best, p.cost)
 	}
-	fmt.Printf("%s\t%.4g %s\t%.4g %s\t%.1f\n", r.name, ours, r.unit, best, r.unit, best/ours)
+	fmt.Printf("%s\t%.4g %s\t%.4g %s\t%.3g\n", r.name, ours, r.unit, best, r.unit, best/ours)
 	if best/ours < r.target {
-		return fmt.Errorf("%.2f times better misses the target of %g", best/ours, r.target)
+		return fmt.Errorf("%.2f times better misses the target of %.3g", best/ours, r.target)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,10 @@ func TestRowsGiveRightAnswers(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			if r.name == "durable-postgres" {
 				testenv.Program(t, "pg_ctl", "apt-get install postgresql", "/usr/lib/postgresql/*/bin/pg_ctl")
+			}
+			if strings.HasPrefix(r.name, "ssh-") {
+				testenv.Program(t, "sshd", "apt-get install openssh-server", "/usr/sbin/sshd")
+				testenv.Program(t, "ansible-playbook", "apt-get install ansible-core")
 			}
 			_, peers, err := r.run(t.Context(), r.size/500)
 			require.NoError(t, err)
