@@ -29,7 +29,7 @@ import (
 // runPool runs a pool of single-use containers that scales from zero.
 func runPool(t testing.TB, engine *client.Client, dir string) *fleet.Pool {
 	t.Helper()
-	store, err := bolt.Open(dir+"/state.db")
+	store, err := bolt.Open(dir + "/state.db")
 	require.NoError(t, err)
 	groups, err := fleet.New(fleet.Config{Compute: newCompute(t, engine, sleeper()), Store: store})
 	require.NoError(t, err)

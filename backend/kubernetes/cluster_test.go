@@ -20,7 +20,6 @@ import (
 	"github.com/fleetkit/fleetkit/backend/kubernetes"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
-	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 )
 
@@ -72,7 +71,6 @@ func TestConfigErrorsNameTheField(t *testing.T) {
 
 // One control plane serves every subtest, each in a namespace of its own.
 func TestOnACluster(t *testing.T) {
-	testenv.Long(t)
 	c := startCluster(t)
 	t.Run("ComputeConforms", func(t *testing.T) {
 		backendtest.Compute(t, func(t *testing.T) backendtest.ComputeFixture {

@@ -44,6 +44,7 @@ func startCluster(t *testing.T) *cluster {
 	t.Helper()
 	ctx, dir := t.Context(), t.TempDir()
 	apiServer, etcd := kubeProgram(t, "kube-apiserver"), testenv.Program(t, "etcd", "apt-get install etcd-server")
+	testenv.Long(t)
 	storage, peer, address := testenv.FreeAddress(t), "http://"+testenv.FreeAddress(t), testenv.FreeAddress(t)
 	testenv.Serve(t, exec.CommandContext(context.WithoutCancel(ctx), etcd, "--data-dir", dir+"/etcd",
 		"--listen-client-urls", "http://"+storage, "--advertise-client-urls", "http://"+storage,

@@ -44,7 +44,8 @@ func (p *provider) prepare(ctx context.Context, n name, env []string) (*pendingP
 		p.records.path(n), p.records.statusPath(n.id), p.logs.path(n.id), strconv.Itoa(p.cfg.MaxLog / 2), setsid}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", append(args, command...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Env, cmd.ExtraFiles = append(env, "FLEETKIT_SUPERVISOR="+supervisorScript), []*os.File{pidWriter}
+	env = append(env, "FLEETKIT_SUPERVISOR="+supervisorScript)
+	cmd.Env, cmd.ExtraFiles = env, []*os.File{pidWriter}
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
