@@ -76,13 +76,13 @@ func (p ServiceLevel) Start(saved []byte) (Decider, error) {
 		if err != nil {
 			return nil, err
 		}
-		return goalDecider{wait, p.Served}, nil
+		return &goalDecider{goalCore: wait, target: p.Served}, nil
 	}
 	share, err := servicelevel.NewShare(settings, saved)
 	if err != nil {
 		return nil, err
 	}
-	return shareDecider{goalDecider{share, p.Served}, share}, nil
+	return shareDecider{&goalDecider{goalCore: share, target: p.Served}, share}, nil
 }
 
 // goalCore is the arithmetic for one kind of goal.
@@ -97,30 +97,36 @@ type goalCore interface {
 type goalDecider struct {
 	goalCore
 	target float64
+	// advice is kept while the rule stays the same, because making it allocates.
+	advice Advice
 }
 
-func (d goalDecider) Decide(o *Observation) Advice {
+func (d *goalDecider) Decide(o *Observation) Advice {
 	if !o.Sessions {
 		return NoData()
 	}
-	return Follow(d.goalCore.Decide(o.Time, o.Elapsed, &o.Capacity))
+	rule := d.goalCore.Decide(o.Time, o.Elapsed, &o.Capacity)
+	if last, ok := d.advice.Rule(); !ok || rule != last {
+		d.advice = Follow(rule)
+	}
+	return d.advice
 }
 
-func (d goalDecider) Explain(o *Observation) string {
+func (d *goalDecider) Explain(o *Observation) string {
 	if !o.Sessions {
 		return "the resource does not measure demand"
 	}
 	return d.goalCore.Explain(&o.Capacity)
 }
 
-func (d goalDecider) Goal() Goal {
+func (d *goalDecider) Goal() Goal {
 	share, missing := d.Served()
 	return Goal{Target: d.target, Achieved: 100 * share, Missed: missing}
 }
 
 // shareDecider is also a [Primer].
 type shareDecider struct {
-	goalDecider
+	*goalDecider
 	share *servicelevel.Share
 }
 

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -16,6 +17,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
@@ -45,6 +47,9 @@ func TestReplayPredictsALivePool(t *testing.T) {
 	} {
 		spec.Resource, spec.Min, spec.Max = "pool", 1, 500
 		t.Run(name, func(t *testing.T) {
+			if name != "tracking" {
+				testenv.Long(t)
+			}
 			synctest.Test(t, func(t *testing.T) {
 				trace := replay.Trace{Demand: replayWorkingDay()}
 				var live []replay.Minute
@@ -85,7 +90,12 @@ func replayLive(t *testing.T, spec scaling.Spec, demand []int, boot time.Duratio
 	ctx, w := t.Context(), memory.New(memory.Config{Clock: clock.New(), BootTime: boot})
 	groups, err := fleet.New(fleet.Config{Compute: w.Compute, Store: w.Store, Seed: 1})
 	require.NoError(t, err)
-	scaler, err := scaling.New(scaling.Config{Resources: groups, Store: w.Store, Seed: 1})
+	// A curve has no times within a minute, so the pool's own reaction is left out.
+	onceAMinute := backend.ResourcesFunc(func(ctx context.Context, name string) (backend.Scalable, error) {
+		pool, err := groups.Scalable(ctx, name)
+		return struct{ backend.Scalable }{pool}, err
+	})
+	scaler, err := scaling.New(scaling.Config{Resources: onceAMinute, Store: w.Store, Seed: 1})
 	require.NoError(t, err)
 	pool, err := groups.PutPool(ctx, fleet.PoolSpec{Spec: fleet.Spec{Name: spec.Resource, Max: spec.Max, Desired: demand[0]}})
 	require.NoError(t, err)

@@ -106,7 +106,7 @@ func (t table) timeColumn(format Format) (cells []cell, used []int, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	cells, used = t.column(column), append(clocks, column)
+	cells, used = t.column(column), slices.Concat(clocks, []int{column})
 	if len(clocks) == 0 || strings.Contains(first.at(column).text, ":") || isNumber(first.at(column).text) && len(first.at(column).text) != 8 {
 		return cells, used, nil
 	}
