@@ -78,10 +78,6 @@ func resume(t *testing.T, format int, sceneFile string, store backend.StoreConfi
 	readScene(t, fixture(format, sceneFile)).resume(t, store)
 }
 
-// migratedFields are in format 1, and are read but no longer written. Each has a
-// test of its own.
-var migratedFields = []string{}
-
 // Decoding ignores a field that it does not know, so renaming one would lose
 // its stored values without a word.
 func TestFormatFieldsAreAllStillWritten(t *testing.T) {
@@ -90,8 +86,7 @@ func TestFormatFieldsAreAllStillWritten(t *testing.T) {
 	written := storedFields(t, fresh)
 	eachFormat(t, func(t *testing.T, format int) {
 		for field := range storedFields(t, openBolt(t, copyOfBoltFile(t, format))) {
-			migrated := slices.ContainsFunc(migratedFields, func(old string) bool { return field == old || strings.HasPrefix(field, old+".") })
-			assert.True(t, written[field] || migrated, "%s is no longer written; see docs/store-format.md", field)
+			assert.True(t, written[field], "%s is no longer written; see docs/store-format.md", field)
 		}
 	})
 }
@@ -99,11 +94,15 @@ func TestFormatFieldsAreAllStillWritten(t *testing.T) {
 func TestFormatKindsAreAllDocumented(t *testing.T) {
 	doc, err := os.ReadFile("../../docs/store-format.md")
 	require.NoError(t, err)
-	for field := range storedFields(t, openBolt(t, copyOfBoltFile(t, newestFormat))) {
-		if kind := strings.Fields(field)[1]; kind != "format" {
-			assert.True(t, bytes.Contains(doc, []byte("`"+kind+"/")), "the kind %s is not documented", kind)
+	fresh := memory.NewStore()
+	playScene(t, fresh)
+	undocumented := map[string]bool{}
+	for field := range storedFields(t, fresh) {
+		if kind := strings.Fields(field)[1]; kind != "format" && !bytes.Contains(doc, []byte("`"+kind+"/")) {
+			undocumented[kind] = true
 		}
 	}
+	assert.Empty(t, undocumented)
 }
 
 // storedFields returns the path of every JSON field in a store, as in

@@ -11,7 +11,8 @@ import (
 type Table[V any] struct {
 	schema *Schema
 	name   string
-	rows   map[string]*V
+	rows   map[string]*V // nil until it is needed
+	single *V            // the row whose key is empty, which spares most tables a map
 	watch  func(key string, before, after *V)
 }
 
@@ -27,7 +28,7 @@ func NewTable[V any](s *Schema, name string, watch func(key string, before, afte
 
 // Get returns a shallow copy of a row.
 func (t *Table[V]) Get(key string) (value V, ok bool) {
-	if p := t.rows[key]; p != nil {
+	if p := t.Ref(key); p != nil {
 		return *p, true
 	}
 	return value, false
@@ -35,30 +36,46 @@ func (t *Table[V]) Get(key string) (value V, ok bool) {
 
 // Ref returns a row without copying it, or nil. The value never changes, so it
 // may be kept and read outside the callback.
-func (t *Table[V]) Ref(key string) *V { return t.rows[key] }
+func (t *Table[V]) Ref(key string) *V {
+	if key == "" {
+		return t.single
+	}
+	return t.rows[key]
+}
 
 // Put writes a row, even if it is unchanged.
 func (t *Table[V]) Put(key string, value V) { t.write(key, &value) }
 
 // Delete removes a row if it exists.
 func (t *Table[V]) Delete(key string) {
-	if t.rows[key] != nil {
+	if t.Ref(key) != nil {
 		t.write(key, nil)
 	}
 }
 
 // Len returns the number of rows.
-func (t *Table[V]) Len() int { return len(t.rows) }
+func (t *Table[V]) Len() int {
+	if t.single != nil {
+		return len(t.rows) + 1
+	}
+	return len(t.rows)
+}
 
 // All yields the rows in no order. Where order can affect what is decided, use
 // Sorted, so that a seeded run repeats.
-func (t *Table[V]) All() iter.Seq2[string, *V] { return maps.All(t.rows) }
+func (t *Table[V]) All() iter.Seq2[string, *V] {
+	return func(yield func(string, *V) bool) {
+		if t.single == nil || yield("", t.single) {
+			maps.All(t.rows)(yield)
+		}
+	}
+}
 
 // Sorted yields the rows by key. The table may be changed meanwhile.
 func (t *Table[V]) Sorted() iter.Seq2[string, *V] {
 	return func(yield func(string, *V) bool) {
 		for _, key := range t.keys() {
-			if value := t.rows[key]; value != nil && !yield(key, value) {
+			if value := t.Ref(key); value != nil && !yield(key, value) {
 				return
 			}
 		}
@@ -66,17 +83,19 @@ func (t *Table[V]) Sorted() iter.Seq2[string, *V] {
 }
 
 func (t *Table[V]) write(key string, value *V) {
-	before := t.rows[key]
+	before := t.Ref(key)
 	t.schema.journal = append(t.schema.journal, change{row{t, key}, func() { t.set(key, before) }})
 	t.set(key, value)
 }
 
 func (t *Table[V]) set(key string, after *V) {
-	before := t.rows[key]
+	before := t.Ref(key)
 	switch {
+	case key == "":
+		t.single = after
 	case after == nil:
 		delete(t.rows, key)
-	case t.rows == nil: // Most tables of a small partition stay empty.
+	case t.rows == nil:
 		t.rows = map[string]*V{key: after}
 	default:
 		t.rows[key] = after
@@ -88,7 +107,14 @@ func (t *Table[V]) set(key string, after *V) {
 
 func (t *Table[V]) tableName() string { return t.name }
 
-func (t *Table[V]) keys() []string { return slices.Sorted(maps.Keys(t.rows)) }
+func (t *Table[V]) keys() []string {
+	keys := make([]string, 0, t.Len())
+	for key := range t.All() {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
 
 func (t *Table[V]) load(key string, data []byte) error {
 	var value *V
@@ -103,7 +129,7 @@ func (t *Table[V]) load(key string, data []byte) error {
 }
 
 func (t *Table[V]) encode(key string) ([]byte, error) {
-	if value := t.rows[key]; value != nil {
+	if value := t.Ref(key); value != nil {
 		return json.Marshal(value)
 	}
 	return nil, nil

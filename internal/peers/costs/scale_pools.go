@@ -129,6 +129,9 @@ func loneCaller(b *bench) {
 	m := must(fleet.New(fleet.Config{Store: b.openThrough(b.network(delay), 4), Compute: world.Compute}))
 	b.start(m.Run)
 	pool := must(m.Pool(b.ctx, probePool))
+	for range 10 { // Connections are made, and statements prepared.
+		timeSession(b, pool, "first")
+	}
 	var acquires []time.Duration
 	for i := range max(30/b.shrink, 5) {
 		acquire, _ := timeSession(b, pool, fmt.Sprint("user-", i))
