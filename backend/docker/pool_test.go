@@ -4,11 +4,13 @@ package docker_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetkit/fleetkit/backend/bolt"
+	"github.com/fleetkit/fleetkit/examples/runners/service"
 	"github.com/fleetkit/fleetkit/fleet"
 	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
@@ -141,14 +144,32 @@ func TestAHostKilledAtRandomLeaksAndDoublesNothing(t *testing.T) {
 
 func TestTheExampleRunsEachJobOnAFreshContainer(t *testing.T) {
 	testenv.Long(t)
-	engine := startEngine(t)
-	const job = `echo "token $RUNNER_TOKEN"; mkdir /tmp/used`
-	example := exec.CommandContext(t.Context(), "go", "run", "./example", "-image", image, "-state", t.TempDir(), "-max", "2", job, job, job)
-	example.Env = append(os.Environ(), "DOCKER_HOST="+engine.DaemonHost(), "DOCKER_CERT_PATH=")
-	output, err := example.CombinedOutput()
+	ctx, engine, dir, address := t.Context(), startEngine(t), t.TempDir(), testenv.FreeAddress(t)
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", dir+"/example", "./example").CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	tokens := regexp.MustCompile(`token \w+`).FindAllString(string(output), -1)
-	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(tokens))), 3, "%s", output)
+	example := exec.CommandContext(ctx, dir+"/example", "-image", image, "-state", dir, "-budget", "2", "-listen", address)
+	example.Env = []string{"DOCKER_HOST=" + engine.DaemonHost()}
+	testenv.Serve(t, example, address)
+	call := func(method, path, body string) (job service.Job) {
+		req, err := http.NewRequestWithContext(ctx, method, "http://"+address+path, strings.NewReader(body))
+		require.NoError(t, err)
+		response, err := http.DefaultClient.Do(req)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(json.NewDecoder(response.Body).Decode(&job), response.Body.Close()))
+		return job
+	}
+	await := func(job service.Job, state string) (runner string) {
+		require.Eventually(t, func() bool { return call("GET", "/jobs/"+job.ID, "").State == state }, patience, pace)
+		return call("GET", "/jobs/"+job.ID, "").Runner
+	}
+
+	small, large := call("POST", "/jobs", `{"pool":"small"}`), call("POST", "/jobs", `{"pool":"large"}`)
+	assert.NotEqual(t, await(small, "succeeded"), await(large, "succeeded"))
+	busy := await(call("POST", "/jobs", `{"pool":"small","seconds":1000}`), "running")
+	_, err = engine.ContainerInspect(ctx, busy, client.ContainerInspectOptions{})
+	require.NoError(t, err)
+	require.NoError(t, example.Process.Signal(os.Interrupt))
+	require.NoError(t, example.Wait())
 	assert.Empty(t, allContainers(t, engine))
 }
 
