@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 const (
@@ -105,8 +106,14 @@ func (s *Step) noteFailedBoot(b Backoff, m *Member, reason string) {
 func (s *Step) noteEarlyDeath(b Backoff, m *Member, age time.Duration, cause string) {
 	s.addFailure(&b, fmt.Sprintf("an instance failed within %v of entering service: %s", age.Truncate(time.Minute)+time.Minute, cause))
 	b.Lifetime, b.Candidate, b.Proof = max(b.Lifetime, age), "", Timer{}
-	repeated := !m.Launched.Before(b.Since) || s.Now.Sub(b.Since) > eventSpan+s.Staleness
-	if !b.Failing && repeated && s.tooManyFailures(&b, m) {
+	evidence := b
+	for _, other := range s.backoffs { // A spot type that is short is often short in every zone.
+		if b.reclaimed() && other.reclaimed() && other.Failures > 0 && other.Type == b.Type && other.Zone != b.Zone {
+			evidence.Failures, evidence.Since = evidence.Failures+1, times.Earliest(evidence.Since, other.Since)
+		}
+	}
+	repeated := !m.Launched.Before(b.Since) || s.Now.Sub(evidence.Since) > eventSpan+s.Staleness
+	if !b.Failing && repeated && s.tooManyFailures(&evidence, m) {
 		b.Failing, b.Waiting, b.Timer = true, true, s.trialPause(&b)
 	}
 	s.putBackoff(b)

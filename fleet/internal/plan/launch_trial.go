@@ -6,11 +6,15 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 )
 
-// longestTrialPause is the time between trials that nothing is waiting for.
-const longestTrialPause = 20 * time.Minute
+// The longest times between trials that nothing is waiting for. A trial of spot
+// capacity that keeps being reclaimed may cost a session, so it always waits so long.
+const longestTrialPause, reclaimedTrialPause = 20 * time.Minute, 30 * time.Minute
 
 // trialPause returns the pause after the offering's latest trial began.
 func (s *Step) trialPause(b *Backoff) Timer {
+	if b.reclaimed() {
+		return s.after(reclaimedTrialPause)
+	}
 	return s.after(min(urgentBackoff<<min(2*max(b.Trials-1, 0), 8), longestTrialPause))
 }
 
