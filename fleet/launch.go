@@ -72,7 +72,8 @@ func (m *Manager) sending(l *plan.Launch) bool {
 
 func (c *caller) run(ctx context.Context) error {
 	m, key := c.m, callKey{c.name, c.req.Token}
-	if _, taken := m.calls.LoadOrStore(key, true); taken {
+	_, taken := m.calls.LoadOrStore(key, true)
+	if taken {
 		return c.replay(ctx)
 	}
 	defer func() {
@@ -169,13 +170,13 @@ func (c *caller) advance(ctx context.Context, claim bool, change func(*plan.Step
 
 // follow waits for background work to finish a send, and takes over from there.
 func (c *caller) follow(ctx context.Context) error {
-	// A sender that has died leaves no sign but the time that passes.
-	patience, cancel := idle.WithTimeout(ctx, c.m.runner.Clock, 5*time.Second)
+	// Only a timeout shows that a sender has died.
+	limited, cancel := idle.WithTimeout(ctx, c.m.runner.Clock, 5*time.Second)
 	defer cancel()
-	if err := c.m.runner.Wait(patience, c.name, func(g *model) (bool, error) {
+	if err := c.m.runner.Wait(limited, c.name, func(g *model) (bool, error) {
 		l, _ := g.records.Launches.Get(c.call.Launch)
 		return l.Sender == plan.Sender{}, nil
-	}); patience.Err() == nil && err != nil {
+	}); limited.Err() == nil && err != nil {
 		return err
 	}
 	return c.advance(ctx, true, func(*plan.Step) error { return nil })

@@ -187,9 +187,10 @@ func (b *lookupBatcher) start(ctx context.Context, tasks *control.Tasks, key loo
 			close(r.done)
 		}
 	}
-	if !tasks.Go(ctx, task, func(ctx context.Context) {
+	started := tasks.Go(ctx, task, func(ctx context.Context) {
 		answer(b.m.provider.list(ctx, key.scope, backend.Filter{IDs: sortedSet(ids)}))
-	}) {
+	})
+	if !started {
 		answer(nil, errors.New("the manager is stopping"))
 	}
 }

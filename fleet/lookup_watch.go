@@ -10,9 +10,10 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
-var rewatchBackoff = control.Backoff{Min: time.Second, Max: 30 * time.Second}
+var rewatchBackoff = times.Backoff{Min: time.Second, Max: 30 * time.Second}
 
 // instanceWatch follows a [backend.InstanceWatcher], and passes each announcement
 // to the group that has the instance.

@@ -40,6 +40,8 @@ type Manager struct {
 	calls, sends sync.Map
 	// abandoned counts the callers that may have left a launch unfinished.
 	abandoned atomic.Uint64
+	// pricesAsked is when any group last asked the provider for prices.
+	pricesAsked atomic.Pointer[time.Time]
 }
 
 var (
@@ -74,6 +76,7 @@ func New(config Config) (*Manager, error) {
 // sharedStep does the background work that serves every group.
 func (m *Manager) sharedStep(ctx context.Context, tasks *control.Tasks) (time.Time, error) {
 	m.watch.step(ctx, tasks)
+	m.expirePricesProblem()
 	return times.Earliest(m.surveyor.step(ctx, tasks), m.lookups.step(ctx, tasks)), nil
 }
 

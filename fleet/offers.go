@@ -11,6 +11,19 @@ import (
 // offersLifetime is how long prices and depths are used before asking again.
 const offersLifetime = time.Minute
 
+// pricesSource names the problem of prices that cannot be fetched. It ends once
+// no group has asked for them in pricesMemory.
+const (
+	pricesSource = "get prices"
+	pricesMemory = 10 * time.Minute
+)
+
+func (m *Manager) expirePricesProblem() {
+	if asked := m.pricesAsked.Load(); asked != nil && m.runner.Now().Sub(*asked).Abs() > pricesMemory {
+		m.runner.Report(pricesSource, nil, 0)
+	}
+}
+
 // offers is what the provider last said of a group's types. It is not stored.
 type offers struct {
 	at     time.Time
@@ -55,7 +68,8 @@ func (m *Manager) fetchOffers(ctx context.Context, name string) error {
 			found, err := ask(ctx, m.provider, reading, func(ctx context.Context) ([]backend.Offer, error) {
 				return m.config.Compute.(backend.Pricer).Offers(ctx, zone.Provider, market, types)
 			})
-			m.report(ctx, "get prices", err)
+			m.pricesAsked.Store(new(m.runner.Now()))
+			m.report(ctx, pricesSource, err)
 			if err != nil {
 				break
 			}

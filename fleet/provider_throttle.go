@@ -9,9 +9,10 @@ import (
 
 	"github.com/fleetkit/fleetkit/internal/control"
 	"github.com/fleetkit/fleetkit/internal/idle"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
-var throttleBackoff = control.Backoff{Min: time.Second, Max: time.Minute}
+var throttleBackoff = times.Backoff{Min: time.Second, Max: time.Minute}
 
 // throttle pauses one kind of call for all groups after the provider has
 // throttled any of them.

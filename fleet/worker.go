@@ -18,7 +18,7 @@ import (
 	"github.com/fleetkit/fleetkit/internal/times"
 )
 
-var commitBackoff = control.Backoff{Min: time.Second, Max: 15 * time.Second}
+var commitBackoff = times.Backoff{Min: time.Second, Max: 15 * time.Second}
 
 // worker does one group's background work while this replica owns it. A step
 // asks the planner what to do, commits that, and starts a task for each call to
@@ -78,7 +78,8 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 			w.replan.Store(true)
 			return time.Time{}, err
 		}
-		if w.m.quota.await(w.Name, w.quotaWait) {
+		freed := w.m.quota.await(w.Name, w.quotaWait)
+		if freed {
 			w.Wake()
 		}
 	}
@@ -108,8 +109,8 @@ func (w *worker) planDue(ctx context.Context) (bool, error) {
 	_, replicas := m.runner.Replicas()
 	due = due || !slices.Equal(replicas, w.replicas) // One that died may have left a launch open.
 	w.replicas = replicas
-	granted, asked := w.readLedgers(ctx, accounts), w.replan.Swap(false)
-	return due || granted || asked || !w.Since().Equal(w.since) || m.quota.await(w.Name, w.quotaWait) ||
+	granted, asked, freed := w.readLedgers(ctx, accounts), w.replan.Swap(false), m.quota.await(w.Name, w.quotaWait)
+	return due || granted || asked || !w.Since().Equal(w.since) || freed ||
 		!w.until.IsZero() && !m.runner.Now().Before(w.until), nil
 }
 
@@ -245,12 +246,13 @@ func (w *worker) task(ctx context.Context, key string, fn func(context.Context))
 func (w *worker) forLaunch(ctx context.Context, l plan.Launch, what string, fn func(context.Context) error) {
 	token := l.Request.Token
 	w.m.sends.Store(token, true)
-	if !w.task(ctx, "launch/"+w.m.runner.NewID(), func(ctx context.Context) {
+	started := w.task(ctx, "launch/"+w.m.runner.NewID(), func(ctx context.Context) {
 		defer w.m.sends.Delete(token)
 		w.report(ctx, inZone(what, l.Zone), fn(ctx), func(g *model) bool {
 			return g.index.LaunchingIn(l.Zone) || !w.m.provider.throttles[launching].resumeAt(w.Name, w.m.runner.Now()).IsZero()
 		})
-	}) {
+	})
+	if !started {
 		w.m.sends.Delete(token)
 	}
 }

@@ -104,7 +104,8 @@ func (v *lookupState) add(g *model, ids []string, urgent bool) {
 func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 	task, ids, urgent := "look-up/"+in.zone, z.next, z.urgent
 	if w.Running(task) {
-		if len(ids) > 0 && w.m.lookups.extend(z.request, ids, urgent) {
+		extended := len(ids) > 0 && w.m.lookups.extend(z.request, ids, urgent)
+		if extended {
 			z.next, z.urgent = nil, false
 		}
 		return

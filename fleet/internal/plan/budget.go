@@ -216,7 +216,11 @@ func (s *Step) yieldBudget() {
 		if idle := s.classes.candidates(func(class) bool { return true }); m == nil && len(idle) > 0 {
 			m = slices.MinFunc(idle, s.victimOrder(s.layout()))
 		}
-		if m == nil || !s.removeByChoice(m, forScaleIn, fmt.Sprintf("another group needs its part of budget %q", s.Rules.Budget.Name)) {
+		if m == nil {
+			return
+		}
+		removed := s.removeByChoice(m, forScaleIn, fmt.Sprintf("the pool has more than its part of budget %q", s.Rules.Budget.Name))
+		if !removed {
 			return
 		}
 	}

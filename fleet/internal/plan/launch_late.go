@@ -71,7 +71,11 @@ func (s *Step) removeLate(units int, blocked bool) {
 	for _, m := range late {
 		seen := s.seenLate[m.ID]
 		fresh := s.Now.Sub(seen).Abs() <= freshLookup && !seen.Before(s.rearmed)
-		if units > 0 && fresh && s.removeByChoice(m, forScaleIn, "it is late in booting, and its place is needed") {
+		if units <= 0 || !fresh {
+			continue
+		}
+		removed := s.removeByChoice(m, forScaleIn, "it is late in booting, and its place is needed")
+		if removed {
 			units -= m.Weight
 		}
 	}
