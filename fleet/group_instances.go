@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
@@ -34,16 +35,23 @@ func (g *Group) InstancePage(ctx context.Context, filter InstanceFilter, cursor 
 	if err := check.That(filter.State == "" || plan.IsState(filter.State), "State", "%q is not a state of an instance", filter.State); err != nil {
 		return fleetkit.Page[Instance]{}, err
 	}
-	return read(ctx, g, func(m *model) (fleetkit.Page[Instance], error) {
-		matching := func(yield func(string, *plan.Member) bool) {
-			for member := range m.index.EachMember() {
-				if filter.matches(member) && !yield(state.TimeKey(member.Launched, member.ID), member) {
-					return
-				}
+	var spec *Spec
+	members, err := read(ctx, g, func(m *model) ([]*plan.Member, error) {
+		spec = m.spec()
+		return slices.AppendSeq(make([]*plan.Member, 0, m.index.Instances), m.index.EachMember()), nil
+	})
+	if err != nil {
+		return fleetkit.Page[Instance]{}, err
+	}
+	// Stored records never change, so other calls need not wait for the rest.
+	matching := func(yield func(string, *plan.Member) bool) {
+		for _, member := range members {
+			if filter.matches(member) && !yield(state.TimeKey(member.Launched, member.ID), member) {
+				return
 			}
 		}
-		return pageByKey(matching, cursor, m.spec().instance), nil
-	})
+	}
+	return pageByKey(matching, cursor, spec.instance), nil
 }
 
 func (f InstanceFilter) matches(m *plan.Member) bool {
