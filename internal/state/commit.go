@@ -96,7 +96,7 @@ func (p *Partition[M]) run(c *call[M]) (records []backend.Record) {
 }
 
 func (p *Partition[M]) view(ctx context.Context, calls []*call[M]) error {
-	changes, err := p.read(ctx, calls, p.Revision())
+	changes, err := p.read(ctx, abandonedBy(calls), p.Revision())
 	if err != nil {
 		return err
 	}
@@ -107,8 +107,8 @@ func (p *Partition[M]) view(ctx context.Context, calls []*call[M]) error {
 	return nil
 }
 
-func (p *Partition[M]) read(ctx context.Context, calls []*call[M], since backend.Revision) (changes backend.Changes, err error) {
-	err = callStore(ctx, abandonedBy(calls), func(ctx context.Context) error {
+func (p *Partition[M]) read(ctx context.Context, abandoned func(context.Context), since backend.Revision) (changes backend.Changes, err error) {
+	err = callStore(ctx, abandoned, func(ctx context.Context) error {
 		changes, err = p.schema.store.Read(ctx, p.schema.partition, since)
 		return err
 	})
@@ -240,7 +240,7 @@ func lastOfEachKey(records []backend.Record) []backend.Record {
 // landed settles a commit of unknown outcome: it landed if the store knows the
 // revision that it would have made.
 func (p *Partition[M]) landed(ctx context.Context, calls []*call[M], made backend.Revision) bool {
-	changes, err := p.read(ctx, calls, made)
+	changes, err := p.read(ctx, abandonedBy(calls), made)
 	return err == nil && (changes.Revision == made || made.Seq > 0 && !changes.Reset)
 }
 

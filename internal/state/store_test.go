@@ -1,7 +1,9 @@
 package state_test
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -64,4 +66,32 @@ func TestAStoreThatHangsOrPanicsFailsEveryKindOfCall(t *testing.T) {
 			}
 		})
 	}
+}
+
+// slow is a store whose reads take five seconds to arrive.
+type slow struct{ backend.Store }
+
+func (s slow) Read(ctx context.Context, name string, since backend.Revision) (backend.Changes, error) {
+	changes, err := s.Store.Read(ctx, name, since)
+	time.Sleep(5 * time.Second)
+	return changes, cmp.Or(ctx.Err(), err)
+}
+
+func TestASlowRefreshHoldsUpNoCallAndUndoesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, ctx := memory.NewStore(), t.Context()
+		r := open(slow{store})
+		require.NoError(t, open(store).Update(ctx, add("a", 1)))
+		require.NoError(t, r.Refresh(ctx))
+		require.NoError(t, open(store).Update(ctx, add("a", 10)))
+
+		var refreshing sync.WaitGroup
+		refreshing.Go(func() { assert.NoError(t, r.Refresh(ctx)) })
+		synctest.Wait()
+		began := time.Now()
+		require.NoError(t, r.Update(ctx, add("a", 100)))
+		assert.Zero(t, time.Since(began))
+		refreshing.Wait()
+		require.NoError(t, r.Peek(ctx, func(m *model) error { assert.InDelta(t, 111, m.sum, 0); return nil }))
+	})
 }
