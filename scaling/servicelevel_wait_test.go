@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
@@ -50,6 +51,9 @@ func TestServiceLevelHoldsAWaitAtAnySize(t *testing.T) {
 		singleUse    bool
 	}{{10, 1, 1, true}, {20, 12, 1, true}, {200, 1, 1, false}, {200, 3, 4, false}, {4000, 1, 1, true}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			if c.perHour > 1000 {
+				testenv.Long(t)
+			}
 			t.Parallel()
 			opts := replay.Options{Boot: 2 * time.Minute, SingleUse: c.singleUse, SessionsPerInstance: c.slots}
 			result := playJobs(t, fromZero(tenSeconds), officeJobs(5, c.perHour, c.burst), opts)
@@ -65,6 +69,15 @@ func TestServiceLevelWithAWaitWastesLessThanABufferThatIsLater(t *testing.T) {
 	ours, buffer := playJobs(t, fromZero(tenSeconds), jobs, opts), playJobs(t, fromZero(scaling.Buffer{Spare: 13}), jobs, opts)
 	assert.Less(t, ours.Late, buffer.Late)
 	assert.Less(t, ours.Waste, 0.7*buffer.Waste)
+}
+
+func TestServiceLevelDoesNotReplaceEachJobOfAFirstBurst(t *testing.T) {
+	jobs := slices.Repeat([]replay.Job{{Start: start.Add(6 * time.Hour), Length: 2 * time.Minute}}, 50)
+	jobs = append(jobs, replay.Job{Start: start}, replay.Job{Start: start.Add(9 * time.Hour)})
+	for _, policy := range []scaling.ServiceLevel{tenSeconds, {Served: 95}} {
+		result := playJobs(t, fromZero(policy), jobs, replay.Options{Boot: 30 * time.Second, SingleUse: true, Learning: -1})
+		assert.Less(t, result.Launches, 80, "within %v", policy.Within)
+	}
 }
 
 func TestServiceLevelHoldsNoSpareWhenABootIsQuickEnough(t *testing.T) {
@@ -96,6 +109,7 @@ func TestServiceLevelWithAWaitLaunchesLessWhenLaunchesCostMore(t *testing.T) {
 // Each case decides the capacity in the policy's place for three days. The fifth
 // must then be much as it would have been.
 func TestServiceLevelWithAWaitRecoversFromBeingOverruled(t *testing.T) {
+	testenv.Long(t)
 	jobs := officeJobs(5, 200, 1)
 	opts := replay.Options{Boot: 2 * time.Minute, SingleUse: true, Learning: 4 * 24 * time.Hour}
 	usual := playJobs(t, fromZero(tenSeconds), jobs, opts)

@@ -13,11 +13,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/scaling"
 	"github.com/fleetkit/fleetkit/scaling/replay"
 )
 
 func TestServiceLevelHoldsItsGoalAtAnySizeAndBootTime(t *testing.T) {
+	testenv.Long(t)
 	for _, c := range []struct {
 		peak, served float64
 		boot         int
@@ -33,6 +35,7 @@ func TestServiceLevelHoldsItsGoalAtAnySizeAndBootTime(t *testing.T) {
 
 // A miss is rare in so small a pool, so several are averaged.
 func TestServiceLevelStaysNearItsGoalOnAFewWholeSessions(t *testing.T) {
+	testenv.Long(t)
 	const pools = 4
 	var unserved float64
 	for seed := range uint64(pools) {
@@ -74,6 +77,7 @@ func TestServiceLevelPrimedMeetsTheFirstMorning(t *testing.T) {
 // Each case disturbs the third Tuesday of a pool that has learned its weeks,
 // and compares what follows with the same days undisturbed.
 func TestServiceLevelRecovers(t *testing.T) {
+	testenv.Long(t)
 	const tuesday, wednesday, thursday = 15, 16, 17
 	demand := officeDemand(thursday, 500, officeHours)
 	trained := newLevelPool(t, threeNines, 10, 50)

@@ -40,7 +40,8 @@ func checkReference(out io.Writer, path string, scenarios []scenario, peers []ba
 				if column < 0 {
 					return fmt.Errorf("%s has no column %s", path, name)
 				}
-				if values[j], err = strconv.ParseFloat(records[line][column], 64); err != nil {
+				values[j], err = strconv.ParseFloat(records[line][column], 64)
+				if err != nil {
 					return fmt.Errorf("%s, line %d: %w", path, line+1, err)
 				}
 			}

@@ -84,6 +84,9 @@ func (s *Share) Decide(now time.Time, elapsed time.Duration, c *backend.Capacity
 	}
 	s.asked, s.demand = want, c.Demand
 	s.advice.add(max(want-s.reserve, c.Demand))
+	if c.SingleUse { // A minimum would replace each instance as its session ends.
+		return backend.DemandRule{Spare: max(0, want-c.Demand), IdleTime: time.Minute}
+	}
 	return backend.DemandRule{Min: want, IdleTime: time.Minute}
 }
 
@@ -91,8 +94,12 @@ func (s *Share) Decide(now time.Time, elapsed time.Duration, c *backend.Capacity
 // answers only for the policy's own mistakes: while something else decides the
 // capacity, it is charged with what the advice would have left unserved.
 func (s *Share) judge(c *backend.Capacity, lead int) {
-	most := max(s.asked, units.WholeInstances(max(s.demand, c.Demand), c.SlotsPerInstance))
-	if c.Desired < s.asked || c.Desired > most || c.Ready+c.Pending < c.Desired || s.boots.overdue(s.minute, lead) {
+	least := s.asked
+	if c.SingleUse {
+		least = c.Demand + max(0, s.asked-s.demand)
+	}
+	most := max(s.asked, least, units.WholeInstances(max(s.demand, c.Demand), c.SlotsPerInstance))
+	if c.Desired < least || c.Desired > most || c.Ready+c.Pending < c.Desired || s.boots.overdue(s.minute, lead) {
 		s.advice.lastIgnored = s.advice.n
 	}
 	unserved := c.Demand - c.InUse

@@ -187,7 +187,7 @@ func (w *Wait) replan() {
 		w.plan.launch, w.plan.keep = [classes]int{}, [classes]int{}
 		return
 	}
-	w.plan.update(&w.table, &w.budget, minutes, float64(w.boot)+w.settings.LaunchCost.Seconds())
+	w.plan.update(&w.table, &w.budget, minutes, w.model.Learned.Seconds/(24*3600), float64(w.boot)+w.settings.LaunchCost.Seconds())
 }
 
 // advise makes the rule for a class.

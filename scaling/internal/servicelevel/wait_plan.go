@@ -24,7 +24,7 @@ func keepPrice(price, launchCost float64) float64 { return 1.5*price + 3*launchC
 
 // update makes the plan anew, some minutes after the last time. launchCost is in
 // seconds of a slot, and includes the boot.
-func (p *sparePlan) update(t *spareTable, b *budget, minutes, launchCost float64) {
+func (p *sparePlan) update(t *spareTable, b *budget, minutes, observedDays, launchCost float64) {
 	if !p.curves.estimate(t) {
 		return
 	}
@@ -46,7 +46,10 @@ func (p *sparePlan) update(t *spareTable, b *budget, minutes, launchCost float64
 	l.Minutes += minutes
 	l.Implied += (high - l.Implied) * min(1, minutes/min(l.Minutes/2, steady))
 
-	price := b.price(l.Implied)
+	// At first a spare is launched only if it would have been used several times
+	// so far. Otherwise one burst would fill the pool for hours.
+	const uses = 5
+	price := min(b.price(l.Implied), observedDays*(1+observedDays)*24*3600/uses)
 	for class := range classes {
 		p.launch[class] = ranks[p.curves.best(class, price)]
 		p.keep[class] = ranks[p.curves.best(class, keepPrice(price, launchCost))]

@@ -56,7 +56,7 @@ type spareCurves struct {
 func (c *spareCurves) estimate(t *spareTable) bool {
 	const (
 		// unseenRanks is how many bins past the highest rank so far are considered.
-		unseenRanks = 12
+		unseenRanks = 8
 		// minIdle is the least that a spare is taken to idle.
 		minIdle = 0.02
 	)
