@@ -51,7 +51,7 @@ var associationActions = map[string]action{
 		do: onAssociation(func(r *request, id int64) error { return r.Associations.Resume(r.ctx, r.name(), id) }),
 	},
 	"approve-wave": {
-		Title: "Approve the wave", Effect: "Lets execution $execution of $name go on from wave $wave.",
+		Title: "Approve the wave", Effect: "Lets execution $execution of $name go on from $wave.",
 		do: onAssociation(func(r *request, id int64) error {
 			return r.Associations.Approve(r.ctx, r.name(), id, r.Params.Get("wave"))
 		}),

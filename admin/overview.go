@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +41,7 @@ func (r *request) overview() (overview, error) {
 	for _, g := range groups {
 		alerts = append(alerts, groupAlerts(g)...)
 	}
+	alerts = append(alerts, r.unknownAlerts()...)
 	for _, a := range associations {
 		alerts = append(alerts, associationAlerts(a)...)
 	}
@@ -81,6 +84,26 @@ func groupAlerts(g fleet.Summary) []alert {
 	return alerts
 }
 
+// unknownAlerts lists the machines that no group has a record of. Checking that
+// they still exist can take the provider, whose failure must not hide the page.
+func (r *request) unknownAlerts() (alerts []alert) {
+	if r.Groups == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+	defer cancel()
+	byGroup, err := r.Groups.UnknownInstances(ctx)
+	if err != nil {
+		alerts = append(alerts, alert{Kind: "groups", Name: "provider", State: "unknown", Message: "could not check the machines that are not in the store: " + err.Error()})
+	}
+	for _, name := range slices.Sorted(maps.Keys(byGroup)) {
+		ids := byGroup[name]
+		message := fmt.Sprintf("%d machines carry its name but are not in the store, and are left running: %s", len(ids), strings.Join(ids[:min(len(ids), 20)], ", "))
+		alerts = append(alerts, alert{Kind: "group", Name: name, State: "unknown", Message: message})
+	}
+	return alerts
+}
+
 func associationAlerts(a association.Summary) []alert {
 	alerts := problemAlerts("association", a.Name, a.Problems)
 	add := func(state, format string, args ...any) {
@@ -98,7 +121,7 @@ func associationAlerts(a association.Summary) []alert {
 		add("unreachable", "%d of %d nodes are unreachable", a.Nodes.Unreachable, progress.Total)
 	}
 	if e := a.Latest; e != nil && e.AwaitingApproval {
-		add("paused", "wave %s is waiting for approval", e.Wave)
+		add("paused", "it is waiting for approval to go on from %s", e.Wave)
 	} else if e != nil && e.Paused && !e.State.Final() {
 		add("paused", "execution %d is paused", e.ID)
 	}

@@ -66,23 +66,22 @@ func (g *Group) WithdrawUnfilled(ctx context.Context) (int, error) {
 
 // Suspend switches processes off until they are resumed.
 func (g *Group) Suspend(ctx context.Context, processes ...Process) error {
-	return g.switchProcesses(ctx, "Suspending", processes, func(off, named []Process) []Process { return append(off, named...) })
+	return g.switchProcesses(ctx, processes, func(off, named []Process) []Process { return append(off, named...) })
 }
 
 // Resume switches processes on again.
 func (g *Group) Resume(ctx context.Context, processes ...Process) error {
-	return g.switchProcesses(ctx, "Resuming", processes, func(off, named []Process) []Process {
+	return g.switchProcesses(ctx, processes, func(off, named []Process) []Process {
 		return slices.DeleteFunc(off, func(p Process) bool { return slices.Contains(named, p) })
 	})
 }
 
-func (g *Group) switchProcesses(ctx context.Context, verb string, processes []Process, edit func(off, named []Process) []Process) error {
+func (g *Group) switchProcesses(ctx context.Context, processes []Process, edit func(off, named []Process) []Process) error {
 	if err := validateProcesses("processes", processes); err != nil {
 		return err
 	}
 	return g.updateLive(ctx, func(s *plan.Step) error {
 		s.Suspend(edit(slices.Clone(s.Head.Suspended), processes))
-		s.NoteByActor(fmt.Sprint(verb, " ", processes), "")
 		return nil
 	})
 }

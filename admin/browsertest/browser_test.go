@@ -33,30 +33,40 @@ func openBrowser(t *testing.T) browser {
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)
-	require.NoError(t, chromedp.Run(ctx))
+	require.NoError(t, chromedp.Do(ctx))
 	return browser{t, ctx}
 }
 
-func (b browser) do(actions ...chromedp.Action) {
+type step = chromedp.Action[chromedp.Void]
+
+func run[T any](b browser, action chromedp.Action[T]) T {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	require.NoError(b.t, chromedp.Run(ctx, actions...))
+	result, err := chromedp.Run(ctx, action)
+	require.NoError(b.t, err)
+	return result
 }
 
+func (b browser) do(steps ...step) {
+	b.t.Helper()
+	run(b, chromedp.Steps(steps...))
+}
+
+func script(statement string) step { return chromedp.Evaluate[chromedp.Void](statement) }
+
 // follow does something that loads another page, and waits for that.
-func (b browser) follow(actions ...chromedp.Action) {
+func (b browser) follow(steps ...step) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
-	_, err := chromedp.RunResponse(ctx, actions...)
+	_, err := chromedp.RunResponse(ctx, steps...)
 	require.NoError(b.t, err)
 }
 
-func evaluate[T any](b browser, expression string) (value T) {
+func evaluate[T any](b browser, expression string) T {
 	b.t.Helper()
-	b.do(chromedp.Evaluate(expression, &value))
-	return value
+	return run(b, chromedp.Evaluate[T](expression))
 }
 
 func (b browser) text() string { return evaluate[string](b, "document.body.innerText") }
@@ -73,13 +83,14 @@ func (b browser) eachLayout(name, url string, check func()) {
 		width  int64
 		scheme string
 	}{{1280, "light"}, {375, "dark"}} {
-		b.do(chromedp.EmulateViewport(layout.width, 700),
-			emulation.SetEmulatedMedia().WithFeatures([]*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: layout.scheme}}),
-			chromedp.Navigate(url))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: layout.scheme}},
+		})
+		require.NoError(b.t, err)
+		b.do(chromedp.EmulateViewport(layout.width, 700), chromedp.Navigate(url))
 		check()
 		if *screenshots != "" {
-			var picture []byte
-			b.do(chromedp.FullScreenshot(&picture, 100))
+			picture := run(b, chromedp.FullScreenshot(100))
 			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s.png", layout.scheme, name)), picture, 0o644))
 		}
 	}

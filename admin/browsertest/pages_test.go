@@ -47,7 +47,7 @@ func TestAPageUpdatesWithoutLosingScrollFocusOrTyping(t *testing.T) {
 	for i := range 60 {
 		put(fmt.Sprint("group-", i))
 	}
-	b.do(chromedp.Navigate(s.URL), chromedp.SendKeys("input[name=q]", "half"), chromedp.Evaluate("scrollTo(0, 300)", nil))
+	b.do(chromedp.Navigate(s.URL), chromedp.SendKeys("input[name=q]", "half"), script("scrollTo(0, 300)"))
 	put("z-later")
 	b.await(`document.body.innerText.includes("z-later")`)
 	assert.Equal(t, []any{"half", 300.0}, evaluate[[]any](b, "[document.activeElement.value, scrollY]"))
@@ -63,7 +63,7 @@ func TestEveryActionIsConfirmedDoneAndRecorded(t *testing.T) {
 	s, b := adminscene.Start(t), openBrowser(t)
 	s.Fill()
 	desktops, web, starved := "group?name=desktops", "group?name=web", "group?name="+url.QueryEscape(adminscene.Markup)
-	for _, step := range []struct {
+	for _, c := range []struct {
 		page, action string
 		typed        map[string]string
 		recorded     string
@@ -79,39 +79,39 @@ func TestEveryActionIsConfirmedDoneAndRecorded(t *testing.T) {
 		{desktops, "set-capacity", map[string]string{"desired": "6"}, "capacity to 6"},
 		{desktops, "override-bounds", map[string]string{"min": "5", "max": "7", "for": "1h", "reason": adminscene.Markup}, "with 5 to 7"},
 		{desktops, "clear-override", nil, "Ending the override"},
-		{desktops, "suspend", nil, "Suspending"},
-		{desktops, "resume", nil, "Resuming"},
+		{desktops, "suspend", nil, "suspended processes"},
+		{desktops, "resume", nil, "suspended processes"},
 		{desktops, "cordon", nil, "Cordoning"},
 		{desktops, "uncordon", nil, "Uncordoning"},
 		{desktops, "standby", map[string]string{"reason": "a look"}, "in standby"},
 		{desktops, "exit-standby", nil, "to service"},
 		{desktops, "drain-zone", map[string]string{"reason": "maintenance"}, "Draining"},
-		{desktops, "undrain-zone", nil, "zone a"},
+		{desktops, "undrain-zone", nil, "returning to zone"},
 		{desktops + "&tab=sessions", "end-session", nil, "Ending session"},
-		{starved, "retry-launches", nil, "aunch"},
+		{starved, "retry-launches", nil, "retrying launches"},
 		{starved + "&tab=line", "withdraw-wait", nil, "Withdrawing"},
-		{web, "resume-refresh", nil, "efresh"},
-		{web, "cancel-refresh", nil, "efresh"},
+		{web, "resume-refresh", nil, "resuming the refresh"},
+		{web, "cancel-refresh", nil, "cancelled it"},
 		{web, "terminate", nil, "Terminating"},
-		{web, "start-refresh", nil, "efresh"},
+		{web, "start-refresh", nil, "started a refresh"},
 	} {
-		link := fmt.Sprintf(`document.querySelector('a[href^="%s?"]')`, step.action)
-		history := s.URL + strings.Split(step.page, "&")[0] + map[bool]string{true: "&tab=activities", false: "&tab=actions"}[strings.HasPrefix(step.page, "group")]
-		records := fmt.Sprintf(`[...document.querySelectorAll("tbody tr")].filter(row => row.innerText.includes("local operator") && row.innerText.includes(%q)).length`, step.recorded)
+		link := fmt.Sprintf(`document.querySelector('a[href^="%s?"]')`, c.action)
+		history := s.URL + strings.Split(c.page, "&")[0] + map[bool]string{true: "&tab=activities", false: "&tab=actions"}[strings.HasPrefix(c.page, "group")]
+		records := fmt.Sprintf(`[...document.querySelectorAll("tbody tr")].filter(row => row.innerText.includes("local operator") && row.innerText.toLowerCase().includes(%q)).length`, strings.ToLower(c.recorded))
 		b.do(chromedp.Navigate(history))
 		before := evaluate[int](b, records)
 
-		b.do(chromedp.Navigate(s.URL + step.page))
+		b.do(chromedp.Navigate(s.URL + c.page))
 		b.await(link)
-		b.follow(chromedp.Evaluate(link+".click()", nil))
-		require.Contains(t, b.text(), "recorded under the name local operator", step.action)
-		for name, value := range step.typed {
+		b.follow(script(link+".click()"))
+		require.Contains(t, b.text(), "recorded under the name local operator", c.action)
+		for name, value := range c.typed {
 			b.do(chromedp.SetValue(fmt.Sprintf("input[name=%q]", name), value))
 		}
 		b.follow(chromedp.Click("form button"))
-		require.Contains(t, b.text(), "✓ Done", step.action)
+		require.Contains(t, b.text(), "✓ Done", c.action)
 
 		b.do(chromedp.Navigate(history))
-		assert.Greater(t, evaluate[int](b, records), before, "%s is not recorded:\n%s", step.action, b.text())
+		assert.Greater(t, evaluate[int](b, records), before, "%s is not recorded:\n%s", c.action, b.text())
 	}
 }
