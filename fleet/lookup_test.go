@@ -65,8 +65,29 @@ func TestOtherZonesBootAndAreWatchedWhileOneFailsEveryListing(t *testing.T) {
 		assert.Equal(t, 2, h.status().Ready)
 		h.Compute.Kill(h.alive()[2])
 		h.advance(3 * time.Minute)
-		assert.Equal(t, 4, h.Compute.Launched())
-		assert.Equal(t, 2, h.status().Ready)
+		assert.Len(t, h.Compute.Instances(backend.Terminated), 1)
+		assert.GreaterOrEqual(t, h.status().Ready, 2)
+	})
+}
+
+func TestAZoneThatCannotBeLookedUpIsMadeUpForAndLosesNothing(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(func(c *fleet.Config) { c.Compute = disrupted{h.Compute, h.World, "a"} })
+		h.put(fleet.Spec{Min: 9, Max: 20, Zones: abc})
+		h.advance(6 * time.Minute)
+		assert.Equal(t, 9, h.status().Ready)
+		assert.Empty(t, h.Calls(memory.OpTerminate))
+	})
+}
+
+func TestNothingIsMadeUpForWhileNoZoneCanBeLookedUp(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		g := h.running(fleet.Spec{Min: 3, Max: 20, Zones: abc})
+		h.ok(g.SetDesired(h.ctx, 9))
+		h.advance(10 * time.Second)
+		h.Inject(memory.Fail(memory.OpList, errors.New("denied")))
+		h.advance(10 * time.Minute)
+		assert.Equal(t, 9, h.Compute.Launched())
 	})
 }
 

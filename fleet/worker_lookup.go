@@ -30,6 +30,8 @@ type lookupState struct {
 	// down as the last change gets older.
 	changed, polled time.Time
 	zones           map[string]*zoneLookups
+	// answered is when the last look-up that succeeded was sent, in any zone.
+	answered time.Time
 }
 
 // zoneLookups holds the look-ups of one zone, which go one at a time.
@@ -37,6 +39,8 @@ type zoneLookups struct {
 	request *lookupRequest // the latest
 	next    []string       // IDs that wait for it to be answered and stored
 	urgent  bool
+	// failingSince is when the first request was made since one succeeded.
+	failingSince time.Time
 }
 
 // readSurvey compares the group with the manager's listing, if that is new.
@@ -111,6 +115,9 @@ func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 		return
 	}
 	if z.request != nil && !z.request.failed() {
+		if z.request.answered() {
+			w.lookups.answered = z.request.at
+		}
 		z.request = nil // It holds the whole answer.
 	}
 	if len(ids) == 0 {
@@ -120,9 +127,13 @@ func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 	if z.request != nil {
 		r.only, r.urgent = w.Name, false
 	}
-	*z = zoneLookups{request: r}
+	z.request, z.next, z.urgent = r, nil, false
 	w.m.lookups.submit(r)
 	blank, rearms := !w.lookups.listed, w.rearms
+	if r.only == "" {
+		z.failingSince = w.m.runner.Now()
+	}
+	othersAnswer := r.only != "" && w.lookups.answered.After(z.failingSince) && w.m.runner.Now().Sub(w.lookups.answered) < 2*fallbackInterval
 	w.Go(ctx, task, func(ctx context.Context) {
 		if idle.Wait(ctx, nil, r.done, time.Time{}) != nil {
 			return
@@ -132,6 +143,9 @@ func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 			return w.m.runner.Now().Sub(failedAt).Abs() < plan.CallTimeout+2*max(w.m.config.PollInterval, fallbackInterval)
 		})
 		if r.err != nil {
+			if othersAnswer && r.failed() {
+				w.commit(ctx, func(s *plan.Step) { s.NoteUnanswered(r.ids, r.at, r.err) })
+			}
 			return
 		}
 		lookup := plan.Lookup{At: r.at, IDs: r.ids, Blank: blank, Found: map[string]backend.Instance{}}
@@ -154,12 +168,18 @@ func (w *worker) lookUpZone(ctx context.Context, in scope, z *zoneLookups) {
 	})
 }
 
-// failed reports whether the request met an error that its own IDs may have caused.
-func (r *lookupRequest) failed() bool {
+func (r *lookupRequest) ended() bool {
 	select {
 	case <-r.done:
-		return r.err != nil && !errors.Is(r.err, backend.ErrThrottled)
+		return true
 	default:
 		return false
 	}
+}
+
+func (r *lookupRequest) answered() bool { return r.ended() && r.err == nil }
+
+// failed reports whether the request met an error that its own IDs may have caused.
+func (r *lookupRequest) failed() bool {
+	return r.ended() && r.err != nil && !errors.Is(r.err, backend.ErrThrottled)
 }

@@ -36,26 +36,45 @@ func (s *Step) noteBootTime(m *Member) {
 func (s *Step) NoteLate(l Lookup) {
 	for _, id := range l.IDs {
 		m := s.Member(id)
-		if m == nil || m.State != Pending || m.Call != "" || l.Found[id].State != backend.Booting {
+		if m == nil || l.Found[id].State != backend.Booting || !m.Late && !s.pastUsualBoot(m, l.At) {
 			continue
 		}
-		if m.Late {
-			s.seenLate[id] = l.At
-			continue
+		if !m.Late {
+			s.putOnTrial(m, "an instance is taking far longer to boot than others did")
+			s.edit(id, func(m *Member) { m.Late = true })
 		}
-		limit := 2*s.Head.SlowestBoot + time.Minute
-		if s.Head.SlowestBoot == 0 {
-			limit = lateTrial
-		}
-		if s.Head.SlowestBoot == 0 && !m.Trial || l.At.Sub(times.Latest(m.Began, s.rearmed)) < limit+s.Staleness {
-			continue
-		}
-		if !m.Trial && s.recipe().made(m.cohort()) {
-			s.noteFailedBoot(s.backoff(s.offeringOf(m)), m, "an instance is taking far longer to boot than others did")
-		}
-		s.edit(id, func(m *Member) { m.LaunchState = LaunchState{Trial: true, Late: true} })
 		s.seenLate[id] = l.At
 	}
+}
+
+// NoteUnanswered stops counting on the members that should have booted by now, in
+// a zone that the provider will not answer about though it does about others.
+// That is no evidence on which to remove them.
+func (s *Step) NoteUnanswered(ids []string, at time.Time, err error) {
+	for _, id := range ids {
+		if m := s.Member(id); m != nil && s.pastUsualBoot(m, at) {
+			s.putOnTrial(m, "an instance cannot be looked up: "+err.Error())
+		}
+	}
+}
+
+func (s *Step) pastUsualBoot(m *Member, at time.Time) bool {
+	limit := 2*s.Head.SlowestBoot + time.Minute
+	if s.Head.SlowestBoot == 0 {
+		limit = lateTrial
+	}
+	measured := s.Head.SlowestBoot > 0 || m.Trial
+	return m.State == Pending && m.Call == "" && measured && at.Sub(times.Latest(m.Began, s.rearmed)) >= limit+s.Staleness
+}
+
+func (s *Step) putOnTrial(m *Member, reason string) {
+	if m.Trial {
+		return
+	}
+	if s.recipe().made(m.cohort()) {
+		s.noteFailedBoot(s.backoff(s.offeringOf(m)), m, reason)
+	}
+	s.edit(m.ID, func(m *Member) { m.Trial = true })
 }
 
 // removeLate gives up late members, newest first, to make room for some capacity.
