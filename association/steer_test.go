@@ -238,3 +238,18 @@ func TestSummariesShowWhatNeedsAttention(t *testing.T) {
 		}, summaries[1])
 	})
 }
+
+func TestCancellingLatestAgainStopsARetry(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.Inject(memory.FailCommand(1).Times(2))
+		r.put(concurrency(1))
+		require.NoError(r, r.manager.Cancel(r.ctx, name, r.startByHand()))
+		r.advance(time.Hour)
+		retry, err := r.manager.Retry(r.ctx, name)
+		require.NoError(r, err)
+		r.advance(time.Second)
+		require.NoError(r, r.manager.Cancel(r.ctx, name, association.Latest))
+		r.advance(time.Hour)
+		require.Equal(r, association.Counts{Cancelled: 2}, r.execution(retry).Counts)
+	})
+}

@@ -45,7 +45,7 @@ func (c *Change) Cancel(id ExecutionID) (ExecutionID, error) {
 		c.interrupt(CauseCancel, reason)
 	case c.Queued != nil && id == c.Queued.ID:
 		c.withdraw(ExecutionCancelled, CauseCancel, reason)
-	case id == c.Round.ID && (c.Outcome == nil || c.Outcome.State != ExecutionSucceeded):
+	case (id == c.Round.ID || id == c.Latest) && (c.Outcome == nil || c.Outcome.State != ExecutionSucceeded):
 		// It has ended, but joins and retries carry on its work.
 		c.interrupt(CauseCancel, reason)
 		if c.Queued != nil && c.Queued.Trigger == TriggerRetry {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/internal/idle"
@@ -209,6 +210,17 @@ func (s *sim) clearStuck() {
 			s.note("the operator clears %s: %v", id, s.auditor.rollouts.Clear(s.ctx, patch, id))
 			s.stirs("clearing of", id)
 		}
+	}
+	// A canary that was skipped because it was stuck holds back the rest until a retry.
+	if e := status.Latest; e != nil && e.Stop == association.CauseWave && e.Counts.Skipped > 0 && status.Held != "" && len(status.Stuck) == 0 {
+		document := status.Spec.Document
+		if len(status.Spec.Steps) > 0 {
+			document = status.Spec.Steps[0].Run
+		}
+		s.editions[document.Version].rounds++
+		_, err := s.auditor.rollouts.Retry(s.ctx, patch)
+		s.note("the operator retries the patch: %v", err)
+		s.stirs("retry of", patch)
 	}
 }
 
