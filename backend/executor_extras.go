@@ -104,6 +104,8 @@ func (s Secrets) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(s)) 
 // MaxFileSize is the most bytes that a [File] may have.
 const MaxFileSize = 1 << 30
 
+var errFileSize = fmt.Errorf("the content is over %d bytes", MaxFileSize)
+
 // File is a file to put on a node. It appears whole or not at all, and is not
 // sent if the node has the same content. Missing directories are created.
 type File struct {
@@ -131,6 +133,11 @@ func (f *File) Copy(ctx context.Context, w io.Writer) (checksum string, err erro
 		return "", err
 	}
 	defer func() { _ = source.Close() }()
+	if file, ok := source.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > MaxFileSize {
+			return "", errFileSize
+		}
+	}
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(hash, w), io.LimitReader(source, MaxFileSize+1))
 	checksum = hex.EncodeToString(hash.Sum(nil))
@@ -138,7 +145,7 @@ func (f *File) Copy(ctx context.Context, w io.Writer) (checksum string, err erro
 	case err != nil:
 		return "", err
 	case size > MaxFileSize:
-		return "", fmt.Errorf("the content is over %d bytes", MaxFileSize)
+		return "", errFileSize
 	case f.SHA256 != "" && !strings.EqualFold(f.SHA256, checksum):
 		return "", fmt.Errorf("the content has SHA-256 %s, not %s", checksum, f.SHA256)
 	}

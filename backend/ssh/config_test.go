@@ -90,6 +90,14 @@ func TestTheConfigurationFileSaysWhereAndAsWhom(t *testing.T) {
 	}
 }
 
+func TestAPanicInForNodeFailsOnlyTheCall(t *testing.T) {
+	s := &server{config: ssh.Config{
+		ConfigFile: "none", KnownHosts: []string{write(t, t.TempDir()+"/known", "")},
+		ForNode: func(target.Node) ssh.NodeConfig { panic("no such node") },
+	}}
+	assert.ErrorContains(t, s.greet(t, s.executor(t)), "panic: no such node")
+}
+
 func TestABadConfigurationFileIsRefused(t *testing.T) {
 	name := t.TempDir() + "/config"
 	for text, want := range map[string]string{"Host a\nUser\n": "config:2", "Include " + name: "nested"} {

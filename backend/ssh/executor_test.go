@@ -58,6 +58,7 @@ func (s *server) held(t *testing.T) (lines []string, release func()) {
 }
 
 func TestManyCommandsRunAtOnceOnOneServer(t *testing.T) {
+	t.Parallel()
 	for option, n := range map[string]int{"": 50, "MaxSessions 1": 10, "MaxStartups 2": 20} {
 		t.Run(fmt.Sprint(n, " ", option), func(t *testing.T) {
 			s := startServer(t, option)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -120,6 +121,18 @@ func TestAFileGetsItsOwner(t *testing.T) {
 	}
 	put(backend.File{Owner: "app", Group: "deploy", Mode: 0o640}, "one")
 	put(backend.File{}, "two")
+}
+
+func TestTheLargestFileIsStreamed(t *testing.T) {
+	testenv.Long(t)
+	m := startMachine(t, ssh.Config{})
+	source := write(t, t.TempDir()+"/sparse", "start")
+	require.NoError(t, os.Truncate(source, backend.MaxFileSize))
+	cmd := m.command("root")
+	cmd.Deadline = time.Now().Add(10 * time.Minute)
+	cmd.File = &backend.File{Path: "/home/large", Open: func(context.Context) (io.ReadCloser, error) { return os.Open(source) }}
+	require.Equal(t, backend.Result{Output: "written\n"}, m.resume(cmd))
+	assert.Equal(t, "1073741824\n", m.resume(m.command("", "stat -c %s /home/large")).Output)
 }
 
 func TestARebootIsWaitedForAndHappensOnce(t *testing.T) {

@@ -37,13 +37,16 @@ type key struct {
 	file    string
 }
 
+// rsaKey is slow to make, so servers share one.
+var rsaKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
+
 func newKey(t testing.TB, kind string) key {
 	t.Helper()
 	k := key{file: filepath.Join(t.TempDir(), "id_"+kind)}
 	var err error
 	switch kind {
 	case "rsa":
-		k.private, err = rsa.GenerateKey(rand.Reader, 2048)
+		k.private, err = rsaKey()
 	case "ecdsa":
 		k.private, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	default:

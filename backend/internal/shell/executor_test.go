@@ -205,13 +205,17 @@ func TestOldRecordsAreRemoved(t *testing.T) {
 func TestWhatCannotRunIsRefused(t *testing.T) {
 	onEachShell(t, func(t *testing.T, n node) {
 		for want, spoil := range map[string]func(*backend.Command){
-			"Key":         func(c *backend.Command) { c.Key = "../up" },
-			"Deadline":    func(c *backend.Command) { c.Deadline = time.Time{} },
-			`"patch"`:     func(c *backend.Command) { c.Document.Name = "patch" },
-			`"comands"`:   func(c *backend.Command) { c.Document.Parameters["comands"] = nil },
-			"is required": func(c *backend.Command) { c.Document = backend.Shell() },
-			"is over":     func(c *backend.Command) { c.Document = backend.Shell(strings.Repeat("#", 2<<20)) },
-			"NUL":         func(c *backend.Command) { c.Node.ID = "a\x00b" },
+			"Key":           func(c *backend.Command) { c.Key = "../up" },
+			"Deadline":      func(c *backend.Command) { c.Deadline = time.Time{} },
+			`"patch"`:       func(c *backend.Command) { c.Document.Name = "patch" },
+			`"comands"`:     func(c *backend.Command) { c.Document.Parameters["comands"] = nil },
+			"is required":   func(c *backend.Command) { c.Document = backend.Shell() },
+			"is over":       func(c *backend.Command) { c.Document = backend.Shell(strings.Repeat("#", 2<<20)) },
+			"User":          func(c *backend.Command) { c.User = "-s root" },
+			"A;B":           func(c *backend.Command) { c.Secrets = backend.Secrets{"A;B": "x"} },
+			"File.Path":     func(c *backend.Command) { c.File = &backend.File{Path: "relative"} },
+			"never reboots": func(c *backend.Command) { c.Reboot = true },
+			"NUL":           func(c *backend.Command) { c.Node.ID = "a\x00b" },
 		} {
 			cmd := command("true")
 			spoil(&cmd)
@@ -223,5 +227,6 @@ func TestWhatCannotRunIsRefused(t *testing.T) {
 		_, err := n.Resume(t.Context(), command("true"))
 		require.ErrorIs(t, err, backend.ErrPermanent)
 		assert.ErrorContains(t, err, "mkdir")
+		assert.ErrorContains(t, err, "set the executor's Dir")
 	})
 }

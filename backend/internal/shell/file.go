@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"sync"
 
 	"github.com/fleetkit/fleetkit/backend"
 )
@@ -39,26 +40,27 @@ func (c *call) putFile(ctx context.Context, s *session, g greeting) (reply, erro
 	if err != nil || r.words[0] != "send" {
 		return r, err
 	}
+	return c.sendContent(ctx, upload, s, &file)
+}
 
-	// The node discards content that ends early or has another checksum.
-	copied := make(chan error, 1)
-	go func() {
-		_, err := file.Copy(upload, s.stdin)
-		copied <- err
-		_ = s.stdin.Close()
-	}()
-	// After a stop, the next session finds the deadline passed, or the key claimed.
-	r, err = s.receive(upload)
-	if err != nil {
+// sendContent streams a file until upload ends. The node discards content that
+// ends early or has another checksum.
+func (c *call) sendContent(ctx, upload context.Context, s *session, file *backend.File) (r reply, err error) {
+	var receiving sync.WaitGroup
+	receiving.Go(func() {
+		r, err = s.receive(upload)
+		_ = s.stdin.Close() // The node may have given up early.
+	})
+	_, copyErr := file.Copy(upload, s.stdin)
+	_ = s.stdin.Close()
+	receiving.Wait()
+	switch {
+	case err != nil:
+		// After a stop, the next session finds the deadline passed, or the key claimed.
 		return r, uncertain(ctx, err)
-	}
-	select {
-	case err = <-copied:
-	default:
-	}
-	if err != nil && !errors.Is(err, io.ErrClosedPipe) {
+	case copyErr != nil && !errors.Is(copyErr, io.ErrClosedPipe):
 		c.sent = upload.Err() != nil
-		return r, sourceError(ctx, &file, err)
+		return r, sourceError(ctx, file, copyErr)
 	}
 	return r, nil
 }

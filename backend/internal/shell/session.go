@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -74,8 +75,14 @@ func (e *Executor) startSession(ctx context.Context, node target.Node) *session 
 	}
 	go func() {
 		defer close(s.done)
+		defer func() {
+			// A transport calls the host's functions, and no manager is on this stack.
+			if p := recover(); p != nil {
+				_ = replies.CloseWithError(fmt.Errorf("%w: panic: %v\n%s", backend.ErrPermanent, p, debug.Stack()))
+			}
+			_ = requests.Close()
+		}()
 		_ = replies.CloseWithError(e.Transport(ctx, node, requests, replies))
-		_ = requests.Close()
 	}()
 	return s
 }
