@@ -18,7 +18,7 @@ func TestExecutorConforms(t *testing.T) {
 	backendtest.Executor(t, func(t *testing.T) backendtest.ExecutorFixture {
 		cfg := process.ExecutorConfig{Dir: t.TempDir()}
 		open := func() backend.Executor { return must(process.NewExecutor(cfg)) }
-		return backendtest.ExecutorFixture{Executor: open(), Reopen: open}
+		return backendtest.ExecutorFixture{Executor: open(), Reopen: open, Pace: time.Second / 4}
 	})
 }
 

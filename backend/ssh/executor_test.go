@@ -33,6 +33,7 @@ func TestExecutorConforms(t *testing.T) {
 	backendtest.Executor(t, func(t *testing.T) backendtest.ExecutorFixture {
 		return backendtest.ExecutorFixture{
 			Executor:    s.executor(t),
+			Pace:        time.Second / 4,
 			Reopen:      func() backend.Executor { return s.executor(t) },
 			Node:        target.Node{Address: s.address},
 			Unreachable: target.Node{ID: "gone", Address: testenv.FreeAddress(t)},

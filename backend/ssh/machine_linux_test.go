@@ -76,6 +76,12 @@ func TestRootsScriptIsReallyStopped(t *testing.T) {
 	assert.Equal(t, backend.Result{ExitCode: 137, Interrupted: true}, m.interruptOnceStarted(m.command("root", stubborn)))
 }
 
+func TestAStopReachesTheSessionThatSuMakes(t *testing.T) {
+	m := startMachine(t, ssh.Config{StopTimeout: time.Second / 4})
+	assert.False(t, m.interruptOnceStarted(m.command("root", "su deploy -c '"+stubborn+"'")).StillRunning)
+	assert.NotContains(t, m.resume(m.command("root", "cat /proc/[0-9]*/cmdline")).Output, "/home/finish")
+}
+
 func TestSudoPassesTheStopOn(t *testing.T) {
 	m := startMachine(t, ssh.Config{StopTimeout: time.Minute})
 	result := m.interruptOnceStarted(m.command("", `sudo sh -c 'echo >started; exec sleep 100'`, "true"))

@@ -33,8 +33,11 @@ func readNodes(path string, remote bool) (nodes []target.Node, err error) {
 		err = decoder.Decode(&list)
 		entries = append(entries, list...)
 	}
-	if !errors.Is(err, io.EOF) || len(entries) == 0 {
-		return nil, fmt.Errorf(`%s: want a list of nodes, such as [{"ID": "n1"}]: %w`, path, err)
+	if !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf(`%s: want a JSON list of nodes, such as [{"ID": "n1"}], and no other text: %w`, path, err)
+	}
+	if len(entries) == 0 {
+		return nil, fmt.Errorf("%s: the list of nodes is empty", path)
 	}
 	seen := map[string]bool{}
 	for i, entry := range entries {

@@ -100,14 +100,14 @@ func TestSecretsReachTheScriptAndNoFile(t *testing.T) {
 		require.NoError(t, err)
 		assert.Contains(t, result.Output, sum)
 		assert.True(t, strings.HasSuffix(result.Output, "***"), result.Output)
-		seen := result.Output
+		texts := []string{result.Output}
 		for _, path := range n.records() {
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				seen += n.read(strings.TrimPrefix(path, n.home))
+				texts = append(texts, n.read(strings.TrimPrefix(path, n.home)))
 			}
 		}
 		for _, part := range []string{"hunter2", "pass", "word", "line-", "@!"} {
-			assert.NotContains(t, seen, part)
+			assert.NotContains(t, strings.Join(texts, "\n"), part)
 		}
 	})
 }
@@ -123,7 +123,8 @@ func TestOutputCanBeFollowed(t *testing.T) {
 		n.abandon(t, cmd, n.Resume)
 		var seen string
 		require.NoError(t, n.Follow(t.Context(), cmd, writerFunc(func(p []byte) {
-			if seen += string(p); seen == "one\n" {
+			seen += string(p)
+			if seen == "one\n" {
 				assert.NoError(t, os.WriteFile(filepath.Join(n.home, "finish"), nil, 0o600))
 			}
 		})))

@@ -115,7 +115,7 @@ func (s *session) receive(ctx context.Context) (reply, error) {
 			printed = append(printed, line[:min(len(line), s.limit-len(printed))]...)
 		case ctx.Err() != nil:
 			return reply{}, ctx.Err()
-		case err == io.EOF: //nolint:errorlint // A transport's error may wrap an EOF of its own.
+		case err == io.EOF: // A transport's error may wrap an EOF of its own.
 			return reply{}, fmt.Errorf("%w, printing %q", errExited, excerpt(append(printed, line...)))
 		default:
 			return reply{}, err

@@ -10,9 +10,9 @@
 #                      uncollected or a forgotten record may be removed
 #
 # Creating the file KEY claims the key, for good. Words are then added to it:
-# "boot=ID;" and "job=PID;"; "timed-out" or "interrupted" before a stop; the exit
-# status, or "lost", once all is over; and "forgotten". Format 1 lacks the first
-# two. Beside it are:
+# "boot=ID;" and "job=PID;"; "timed-out" or "interrupted", and "also=SESSIONS;",
+# before a stop; the exit status, or "lost", once all is over; and "forgotten".
+# Format 1 lacks the words with values. Beside it are:
 #
 #   KEY.live  a FIFO that is open for writing (3) until all is over, so that its
 #             readers (6) wake at once, even after a crash
@@ -185,9 +185,9 @@ await() {
 }
 
 # members lists the live processes in the job's process group or, if scope is
-# $whole_session, in its session too.
+# $whole_session, in its session and those of "also", which is like "|12|34".
 whole_session='([0-9]+ )?'
-members() { grep -hE "\) [^ZX] [0-9]+ $scope$job " /proc/[0-9]*/stat 2>/dev/null; }
+members() { grep -hE "\) [^ZX] [0-9]+ $scope($job$also) " /proc/[0-9]*/stat 2>/dev/null; }
 
 job_lives() {
 	if [ -r /proc/1/stat ]; then
@@ -202,8 +202,9 @@ job_lives() {
 survives() {
 	case $state in *timed-out* | *interrupted* | *lost) ;; *) return 1 ;; esac
 	case $state in *forgotten*) return 1 ;; *"boot=$boot; job="*) ;; *) return 1 ;; esac
-	job=${state#*job=} scope=$whole_session
+	job=${state#*job=} scope=$whole_session also=
 	job=${job%%;*}
+	case $state in *also=*) also=${state#*also=} && also=${also%%;*} ;; esac
 	job_lives
 }
 

@@ -159,7 +159,7 @@ next_event() {
 }
 
 guard() {
-	timer= code= relay= drained= reason=
+	timer= code= relay= drained= reason= also=
 	trap 'kill -KILL $timer "-$job"' EXIT
 	# The first timer is short, so that drain can use it after a quick script.
 	set_timer $((remaining < 50 ? remaining : 50))
@@ -169,8 +169,9 @@ guard() {
 		if [ "$remaining" -gt 0 ]; then set_timer "$remaining"; else reason=timed-out; fi
 	done
 	if [ "$reason" ]; then
-		echo "$reason" >>"$key"
 		scope=$whole_session
+		also=$(wrapped_sessions)
+		echo "$reason also=$also;" >>"$key"
 		stop_job
 	elif kill -0 "-$job"; then
 		# A daemon that was started last needs a moment to leave the group.
@@ -184,6 +185,18 @@ guard() {
 	true >"$key.sh"
 	echo "${code:-137}" >>"$key"
 	wait
+}
+
+# wrapped_sessions lists the sessions that su and its like have made for commands
+# that they wait for. Those are part of the script, and no daemons.
+wrapped_sessions() {
+	members | while read -r pid program rest; do
+		case $program in "(su)" | "(runuser)" | "(sudo)" | "(script)" | "(setsid)") ;; *) continue ;; esac
+		grep -hE "\) [^ZX] $pid " /proc/[0-9]*/stat | while read -r child; do
+			set -- ${child##*\) }
+			[ "$4" != "${child%% *}" ] || say "|$4"
+		done
+	done
 }
 
 signal_job() {
