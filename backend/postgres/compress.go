@@ -23,7 +23,8 @@ var zstdMagic = []byte{0x28, 0xB5, 0x2F, 0xFD}
 // The constructors fail only on bad options.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(maxSenders), zstd.WithWindowSize(1<<20))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithNoEntropyCompression(true),
+			zstd.WithEncoderConcurrency(maxSenders), zstd.WithWindowSize(1<<20))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {

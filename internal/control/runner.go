@@ -80,9 +80,6 @@ func New[M any](c Config[M]) (*Runner[M], error) {
 	return r, nil
 }
 
-// CheckName is [check.Name].
-func CheckName(field, name string) error { return check.Name(field, name) }
-
 // Update is [state.Partition.Update] on the named partition, which exists from
 // the first write until it is dropped. A change wakes its step.
 func (r *Runner[M]) Update(ctx context.Context, name string, fn func(*M, *state.Tx) error) error {

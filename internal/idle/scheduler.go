@@ -114,9 +114,6 @@ func (s *Scheduler) Settle(ctx context.Context, clk clock.Clock, managers ...Rec
 	return time.Time{}, ErrUnsettled
 }
 
-// Earliest is [times.Earliest].
-func Earliest(all ...time.Time) time.Time { return times.Earliest(all...) }
-
 // drain resumes waiters, oldest first, until none can go on.
 func (s *Scheduler) drain() (resumed int, err error) {
 	for {
