@@ -78,6 +78,9 @@ func resume(t *testing.T, format int, sceneFile string, store backend.StoreConfi
 	readScene(t, fixture(format, sceneFile)).resume(t, store)
 }
 
+// droppedFields are in format 1, and are no longer needed.
+var droppedFields = []string{"fleet head .Arrived", "fleet head .Scaled", "fleet head .Hold"}
+
 // Decoding ignores a field that it does not know, so renaming one would lose
 // its stored values without a word.
 func TestFormatFieldsAreAllStillWritten(t *testing.T) {
@@ -86,7 +89,7 @@ func TestFormatFieldsAreAllStillWritten(t *testing.T) {
 	written := storedFields(t, fresh)
 	eachFormat(t, func(t *testing.T, format int) {
 		for field := range storedFields(t, openBolt(t, copyOfBoltFile(t, format))) {
-			assert.True(t, written[field], "%s is no longer written; see docs/store-format.md", field)
+			assert.True(t, written[field] || format == 1 && slices.Contains(droppedFields, field), "%s is no longer written; see docs/store-format.md", field)
 		}
 	})
 }
