@@ -13,6 +13,9 @@ const (
 	// maxDisturbances is how many are stored. So many since a timer's own time
 	// end its grace.
 	maxDisturbances = 16
+	// recoverySpan is the time within which disturbances count as one, since the
+	// end of an outage is often seen more than once.
+	recoverySpan = 15 * time.Second
 )
 
 // Disturbances holds the ends of the latest takeovers, store outages and clock
@@ -29,17 +32,22 @@ func (ds Disturbances) extend(t Timer, grace time.Duration) time.Time {
 	if grace == 0 || len(ds) >= maxDisturbances && ds[0].After(t.At) {
 		return t.At
 	}
-	end, extensions := t.At, 0
+	var (
+		end        = t.At
+		extensions int
+		counted    time.Time // the last disturbance that counted as one of those
+	)
 	for _, d := range ds {
-		extended := d.Add(grace)
-		if d.After(t.At) && d.Before(end) {
+		late, extended := d.After(t.At), d.Add(grace)
+		repeat := extensions > 0 && d.Sub(counted) <= min(grace/2, recoverySpan)
+		if late && d.Before(end) {
 			extended = d.Add(min(grace, time.Minute))
 		}
-		if !extended.After(end) || extensions == maxExtensions {
+		if !extended.After(end) || extensions == maxExtensions && !repeat {
 			continue
 		}
-		if d.After(t.At) {
-			extensions++
+		if late && !repeat {
+			extensions, counted = extensions+1, d
 		}
 		end = extended
 	}

@@ -56,7 +56,7 @@ func TestGraceIsBoundedHoweverOftenTheOwnerRestarts(t *testing.T) {
 					r.restart(0)
 				}
 				assert.GreaterOrEqual(t, lasted, limit)
-				assert.LessOrEqual(t, lasted, 2*limit+maxExtensions*time.Minute)
+				assert.LessOrEqual(t, lasted, 2*limit+maxExtensions*(time.Minute+recoverySpan))
 			})
 		}
 	}
@@ -67,7 +67,9 @@ func TestADeadlineInsideAnOutageGetsAWholePeriodAFewTimes(t *testing.T) {
 	session := r.acquire("s", time.Minute)
 	outlast := func() {
 		for range maxExtensions {
-			r.restart(time.Hour)
+			for _, down := range []time.Duration{time.Hour, 3 * time.Second, 7 * time.Second} { // One outage, seen to end three times.
+				r.restart(down)
+			}
 			r.pass(55 * time.Second)
 			require.Equal(t, 1, r.InUse)
 		}
