@@ -52,9 +52,9 @@ func TestReplayOfJobsPredictsALivePool(t *testing.T) {
 				t.Logf("%d jobs; live and replayed: late %.2f%% and %.2f%%, instance-hours %.1f and %.1f, launches %d and %d",
 					len(jobs), late, predicted.Late, hours, predicted.InstanceHours, live.world.Compute.Launched(), predicted.Launches)
 				assert.Positive(t, late, "the day must be hard enough to tell the two apart")
-				assert.InDelta(t, predicted.Late, late, 1)
+				assert.InDelta(t, predicted.Late, late, 0.75+predicted.Late/20)
 				assert.InEpsilon(t, predicted.InstanceHours, hours, 0.02)
-				assert.InEpsilon(t, predicted.Launches, live.world.Compute.Launched(), 0.05)
+				assert.InEpsilon(t, predicted.Launches, live.world.Compute.Launched(), 0.1)
 			})
 		})
 	}

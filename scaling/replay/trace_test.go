@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -224,4 +225,26 @@ func FuzzReadTrace(f *testing.F) {
 		_, err = replay.Run(specOf(), trace, replay.Options{})
 		require.NoError(t, err)
 	})
+}
+
+func TestDamagedFilesAreReadOrRefused(t *testing.T) {
+	files := []string{
+		"Title\ndate;time;pool;demand\n14.03.2024;1:00 PM;a;1.200,5\n14.03.2024;1:02 PM;b;7\nTotal;9\n",
+		"start,end\n2024-03-14 13:00,2024-03-14 13:05\n1710421320,1710421380\n",
+		"start|elapsed\nMar 14, 2024 13:00 UTC|0-00:01:30\n45365.55|5\n",
+		`{"MetricDataResults": [{"Id": "a", "Timestamps": [1710421200], "Values": [1]}], "Datapoints": [{"Timestamp": 1710421200, "Sum": 1}]}`,
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		file := files[random.IntN(len(files))]
+		for range 1 + random.IntN(3) {
+			at := random.IntN(len(file) + 1)
+			file = file[:at] + []string{"", "\n", ",", ";", `"`, "9", "null"}[random.IntN(7)] + file[min(len(file), at+random.IntN(12)):]
+		}
+		require.NotPanics(t, func() {
+			if _, err := replay.ReadTrace(strings.NewReader(file), replay.Format{Sum: random.IntN(2) == 0}); err != nil {
+				require.ErrorIs(t, err, fleetkit.ErrInvalid, file)
+			}
+		}, file)
+	}
 }
