@@ -73,6 +73,7 @@ type DemandFollower interface {
 	// demand, until the next FollowDemand or SetCapacity. The zero rule stops
 	// it, and leaves the desired capacity as it is. An unchanged rule does
 	// nothing.
+	// While [Capacity.Overridden], the override's maximum replaces the rule's.
 	FollowDemand(ctx context.Context, rule DemandRule) error
 }
 

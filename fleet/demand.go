@@ -25,7 +25,7 @@ type Expectation struct {
 // Expect adds announced sessions to the pool's demand, in place of any announced
 // under the same name. They count from one boot before From, so that a scaler has
 // their capacity ready by then. Each session that first asks after From takes one
-// off, so none is counted twice.
+// off, so none is counted twice: from the expectation named as its ID, if any.
 func (p *Pool) Expect(ctx context.Context, e Expectation) error {
 	if err := cmp.Or(
 		check.Name("Name", e.Name),

@@ -180,3 +180,24 @@ func TestSamplesShowWhatTheLevelsWere(t *testing.T) {
 		assert.Equal(t, job.session.Started.Sub(began), samples[2].LongestWait)
 	})
 }
+
+func TestRaisingTheMaximumKeepsWhatTheRuleNeeds(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.following(fleet.Sessions{}, backend.DemandRule{Min: 10})
+		h.ok(p.OverrideBounds(h.ctx, fleet.Override{Max: 200}))
+		h.advance(time.Hour)
+		assert.Len(t, h.alive(), 10)
+	})
+}
+
+func TestASessionTakesTheExpectationOfItsOwnName(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.following(fleet.Sessions{}, backend.DemandRule{})
+		h.ok(p.Expect(h.ctx, fleet.Expectation{Name: "job-1", Sessions: 1}))
+		h.ok(p.Expect(h.ctx, fleet.Expectation{Name: "job-2", Sessions: 1}))
+		h.boot()
+		must(p.Acquire(h.ctx, "job-2"))
+		h.ok(p.Expect(h.ctx, fleet.Expectation{Name: "job-2"}))
+		assert.Equal(t, 1, h.status().Pool.Expected)
+	})
+}

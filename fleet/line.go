@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 	"github.com/fleetkit/fleetkit/internal/idle"
 )
@@ -38,16 +41,30 @@ func (p *Pool) waitInLine(ctx context.Context, ask plan.Ask) (Session, error) {
 		if err != nil && timedOut {
 			continue
 		}
-		// A failure here may hide a grant, so it must not pass for the end of the wait.
-		session, _, err := p.try(context.WithoutCancel(ctx), ask)
-		if err != nil {
-			p.leaveLine(ctx, ask.ID)
-		}
-		if err != nil || session.Generation != 0 {
+		if session, err := p.askAgain(ctx, ask); err != nil || session.Generation != 0 {
 			return session, err
 		}
 	}
 }
+
+// askAgain is try for a waiter, and outlasts an outage of the store. A failure
+// there may hide a grant, so if ctx ends first that is the error, and not the end
+// of the wait.
+func (p *Pool) askAgain(ctx context.Context, ask plan.Ask) (Session, error) {
+	for {
+		session, _, err := p.try(context.WithoutCancel(ctx), ask)
+		if err == nil {
+			return session, nil
+		}
+		final := slices.ContainsFunc(endsWait, func(target error) bool { return errors.Is(err, target) })
+		if final || idle.Wait(ctx, p.m.runner.Clock, nil, p.m.runner.Now().Add(time.Second)) != nil {
+			p.leaveLine(ctx, ask.ID)
+			return Session{}, err
+		}
+	}
+}
+
+var endsWait = []error{ErrWithdrawn, fleetkit.ErrNotFound, fleetkit.ErrConflict, fleetkit.ErrUnconfirmed, fleetkit.ErrUnreadable}
 
 func (p *Pool) leaveLine(ctx context.Context, id string) {
 	timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)

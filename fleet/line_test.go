@@ -216,3 +216,31 @@ func TestBadAcquireOptionsAreRefusedByName(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaitOutlastsAnOutageOfTheStoreAndKeepsItsPlace(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Min: 1, Max: 1}, fleet.Sessions{})
+		holder := must(p.Acquire(h.ctx, "holder"))
+		first, second := h.waitFor(p, "first", fleet.AcquireOptions{}), h.waitFor(p, "second", fleet.AcquireOptions{})
+		h.Store.Fail(backend.ErrUnreachable)
+		require.Error(t, h.Advance(h.ctx, 5*time.Minute, h.manager))
+		h.Heal()
+		h.advance(2 * time.Second)
+		h.ok(p.Release(h.ctx, holder))
+		h.settle()
+		assert.Equal(t, holder.Instance, first.session.Instance)
+		require.NoError(t, second.err)
+		assert.Equal(t, []string{"second"}, h.line(p))
+	})
+}
+
+func TestARequestAfterACancelledWaitIsANewOne(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Max: 1}, fleet.Sessions{})
+		h.waitFor(p, "user", fleet.AcquireOptions{}).cancel()
+		h.ok(p.SetDesired(h.ctx, 1))
+		h.advance(10 * time.Minute)
+		must(p.Acquire(h.ctx, "user"))
+		assert.Zero(t, eventsOf[fleetkit.SessionStarted](h)[0].Waited)
+	})
+}

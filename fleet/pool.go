@@ -48,7 +48,8 @@ type AcquireOptions struct {
 	// call fails with [fleetkit.ErrConflict], and once it is gone with
 	// [fleetkit.ErrNotFound].
 	Assigned bool
-	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called.
+	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called. A
+	// wait that has begun outlasts an outage of the store.
 	Wait bool
 	// Priority orders those waiting: higher goes first, and equal ones in the
 	// order that they came. It never takes a slot from a session.

@@ -78,3 +78,15 @@ func TestASessionReleasedWhileItsInstanceIsLostDoesNotComeBack(t *testing.T) {
 		assert.Len(t, h.alive(), 1)
 	})
 }
+
+func TestWorkAssignedToALostInstanceKeepsItBusy(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p, s, reveal := h.loseBusyInstance(0)
+		h.ok(p.Release(h.ctx, s))
+		job := must(p.AcquireWith(h.ctx, "job", fleet.AcquireOptions{Instance: s.Instance, Assigned: true}))
+		h.advance(time.Hour)
+		reveal()
+		assert.Equal(t, []fleet.Session{job}, must(p.Sessions(h.ctx)))
+		assert.Equal(t, []string{s.Instance}, h.alive())
+	})
+}

@@ -67,16 +67,11 @@ func (s *Step) countExpectation(id string, e Expectation) {
 }
 
 // countAgainstExpectation takes a session that has arrived off the announcement
-// that ends first, so that it is not counted twice.
-func (s *Step) countAgainstExpectation() {
-	var (
-		id    string
-		first *Expectation
-	)
-	for key, e := range s.expectations {
-		if e.Counted && !e.From.After(s.Now) && (first == nil || e.Until.Before(first.Until) || e.Until.Equal(first.Until) && key < id) {
-			id, first = key, e
-		}
+// of its own name, or else the one that ends first, so that it is not counted twice.
+func (s *Step) countAgainstExpectation(session string) {
+	id, first := session, s.expectations[session]
+	if first == nil {
+		id, first = s.firstExpectation()
 	}
 	switch {
 	case first == nil:
@@ -87,4 +82,14 @@ func (s *Step) countAgainstExpectation() {
 		e.Sessions--
 		s.Expectations.Put(id, e)
 	}
+}
+
+// firstExpectation returns the one that ends first among those that have begun.
+func (s *Step) firstExpectation() (id string, first *Expectation) {
+	for key, e := range s.expectations {
+		if e.Counted && !e.From.After(s.Now) && (first == nil || e.Until.Before(first.Until) || e.Until.Equal(first.Until) && key < id) {
+			id, first = key, e
+		}
+	}
+	return id, first
 }

@@ -93,10 +93,10 @@ func (s *Step) followDemand() {
 	var recent demand.History
 	if s.following() {
 		rule, bounds := s.Sizing.Rule, s.Rules
-		rule.Min, rule.Max = min(max(rule.Min, bounds.Min), bounds.Max), max(min(rule.Max, bounds.Max), bounds.Min)
 		if s.Sizing.Override.Set {
-			rule.Min, rule.Max = bounds.Min, bounds.Max
+			rule.Max = bounds.Max
 		}
+		rule.Min, rule.Max = min(max(rule.Min, bounds.Min), bounds.Max), max(min(rule.Max, bounds.Max), bounds.Min)
 		recent = s.Head.Recent
 		if recent.Equal(demand.History{}) { // The rule is new, or was resting.
 			recent.Target = s.Head.Desired

@@ -143,6 +143,7 @@ func (s *Step) WithdrawWait(id string) error {
 func (s *Step) abandon(want Want, stage wantStage) {
 	s.countIfLate(&want)
 	s.Ended.Append(s.Now, EndedSession{Session{Claim: want.Claim}, s.Now, SessionAbandoned})
+	want.Asked, want.Late = time.Time{}, false // If it asks again, that is a new wait.
 	s.turnAway(want, stage)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetkit/fleetkit"
+	"github.com/fleetkit/fleetkit/backend"
 )
 
 // Claim is what a caller said about a session when it first asked.
@@ -113,13 +114,18 @@ func (s *Step) Acquire(ask Ask) (Grant, error) {
 	if want.Stage == withdrawn && ask.Ticket != 0 {
 		return Grant{}, fmt.Errorf("session %q: %w", ask.ID, ErrWithdrawn)
 	}
+	if m := s.members[ask.Instance]; ask.Assigned && m != nil && m.State == Lost && m.LostFrom == InService {
+		// It has taken work, so it runs, whatever the provider lists.
+		s.observeLost(*m, backend.Instance{State: backend.Running})
+		return s.Acquire(ask)
+	}
 	m, err := s.memberFor(ask, want)
 	if err != nil {
 		return Grant{}, err
 	}
-	if want.ID == "" && ask.Ticket == 0 {
+	if want.Asked.IsZero() && !want.Waiting() && ask.Ticket == 0 {
 		s.editHead(func(h *Head) { h.Arrivals++ })
-		s.countAgainstExpectation()
+		s.countAgainstExpectation(ask.ID)
 	}
 	if m == nil {
 		return Grant{Want: s.refuse(ask, want)}, nil

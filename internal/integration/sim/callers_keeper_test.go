@@ -42,7 +42,8 @@ func (c *caller) standBy(m *machine) {
 	m.standby = span{}
 	for done := false; !done && c.ctx.Err() == nil; c.outlastLateCommits() {
 		_ = c.onPool("return "+m.id, func(ctx context.Context, p *fleet.Pool) error { return p.ExitStandby(ctx, m.id) })
-		done = c.recordOf(m).State != fleet.Standby && !m.denied.holds(evidenceLife) || c.down(m)
+		state := c.recordOf(m).State // One that is lost has none, and may come back to standby.
+		done = state != "" && state != fleet.Standby || m.leaving || c.down(m) || m.foreign
 	}
 }
 

@@ -108,7 +108,7 @@ func adminOnPools(b *bench) {
 func adminOnNodes(b *bench) {
 	var nodes backend.Listing
 	for i := range 100_000 / b.shrink {
-		nodes.Nodes = append(nodes.Nodes, target.Node{ID: fmt.Sprintf("n%06d", i), Online: true})
+		nodes.Nodes = append(nodes.Nodes, target.Node{ID: fmt.Sprintf("n%06d", i)})
 	}
 	m := must(association.New(association.Config{
 		Store: b.open("admin"), Inventory: nodes,

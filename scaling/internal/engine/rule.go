@@ -21,7 +21,7 @@ func (e *Engine) Following() bool { return e.progress.Following }
 // the engine applies each rule itself, whenever it asks the policy.
 func (e *Engine) canFollow() bool {
 	c := e.capacity
-	return e.UseRule && !e.spec.DryRun && !e.spec.SuspendOut && !c.PoliciesSuspended && c.Max > 0
+	return e.UseRule && !e.spec.DryRun && !e.spec.SuspendOut && !c.PoliciesSuspended && (c.Max > 0 || c.Overridden && e.progress.Max > 0)
 }
 
 // ruleNow returns the policy's rule, without bounds. Outside its hours a policy
@@ -95,7 +95,8 @@ func (e *Engine) reviseRule() {
 		if c.Overridden {
 			least, most = c.Min, c.Max
 		}
-		rule.Min, rule.Max = units.Clamp(max(rule.Min, floor), least, most), most
+		rule.Min = units.Clamp(max(rule.Min, floor), least, most)
+		rule.Max = max(p.Max, rule.Min) // An override's is left out, so that it ends with the override.
 		if keepAll {
 			rule.IdleTime = keepIdle
 		}
