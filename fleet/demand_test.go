@@ -201,3 +201,25 @@ func TestASessionTakesTheExpectationOfItsOwnName(t *testing.T) {
 		assert.Equal(t, 1, h.status().Pool.Expected)
 	})
 }
+
+func TestAPoolScalesToZero(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.following(fleet.Sessions{}, backend.DemandRule{IdleTime: time.Minute})
+		job := h.waitFor(p, "job", fleet.AcquireOptions{})
+		h.boot()
+		h.ok(p.Release(h.ctx, job.session))
+		h.advance(70 * time.Second)
+		assert.Empty(t, h.alive())
+	})
+}
+
+func TestWhatACallerLaunchesUnderARuleIsKeptUntilItCanBeUsed(t *testing.T) {
+	simulate(t, memory.Config{BootTime: 3 * time.Minute}, func(t *testing.T, h *host) {
+		p := h.following(fleet.Sessions{}, backend.DemandRule{IdleTime: time.Minute})
+		must(p.Launch(h.ctx, fleet.LaunchRequest{Capacity: 3}))
+		h.advance(3*time.Minute + 30*time.Second)
+		h.fill(p, 2)
+		h.advance(10 * time.Minute)
+		assert.Equal(t, []int{2, 3}, []int{len(h.alive()), h.Compute.Launched()})
+	})
+}

@@ -184,7 +184,7 @@ func TestRefusalsLeaveTheDemandWithNoReplicaRunning(t *testing.T) {
 
 func TestWorkThatSomeoneElseAssignedIsRecordedUnlessItIsTooLate(t *testing.T) {
 	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		p := h.pool(fleet.Spec{Desired: 2, Max: 2, Hooks: []fleet.Hook{{Name: "h", On: fleet.OnTerminate}}}, fleet.Sessions{})
+		p := h.pool(fleet.Spec{Desired: 3, Max: 3, Hooks: []fleet.Hook{{Name: "h", On: fleet.OnTerminate}}}, fleet.Sessions{})
 		ids := h.alive()
 		assign := func(id, instance string) error {
 			_, err := p.AcquireWith(h.ctx, id, fleet.AcquireOptions{Instance: instance, Assigned: true})
@@ -195,10 +195,13 @@ func TestWorkThatSomeoneElseAssignedIsRecordedUnlessItIsTooLate(t *testing.T) {
 		h.ok(assign("second", ids[0]))
 		h.ok(p.SetDesired(h.ctx, 0))
 		h.settle()
-		require.ErrorIs(t, assign("late", ids[1]), fleetkit.ErrConflict)
-		h.advance(2 * time.Hour)
-		assert.Equal(t, ids[:1], h.alive())
-		require.ErrorIs(t, assign("late", ids[1]), fleetkit.ErrNotFound)
+		h.ok(assign("just in time", ids[1]))
+		h.Inject(memory.Fail(memory.OpTerminate, backend.ErrUnreachable).For(2 * time.Hour))
+		h.advance(90 * time.Minute)
+		require.ErrorIs(t, assign("late", ids[2]), fleetkit.ErrConflict)
+		h.advance(time.Hour)
+		assert.Equal(t, ids[:2], h.alive())
+		require.ErrorIs(t, assign("late", ids[2]), fleetkit.ErrNotFound)
 	})
 }
 

@@ -44,9 +44,9 @@ type AcquireOptions struct {
 	Instance string
 	// Assigned records work that somebody else has already put on Instance, as
 	// when a CI service picks the runner. The instance need only be running: it
-	// may be full, cordoned or due for replacement. If its removal has begun the
-	// call fails with [fleetkit.ErrConflict], and once it is gone with
-	// [fleetkit.ErrNotFound].
+	// may be full, cordoned or due for replacement, and a removal by choice that
+	// hooks are still holding is called off. After that the call fails with
+	// [fleetkit.ErrConflict], and once the instance is gone with [fleetkit.ErrNotFound].
 	Assigned bool
 	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called. A
 	// wait that has begun outlasts an outage of the store.

@@ -36,6 +36,7 @@ func (w *worker) act(ctx context.Context, resource backend.Scalable, had backend
 		})
 	}
 	if err == nil || refused(err) {
+		core.CatchUp(w.runner.Now())
 		w.engine.Applied(err)
 		return
 	}

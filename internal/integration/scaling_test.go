@@ -180,3 +180,16 @@ func TestWaitSteadyAfterAFirstPutWaitsForTheSpares(t *testing.T) {
 		assert.EqualValues(t, 3, ready.Load())
 	})
 }
+
+func TestJobsStartAtOnceWhenAnOverrideEnds(t *testing.T) {
+	withScaledPool(t, fleet.Sessions{}, scaledBy(scaling.Buffer{}), func(t *testing.T, p *scaledPool) {
+		require.NoError(t, p.OverrideBounds(t.Context(), fleet.Override{ZeroMax: true}))
+		p.pass(3 * time.Minute)
+		require.NoError(t, p.ClearOverride(t.Context()))
+		p.arrive(5)
+		p.pass(6 * time.Second)
+		assert.EqualValues(t, 5, p.started.Load())
+		p.pass(2 * time.Minute)
+		assert.Empty(t, p.world.Compute.Instances())
+	})
+}

@@ -61,6 +61,20 @@ func (s *Step) Expect(id string, sessions int, from, until time.Time) error {
 	return nil
 }
 
+// expectMore changes the sessions that are expected because a caller added
+// capacity for them, as by a synchronous launch. They have a boot and the idle
+// time to arrive.
+func (s *Step) expectMore(sessions int) {
+	const id = "" // No caller's has this name.
+	e := Expectation{Sessions: orZero(s.expectations[id]).Sessions + sessions, From: s.Now}
+	e.Until = s.Now.Add(s.bootTime() + min(s.Sizing.Rule.IdleTime, time.Hour))
+	if e.Sessions > 0 {
+		s.countExpectation(id, e)
+	} else {
+		s.Expectations.Delete(id)
+	}
+}
+
 func (s *Step) countExpectation(id string, e Expectation) {
 	e.Counted, e.Timer = true, s.after(max(e.Until.Sub(s.Now), 0))
 	s.Expectations.Put(id, e)

@@ -60,15 +60,20 @@ func (s *Step) SetDesired(n int) error {
 
 // resize moves the desired capacity as near to n as the bounds allow, and
 // returns by how much it rose.
+// A demand rule would undo that at once, so under one the rise is expected demand.
 func (s *Step) resize(n int, by string) int {
+	rise := s.moveDesired(n, by)
+	if rise != 0 && s.following() {
+		s.expectMore(rise)
+	}
+	return rise
+}
+
+func (s *Step) moveDesired(n int, by string) int {
 	from, to := s.Head.Desired, min(max(n, s.Rules.Min), s.Rules.Max)
 	if to != from {
 		s.editHead(func(h *Head) {
 			h.Desired, h.Cause = to, fmt.Sprintf("%s changed the desired capacity from %d to %d", by, from, to)
-			if s.following() {
-				// What a synchronous launch adds, say, is kept for the rule's idle time.
-				h.Recent.Target = max(h.Recent.Target, to)
-			}
 		})
 	}
 	return to - from
@@ -98,18 +103,18 @@ func (s *Step) followDemand() {
 		}
 		rule.Min, rule.Max = min(max(rule.Min, bounds.Min), bounds.Max), max(min(rule.Max, bounds.Max), bounds.Min)
 		recent = s.Head.Recent
-		if recent.Equal(demand.History{}) { // The rule is new, or was resting.
+		if !s.Head.Following { // The rule is new, or was resting.
 			recent.Target = s.Head.Desired
 		}
 		sessions, usable := s.InUse+s.unserved(), s.Kept-s.StrandedIdle-s.StrandedBusy+s.Launching()
 		var desired int
 		desired, recent = recent.Follow(rule, sessions, usable, s.Now)
 		if desired != s.Head.Desired {
-			s.resize(desired, fmt.Sprintf("%s, at a demand of %d,", cmp.Or(s.Sizing.RuleBy, "the demand rule"), sessions))
+			s.moveDesired(desired, fmt.Sprintf("%s, at a demand of %d,", cmp.Or(s.Sizing.RuleBy, "the demand rule"), sessions))
 		}
 	}
-	if !recent.Equal(s.Head.Recent) {
-		s.editHead(func(h *Head) { h.Recent = recent })
+	if !recent.Equal(s.Head.Recent) || s.following() != s.Head.Following {
+		s.editHead(func(h *Head) { h.Recent, h.Following = recent, s.following() })
 	}
 }
 

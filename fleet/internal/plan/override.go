@@ -34,7 +34,7 @@ func (s *Step) OverrideBounds(least, most int, until time.Time, reason string) {
 		o.End = s.after(until.Sub(s.Now))
 	}
 	s.editSizing(func(z *Sizing) { z.Override = o })
-	s.resize(s.Head.Desired, "an override of the bounds")
+	s.moveDesired(s.Head.Desired, "an override of the bounds")
 	s.Note(fmt.Sprintf("Overriding the bounds with %d to %d", least, most), reason, "")
 }
 
@@ -45,7 +45,7 @@ func (s *Step) ClearOverride(reason string) {
 	}
 	s.editSizing(func(z *Sizing) { z.Override = Override{} })
 	if s.Head.Deletion == "" {
-		s.resize(s.Head.Desired, "the end of an override")
+		s.moveDesired(s.Head.Desired, "the end of an override")
 	}
 	s.Note("Ending the override of the bounds", reason, "")
 }

@@ -56,7 +56,7 @@ func (s *Step) restoreSessions(m *Member) {
 		session, _ := s.Sessions.Get(key)
 		session.Suspended = false
 		if !session.Expiry.IsZero() {
-			session.Expiry = s.after(session.Expiry.Period)
+			session.Expiry = s.sessionExpiry(session.Expiry.Period)
 		}
 		_, superseded := s.Sessions.Get(session.ID)
 		if !superseded {

@@ -30,8 +30,9 @@ type SessionHistory struct {
 	Arrivals int64 `json:",omitzero"`
 	Late     int64 `json:",omitzero"`
 
-	// Recent is what the demand rule remembers.
-	Recent demand.History `json:",omitzero"`
+	// Following means that a demand rule is being applied, and Recent is what it remembers.
+	Following bool           `json:",omitzero"`
+	Recent    demand.History `json:",omitzero"`
 	// BootTime is how long recent instances took to enter service.
 	BootTime time.Duration `json:",omitzero"`
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/internal/times"
 )
 
 // Claim is what a caller said about a session when it first asked.
@@ -114,9 +115,7 @@ func (s *Step) Acquire(ask Ask) (Grant, error) {
 	if want.Stage == withdrawn && ask.Ticket != 0 {
 		return Grant{}, fmt.Errorf("session %q: %w", ask.ID, ErrWithdrawn)
 	}
-	if m := s.members[ask.Instance]; ask.Assigned && m != nil && m.State == Lost && m.LostFrom == InService {
-		// It has taken work, so it runs, whatever the provider lists.
-		s.observeLost(*m, backend.Instance{State: backend.Running})
+	if ask.Assigned && s.takeBackBusy(ask.Instance) {
 		return s.Acquire(ask)
 	}
 	m, err := s.memberFor(ask, want)
@@ -131,6 +130,22 @@ func (s *Step) Acquire(ask Ask) (Grant, error) {
 		return Grant{Want: s.refuse(ask, want)}, nil
 	}
 	return Grant{Session: s.startSession(ask, want, m), New: true}, nil
+}
+
+// takeBackBusy returns a member to service because it turns out to have work: one
+// that was presumed lost, or that hooks are holding on its way out by choice.
+func (s *Step) takeBackBusy(id string) bool {
+	switch m := s.members[id]; {
+	case m == nil:
+		return false
+	case m.State == Lost && m.LostFrom == InService:
+		s.observeLost(*m, backend.Instance{State: backend.Running})
+	case m.State == TerminateHooks && m.Chosen != "":
+		s.returnToService(*m, "it was assigned work")
+	default:
+		return false
+	}
+	return true
 }
 
 // memberFor returns the member that a request may have now, or nil.
@@ -166,11 +181,17 @@ func (s *Step) startSession(ask Ask, want Want, m *Member) Session {
 		session.Slot++
 	}
 	if ask.TTL > 0 {
-		session.Expiry = s.after(ask.TTL)
+		session.Expiry = s.sessionExpiry(ask.TTL)
 	}
 	s.Sessions.Put(ask.ID, session)
 	s.edit(m.ID, func(m *Member) { m.Sessions, m.Served = m.Sessions+1, m.Served+1 })
 	return session
+}
+
+// sessionExpiry starts a TTL. It ends after every stored disturbance, so that a
+// clock which is behind cannot make earlier ones use up its grace.
+func (s *Step) sessionExpiry(ttl time.Duration) Timer {
+	return Timer{At: times.Latest(s.Now, times.Latest(s.disturbances...)).Add(ttl), Period: ttl}
 }
 
 // Wait returns how long the session waited for its slot.
@@ -234,7 +255,7 @@ func (s *Step) Renew(id string, generation int64) (Session, error) {
 		return Session{}, fmt.Errorf("%w: session %q has ended", fleetkit.ErrNotFound, id)
 	}
 	if !session.Expiry.IsZero() {
-		session.Expiry = s.after(session.Expiry.Period)
+		session.Expiry = s.sessionExpiry(session.Expiry.Period)
 		s.Sessions.Put(key, session)
 	}
 	return session, nil

@@ -95,7 +95,7 @@ func (c *caller) runJobs() {
 		sound := 0
 		for _, m := range c.all {
 			switch {
-			case m.group != jobs:
+			case m.group != jobs || m.trial:
 			case m.failed && m.denied.ever(): // It may have been replaced when it vanished, and again when it failed.
 				sound--
 			case !m.failed && !m.denied.ever() && !c.fellShort(m.token):

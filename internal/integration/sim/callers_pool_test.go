@@ -34,7 +34,7 @@ func (c *caller) declarePool() {
 		_, err := p.fleet.PutPool(ctx, spec)
 		return err
 	})
-	c.putScaling(scaling.Spec{Resource: pool, Min: slots, Max: 6 * slots, Policies: []scaling.Policy{scaling.Buffer{Spare: slots}}})
+	c.putScaling(scaling.Spec{Resource: pool, Min: slots, Max: 6 * slots, Policies: []scaling.Policy{scaling.Buffer{Spare: pick(c.dice, 0, slots)}}})
 }
 
 func (c *caller) editSetup() {

@@ -53,6 +53,8 @@ type machine struct {
 	// counted means that the store counts on it, and leaving that it holds a
 	// decision to remove it.
 	counted, leaving bool
+	// trial means that it was launched as an extra, to try a zone that had failed.
+	trial bool
 	// These are the faults that can excuse its removal, each while it lasts.
 	impaired, lateToBoot period
 	misreported          time.Time

@@ -35,7 +35,10 @@ func (s *sim) followMembers(records []backend.Record) (removed []*machine) {
 		if !ok {
 			continue
 		}
-		var stored struct{ State fleet.State }
+		var stored struct {
+			State fleet.State
+			Trial bool
+		}
 		if r.Value != nil {
 			require.NoError(s.t, json.Unmarshal(r.Value, &stored))
 		}
@@ -43,6 +46,7 @@ func (s *sim) followMembers(records []backend.Record) (removed []*machine) {
 		if leaving && !m.leaving && !m.condemned {
 			removed = append(removed, m)
 		}
+		m.trial = m.trial || stored.Trial
 		m.counted, m.leaving = stored.State == fleet.Pending || stored.State == fleet.InService, leaving
 	}
 	return removed

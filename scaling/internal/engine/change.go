@@ -109,6 +109,14 @@ func (e *Engine) Applied(err error) {
 	}
 }
 
+// CatchUp moves the time of the decision up to when it is applied, if that is
+// over a period later, as after a pause. A cooldown then counts from the change.
+func (e *Engine) CatchUp(now time.Time) {
+	if at := units.At(now); at.Sub(e.now) > units.Period {
+		e.now = at
+	}
+}
+
 // startCooldown also ends the cooldowns of the opposite direction.
 func (e *Engine) startCooldown(made *change) {
 	p := &e.progress
