@@ -165,3 +165,19 @@ func TestAMachineMovesBetweenGroupsOnceItsOldTagsAreOff(t *testing.T) {
 		assert.Equal(t, 1, h.Compute.Launched())
 	})
 }
+
+func TestALostMachineWithoutOurTagsIsFoundAgain(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.restart(withoutExtras)
+		id := h.foreign("a")
+		p := h.pool(fleet.Spec{Max: 2}, fleet.Sessions{})
+		must(p.Attach(h.ctx, id, fleet.AttachOptions{Sessions: []string{"job"}}))
+		lift := h.Inject(memory.EmptyListing(memory.OpList))
+		h.advance(3 * time.Minute)
+		_, err := p.Instance(h.ctx, id)
+		require.ErrorIs(t, err, fleetkit.ErrNotFound)
+		lift()
+		h.advance(time.Minute)
+		assert.Equal(t, id, must(p.Session(h.ctx, "job")).Instance)
+	})
+}

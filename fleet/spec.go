@@ -69,7 +69,7 @@ type Spec struct {
 	Warmup time.Duration `json:",omitzero"`
 
 	// TerminationPolicies choose among the instances of the fullest zone when
-	// scaling in, each breaking the ties of the one before. The default is
+	// scaling in, after any that fail a health check, each breaking the ties of the one before. The default is
 	// [TerminateDefault].
 	TerminationPolicies []TerminationPolicy `json:",omitempty"`
 	// TerminationFunc names an entry of [Config.TerminationFuncs], which is

@@ -40,8 +40,8 @@ type Status struct {
 	Failing       int
 	ChecksInDoubt bool
 
-	// Steady reports that the desired capacity is in service, not counting idle
-	// instances that are cordoned, and nothing is on its way in or out.
+	// Steady reports that the desired capacity is in service, not counting a pool's
+	// free slots that no session can have, and nothing is on its way in or out.
 	// A busy or protected surplus may remain.
 	Steady   bool
 	Deleting bool

@@ -60,6 +60,7 @@ func (s *Step) join(a Attachment) error {
 	m := s.memberFrom(in, zone, s.refreshGeneration())
 	m.Market, m.Weight = cmp.Or(in.Market, backend.OnDemand), s.Rules.weigh(in.Type, 1)
 	m.Template, m.Protected, m.Retag = s.recipe().refTo(in.Type, a.Template), a.Protected || s.Rules.ProtectNew, a.Retag
+	m.Untagged = !a.Retag
 	if !a.KeepDesired {
 		if m.Weight > s.Rules.Max-s.Head.Desired {
 			return fmt.Errorf("%w: instance %q would take the desired capacity past the maximum of %d; raise that, or set KeepDesired",

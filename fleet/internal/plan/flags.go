@@ -31,7 +31,7 @@ func (s *Step) SetProtected(ids []string, on bool) error {
 
 // SetCordoned keeps new sessions off members that a caller named, or lets them on.
 func (s *Step) SetCordoned(ids []string, on bool) error {
-	capacity := max(s.Head.Desired, s.Kept-s.StrandedIdle-s.StrandedBusy)
+	capacity := s.usableCapacity()
 	return s.setFlag(ids, on, "Cordoning", "Uncordoning", func(m *Member) *bool {
 		m.CordonedAt = capacity
 		return &m.Cordoned

@@ -21,5 +21,5 @@ func (s *Step) mayStopServing(m *Member) bool {
 	}
 	// It has the last free slots, so it goes first only if nothing else can make room.
 	othersGoing := s.Departing > 0 || !m.busy() && s.RetiringIdle > m.Weight
-	return coming == 0 && (!unsupplied || s.launchRoom() <= 0 && !othersGoing)
+	return coming == 0 && (!unsupplied || (s.launchRoom() <= 0 || s.atQuota()) && !othersGoing)
 }

@@ -64,18 +64,26 @@ func (s *Step) RefuseRemoval(id, hook string) error {
 }
 
 // returnToService undoes a removal that a hook has refused. A member that was
-// being replaced stays retiring, since its replacement may exist already.
+// being replaced stays retiring, since its replacement may exist already. One
+// that had launch hooks to pass goes back to them.
 func (s *Step) returnToService(m Member, why string) {
 	s.finish(m.activity(terminating), Cancelled, why)
 	if s.outdated(m.cohort()) {
 		s.editHead(func(h *Head) { h.Refresh.Replaced = max(h.Refresh.Replaced-1, 0) })
 	}
-	s.enter(&m, InService, why, false)
+	unanswered := slices.DeleteFunc(slices.Clone(s.Rules.Hooks), func(h Hook) bool { return !slices.Contains(m.Unanswered, h.Name) })
+	if waits := s.waitsFor(unanswered, false, false); len(waits) > 0 {
+		s.enter(&m, LaunchHooks, why, false)
+		m.Waits = waits
+	} else {
+		s.enter(&m, InService, why, false)
+	}
+	s.beginActivity(&m, why)
 	if slices.Contains(allReasons, m.Chosen) {
 		m.Retiring = m.Chosen
 	}
 	m.Refusals++
 	m.Refused = s.pause(firstRefusal, longestRefusal, m.Refusals)
-	m.Chosen, m.HookFailure, m.Died, m.Cause = "", "", false, why
+	m.Chosen, m.Unanswered, m.HookFailure, m.Died = "", nil, "", false
 	s.save(m)
 }

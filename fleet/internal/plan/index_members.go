@@ -23,7 +23,7 @@ type Totals struct {
 	// In session slots.
 	Available, InUse           int
 	StrandedBusy, StrandedIdle int // kept and free, but of no use to a session
-	FailingSlots               int // kept and free, but failing a health check
+	FailingSlots               int // kept and free, but failing a health check or about to be interrupted
 
 	// In instances.
 	Instances  int // all but the lost and the detached
@@ -59,7 +59,7 @@ func (t *Totals) add(m *Member, sign int) {
 	count(&t.InUse, m.Sessions, true)
 	count(&t.StrandedBusy, m.stranded(), busy)
 	count(&t.StrandedIdle, m.stranded(), !busy)
-	count(&t.FailingSlots, max(m.Weight-m.Sessions, 0)-m.stranded(), kept && serving && m.failsChecks() && !m.Excused)
+	count(&t.FailingSlots, max(m.Weight-m.Sessions, 0)-m.stranded(), kept && serving && (m.Noticed || m.failsChecks() && !m.Excused))
 	count(&t.Instances, 1, m.Present())
 	count(&t.Unproven, 1, m.arriving())
 	count(&t.Departing, 1, m.Leaving())

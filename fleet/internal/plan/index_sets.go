@@ -72,7 +72,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(hookFailing, "", m.hookProblem() != "")
 	in(refusable, "", m.Chosen != "")
 	in(warm, "", m.Warm && !m.Leaving())
-	in(warmIn, m.Zone, m.prepared() && !m.Draining())
+	in(warmIn, m.Zone, (m.prepared() || m.stopRefused()) && !m.Draining())
 	in(warmSoon, m.Zone, m.Warm && m.arriving() && !m.Draining())
 	in(retiringIdle, string(m.Retiring), m.Retiring != "" && !busy)
 	in(retiringBusy, string(m.Retiring), m.Retiring != "" && busy)
@@ -81,7 +81,7 @@ func setsOf(sets []set, m *Member) []set {
 	if kept && serving {
 		for _, why := range markedReasons {
 			in(dueIdle, string(why), m.marked(why) && !busy)
-			in(dueBusy, string(why), m.marked(why) && busy)
+			in(dueBusy, string(why), m.marked(why) && busy && (why.urgent() || !m.spent()))
 		}
 	}
 	return sets
@@ -103,7 +103,7 @@ func (x *Index) order(kind setKind, a, b *Member) int {
 	case drainable, dueBusy, stillServing:
 		return x.fullest(b, a)
 	case cordonedIdle:
-		return cmp.Or(cmp.Compare(b.CordonedAt, a.CordonedAt), oldest(a, b))
+		return cmp.Or(falseFirst(a.CordonedAt != 0, b.CordonedAt != 0), cmp.Compare(b.CordonedAt, a.CordonedAt), oldest(a, b))
 	case retiringIdle:
 		return cmp.Or(falseFirst(a.StillServing, b.StillServing), oldest(a, b))
 	case warm:

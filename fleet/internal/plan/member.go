@@ -17,6 +17,9 @@ type Member struct {
 	// Retag means that its tags at the provider have yet to follow an attach or
 	// a detach.
 	Retag bool `json:",omitzero"`
+	// Untagged means that it was attached where they never will, so that no
+	// listing by tag shows it.
+	Untagged bool `json:",omitzero"`
 
 	Origin
 	Lifecycle

@@ -8,7 +8,7 @@ type Pace struct {
 	// Turnover is missing because members served their last session. That is
 	// how such a pool works, so it holds up no replacement.
 	Turnover int `json:",omitzero"`
-	// ReadyBefore is the ready capacity from before unhealthy members were
+	// ReadyBefore is the ready capacity from before retiring members were
 	// removed, until it is reached again.
 	ReadyBefore int `json:",omitzero"`
 }
@@ -53,12 +53,26 @@ func (s *Step) turnover() int {
 	return min(s.Head.Turnover, s.unready())
 }
 
+// attainable returns the size that replacements are paced against: the desired
+// capacity, less what a budget or the provider's quota is keeping from the group.
+func (s *Step) attainable() int {
+	size, one := s.Head.Desired, max(s.Rules.Slots, 1)
+	held := s.Kept + s.RetiringIdle + s.RetiringBusy
+	if _, limited := s.BudgetLimit(); limited {
+		size = min(size, held+s.Launching()+s.Departing*one+s.budgetRoom())
+	}
+	if s.atQuota() {
+		size = min(size, max(held, s.Head.ReadyBefore))
+	}
+	return max(size, min(s.Head.Desired, one))
+}
+
 // awaited returns the capacity that replacements have to wait for.
-func (s *Step) awaited() int { return s.Head.Desired - s.ready() - s.turnover() }
+func (s *Step) awaited() int { return s.attainable() - s.ready() - s.turnover() }
 
 // mayRetire reports whether a member fits in its reason's batch.
 func (s *Step) mayRetire(m *Member, why Reason) bool {
-	if !s.enabled(why) {
+	if !s.enabled(why) || m.busy() && !s.worthDraining(m, why) {
 		return false
 	}
 	short := s.awaited()
@@ -76,6 +90,20 @@ func (s *Step) mayRetire(m *Member, why Reason) bool {
 	return used <= 0 || used+m.Weight <= s.bounds(why, m.Weight).batch
 }
 
+// worthDraining reports whether a busy member should be replaced before it falls
+// idle. Its replacement stands unused for as long as its sessions last.
+func (s *Step) worthDraining(m *Member, why Reason) bool {
+	switch {
+	case why.urgent():
+		return true
+	case m.spent():
+		return false
+	case s.following() && !s.Wanted():
+		return s.RetiringBusy == 0 || s.RetiringBusy+m.Weight <= s.bounds(why, m.Weight).batch
+	}
+	return true
+}
+
 // canSpare reports whether a retiring member may go now.
 func (s *Step) canSpare(m *Member) bool {
 	if m.Retiring == forHealth && !s.Head.Allows(ProcessReplaceUnhealthy) {
@@ -87,7 +115,8 @@ func (s *Step) canSpare(m *Member) bool {
 	}
 	// If there is no room to launch first, and nothing under way will make
 	// any, one member has to go first.
-	return s.shortfall() > 0 && s.launchRoom() <= 0 && s.Head.Allows(ProcessLaunch) &&
+	noRoom := s.launchRoom() <= 0 || s.atQuota() && m.Retiring == forZone && !s.usesZone(m.Zone)
+	return s.shortfall() > 0 && noRoom && s.Head.Allows(ProcessLaunch) &&
 		s.Unproven+s.Warming+s.Departing+len(s.open) == 0
 }
 
@@ -116,7 +145,16 @@ func healthyBounds(r Range, size, one int) bounds {
 // bounds returns a reason's limits, which always leave room to replace a member
 // whose weight is one.
 func (s *Step) bounds(why Reason, one int) bounds {
-	r, desired := s.Rules, s.Head.Desired
+	size := s.attainable()
+	b := s.boundsAt(size, why, one)
+	if size != s.Head.Desired { // The group must go on asking for the rest.
+		b.ceiling = s.boundsAt(s.Head.Desired, why, one).ceiling
+	}
+	return b
+}
+
+func (s *Step) boundsAt(desired int, why Reason, one int) bounds {
+	r := s.Rules
 	overshoot := max(tenth(desired), one)
 	var (
 		b      bounds

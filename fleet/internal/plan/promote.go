@@ -22,6 +22,7 @@ func (s *Step) promote(cause string) bool {
 		s.finish(m.activity(launching), Cancelled, "it is needed in service")
 		s.beginActivity(&m, cause)
 	} else {
+		m.Parked = m.Parked && !m.stopRefused()
 		s.boot(&m, cause)
 		m.Launched = s.Now // Its lifetime begins here.
 		if m.Parked {

@@ -31,6 +31,8 @@ type RemovalState struct {
 	Chosen   Reason `json:",omitzero"`
 	Refusals int    `json:",omitzero"`
 	Refused  Timer  `json:",omitzero"`
+	// Unanswered names the launch hooks that were holding it when it was chosen.
+	Unanswered []string `json:",omitzero"`
 	// HookFailure says which terminate hook it went without.
 	HookFailure string `json:",omitzero"`
 	// Died means that nobody chose its removal.
@@ -44,8 +46,11 @@ func (s *Step) removeByChoice(m *Member, why Reason, cause string) bool {
 		return false
 	}
 	going := *m
-	if m.State == InService {
-		going.Chosen = why
+	if m.State == InService || m.State == LaunchHooks && !m.ForWarmPool() {
+		going.Chosen, going.Unanswered = why, nil
+		for _, w := range m.Waits {
+			going.Unanswered = append(going.Unanswered, w.Hook)
+		}
 	}
 	s.remove(going, cause, false)
 	return true

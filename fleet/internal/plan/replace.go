@@ -23,6 +23,9 @@ var (
 	allReasons    = slices.Concat(markedReasons, moveReasons)
 )
 
+// urgent reports whether the reason is that the member may not last.
+func (why Reason) urgent() bool { return why == forHealth || why == forNotice }
+
 // protects reports whether protection keeps a member from going for a reason.
 func (x *Index) protects(protected bool, why Reason) bool {
 	return protected && why != forHealth && (why != forRefresh || !x.Head.Refresh.TakeProtected)
@@ -97,7 +100,7 @@ func (s *Step) removeRetiring() {
 			if m == nil || m.StillServing || !s.canSpare(m) || !s.removeByChoice(m, why, m.RetiringCause()) {
 				break
 			}
-			if why == forHealth && capacity > s.Head.ReadyBefore {
+			if capacity > s.Head.ReadyBefore {
 				s.editHead(func(h *Head) { h.ReadyBefore = capacity })
 			}
 		}

@@ -14,7 +14,7 @@ func (x *Index) target() int {
 	if !x.Rules.CustomVictims || x.Wanted() {
 		stranded += x.StrandedIdle
 	}
-	if x.Wanted() { // Otherwise there is time to see whether they recover.
+	if x.Wanted() { // Otherwise there is time to see what becomes of them.
 		stranded += x.FailingSlots
 	}
 	if stranded == 0 {
@@ -45,10 +45,18 @@ func (s *Step) scaleIn() {
 // fallen by their weight. They never show as an excess, being made up for.
 func (s *Step) removeCordoned() {
 	for m := s.first(cordonedIdle, ""); m != nil && !s.Rules.CustomVictims; m = s.first(cordonedIdle, "") {
+		if capacity := s.usableCapacity(); m.CordonedAt == 0 && capacity > 0 { // Format 1 did not store it.
+			s.edit(m.ID, func(m *Member) { m.CordonedAt = capacity })
+			continue
+		}
 		if s.Head.Desired > max(m.CordonedAt-m.Weight, 0) || !s.removeByChoice(m, forScaleIn, s.scaleInCause()) {
 			return
 		}
 	}
+}
+
+func (x *Index) usableCapacity() int {
+	return max(x.Head.Desired, x.Kept-x.StrandedIdle-x.StrandedBusy)
 }
 
 func (s *Step) scaleInCause() string {

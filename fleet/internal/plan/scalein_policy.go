@@ -26,9 +26,9 @@ const (
 // looks at two members of each class rather than at the whole group.
 type class struct {
 	Offering
-	template                   TemplateRef
-	refreshGeneration, weight  int
-	arriving, unwanted, pinned bool
+	template                            TemplateRef
+	refreshGeneration, weight           int
+	arriving, failing, unwanted, pinned bool
 }
 
 // classes holds members that are reclaimable.
@@ -40,7 +40,7 @@ type ends struct{ oldest, newest *queue[string, *Member] }
 func (m *Member) reclaimable() bool { return m.kept() && !m.busy() && !m.Protected }
 
 func classOf(m *Member) class {
-	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.RefreshGeneration, m.Weight, m.arriving(), m.Draining() || m.Expired, m.Pinned}
+	return class{Offering{m.Zone, m.Market, m.Type}, m.Template, m.RefreshGeneration, m.Weight, m.arriving(), m.failsChecks(), m.Draining() || m.Expired, m.Pinned}
 }
 
 func (cs classes) add(m *Member) {
@@ -100,7 +100,7 @@ func (x *Index) dispensable(c class) bool {
 }
 
 // victimOrder returns a comparison that puts first the member to remove first:
-// by market, then by zone, then by each policy. A pool gives up what is still
+// by health, then by market, then by zone, then by each policy. A pool gives up what is still
 // booting before any slot that is ready.
 func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 	recipe, pool := s.recipe(), s.Rules.Slots > 0
@@ -115,6 +115,7 @@ func (s *Step) victimOrder(l *layout) func(a, b *Member) int {
 	wanted := func(m *Member) bool { return !m.Draining() && !s.stale(m) }
 	return func(a, b *Member) int {
 		order := cmp.Or(
+			falseFirst(!a.failsChecks(), !b.failsChecks()),
 			cmp.Compare(turn(a.Market), turn(b.Market)),
 			falseFirst(!pool || !a.arriving(), !pool || !b.arriving()),
 			cmp.Compare(s.crowding(l, b.Zone), s.crowding(l, a.Zone)),

@@ -47,3 +47,15 @@ func TestCordoningAndShrinkingRemovesThatInstanceOnceItIsIdle(t *testing.T) {
 		assert.Equal(t, []string{"i-001"}, r.running())
 	}
 }
+
+func TestScaleInTakesAnInstanceThatFormat1StoredAsCordoned(t *testing.T) {
+	r := newRig(t, poolRules(0, 10))
+	r.must(func(s *Step) error { return s.SetDesired(4) })
+	r.pass(time.Minute)
+	r.do(func(s *Step) { s.edit("i-001", func(m *Member) { m.Cordoned = true }) })
+	r.pass(5 * time.Minute)
+	assert.Len(t, r.running(), 5)
+	r.must(func(s *Step) error { return s.SetDesired(3) })
+	r.settle()
+	assert.NotContains(t, r.running(), "i-001")
+}

@@ -35,7 +35,7 @@ var transitions = map[State][]State{
 	Warmed:         {Pending, TerminateHooks, Terminating, Terminated, Lost},
 	InService:      {Standby, TerminateHooks, Terminating, Terminated, Lost, Detached},
 	Standby:        {InService, TerminateHooks, Terminating, Terminated, Lost, Detached},
-	TerminateHooks: {InService, Terminating, Terminated},
+	TerminateHooks: {LaunchHooks, InService, Terminating, Terminated},
 	Terminating:    {Terminated},
 	Terminated:     {},
 	Lost:           {Pending, InService, Standby, Terminating, Terminated, Detached},

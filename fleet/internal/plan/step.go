@@ -85,8 +85,12 @@ func (x *Index) Next() time.Time {
 // Steady reports whether the group has its desired capacity in service, and
 // nothing is on its way in or out.
 func (x *Index) Steady() bool {
+	usable := x.Kept - x.StrandedIdle
+	if x.Rules.Slots > 0 {
+		usable -= x.FailingSlots
+	}
 	moving := x.Unproven + x.Departing + x.RetiringIdle + x.StillServing + len(x.open)
-	return moving == 0 && !x.Watching() && x.Kept-x.StrandedIdle >= x.Head.Desired && len(x.removable()) == 0 &&
+	return moving == 0 && !x.Watching() && usable >= x.Head.Desired && len(x.removable()) == 0 &&
 		!x.Head.Refresh.Active() && x.first(failedNow, "") == nil && x.first(spentIdle, "") == nil &&
 		(x.Warm >= x.Rules.warmSize(x.Head.Desired) || x.capRoom() <= 0)
 }
@@ -108,7 +112,7 @@ func (s *Step) save(m Member) {
 	if m.State != InService || !m.marked(m.Retiring) || !s.replaceable(m.cohort(), m.Retiring) {
 		m.Retiring = ""
 	}
-	if m.State != InService {
+	if m.State != InService && m.State != LaunchHooks {
 		m.Refused = Timer{}
 	}
 	m.Excused = m.Excused && m.State == InService && m.failsChecks()

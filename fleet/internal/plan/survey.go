@@ -81,7 +81,7 @@ func (s *Step) disagrees(m *Member, in *backend.Instance) bool {
 	case m.State == Detached:
 		return false
 	case m.State == Lost:
-		return in != nil
+		return in != nil || m.Untagged || m.Retag
 	case in == nil || in.State == backend.Terminated:
 		return true
 	case in.State == backend.Stopped:

@@ -23,6 +23,13 @@ func (r *Rules) warmSize(desired int) int {
 // prepared reports whether the member is at rest in the warm pool.
 func (m *Member) prepared() bool { return m.State == Warmed && m.Order.Action == "" }
 
+// stopRefused reports whether every request to stop a warm member is known to have
+// had no effect, so that it can be used as it is.
+func (m *Member) stopRefused() bool {
+	o := m.Order
+	return o.Action == Stop && o.Problem != "" && !o.Accepted && o.Answers == o.Tries
+}
+
 // firstWarm returns the newest warm member that may go for a reason, or nil.
 func (x *Index) firstWarm(why Reason) *Member {
 	return x.firstAmong(set{kind: warm}, func(c cohort) bool { return x.replaceable(c, why) })
