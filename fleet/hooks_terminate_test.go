@@ -116,3 +116,15 @@ func TestOnlyARemovalThatTheGroupChoseCanBeRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestASingleUseInstanceWhoseRemovalWasRefusedGetsNoSession(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Desired: 1, Max: 2, Hooks: []fleet.Hook{{Name: "drain", On: fleet.OnTerminate}}}, fleet.Sessions{ReplaceAfter: 1})
+		h.ok(p.SetDesired(h.ctx, 0))
+		h.settle()
+		h.ok(p.CompleteHook(h.ctx, "i-000001", "drain", fleet.Refuse))
+		h.ok(p.SetDesired(h.ctx, 1))
+		h.advance(5 * time.Minute)
+		assert.NotEqual(t, "i-000001", must(p.Acquire(h.ctx, "s")).Instance)
+	})
+}

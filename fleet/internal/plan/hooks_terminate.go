@@ -83,6 +83,9 @@ func (s *Step) returnToService(m Member, why string) {
 		m.Retiring = m.Chosen
 	}
 	m.Refusals++
+	if m.Quota > 0 { // It has run something, and is no longer clean.
+		m.Served++
+	}
 	m.Refused = s.pause(firstRefusal, longestRefusal, m.Refusals)
 	m.Chosen, m.Unanswered, m.HookFailure, m.Died = "", nil, "", false
 	s.save(m)
