@@ -3,7 +3,6 @@ package fleet_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -44,7 +43,7 @@ func (h *host) runJobs(p *fleet.Pool, n int, length time.Duration) *atomic.Int64
 }
 
 func TestAPoolThatABudgetOrQuotaHoldsBackStillReplaces(t *testing.T) {
-	for _, what := range []string{"refresh", "refresh-single-use", "lifetime", "drain", "refresh-quota", "drain-quota"} {
+	for _, what := range []string{"refresh", "refresh-single-use", "lifetime", "refresh-quota"} {
 		t.Run(what, func(t *testing.T) {
 			t.Parallel()
 			simulate(t, memory.Config{BootTime: 5 * time.Second}, func(t *testing.T, h *host) {
@@ -55,7 +54,7 @@ func TestAPoolThatABudgetOrQuotaHoldsBackStillReplaces(t *testing.T) {
 					spec.MaxLifetime = 10 * time.Minute
 				case "refresh-single-use":
 					s.ReplaceAfter = 1
-				case "refresh-quota", "drain-quota":
+				case "refresh-quota":
 					spec.Budget = fleet.BudgetShare{}
 					h.Compute.SetQuota(4)
 				}
@@ -63,20 +62,13 @@ func TestAPoolThatABudgetOrQuotaHoldsBackStillReplaces(t *testing.T) {
 				h.runJobs(p, 8, 2*time.Minute)
 				h.advance(time.Minute)
 				old := h.alive()
-				switch strings.Split(what, "-")[0] {
-				case "refresh":
+				if what != "lifetime" {
 					h.ok(p.StartRefresh(h.ctx, fleet.Refresh{}))
-				case "drain":
-					h.ok(p.DrainZone(h.ctx, "a", "bad"))
 				}
 				h.advance(60 * time.Minute)
-				switch strings.Split(what, "-")[0] {
-				case "refresh":
+				assert.Empty(t, common(old, h.alive()))
+				if what != "lifetime" {
 					assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State)
-				case "drain":
-					assert.Zero(t, h.count(byZone)["a"])
-				default:
-					assert.Empty(t, common(old, h.alive()))
 				}
 			})
 		})

@@ -115,8 +115,7 @@ func (s *Step) canSpare(m *Member) bool {
 	}
 	// If there is no room to launch first, and nothing under way will make
 	// any, one member has to go first.
-	noRoom := s.launchRoom() <= 0 || s.atQuota() && m.Retiring == forZone && !s.usesZone(m.Zone)
-	return s.shortfall() > 0 && noRoom && s.Head.Allows(ProcessLaunch) &&
+	return s.shortfall() > 0 && s.launchRoom() <= 0 && s.Head.Allows(ProcessLaunch) &&
 		s.Unproven+s.Warming+s.Departing+len(s.open) == 0
 }
 
