@@ -47,7 +47,8 @@ type BudgetShare struct {
 	Share int `json:",omitzero"`
 	// Cost is what an instance costs, up to a million. The default is 1.
 	Cost int `json:",omitzero"`
-	// TypeCosts replaces Cost for the instance types that it names.
+	// TypeCosts replaces Cost for the instance types that it names. An instance
+	// whose type or template has left the spec keeps its cost, unless named here.
 	TypeCosts map[string]int `json:",omitempty"`
 }
 

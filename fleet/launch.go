@@ -139,7 +139,9 @@ func (c *caller) prepare(ctx context.Context) error {
 	if err := c.m.fetchOffers(ctx, c.name); err != nil || !budgeted {
 		return err
 	}
-	return c.reserveBudget(ctx)
+	var err error
+	c.grant, err = c.reserveBudget(ctx, func(s *plan.Step) (int, error) { return s.CallCost(c.req) })
+	return err
 }
 
 // advance makes a change, and in the same commit claims whatever is to be sent

@@ -111,33 +111,35 @@ func (w *worker) sendReport(ctx context.Context, r budgetReport) {
 	})
 }
 
-// reserveBudget takes free units for a synchronous launch, if the group has a
-// budget. Whatever the launch does not use is returned within seconds.
-func (c *caller) reserveBudget(ctx context.Context) error {
+// reserveBudget takes free units for a caller's change, if the group has a budget,
+// and returns the entry that the change must accept. Units that it does not use
+// are returned within seconds.
+func (g *Group) reserveBudget(ctx context.Context, costOf func(*plan.Step) (int, error)) (grant plan.Entry, err error) {
 	var (
 		account plan.Account
 		cost    int
 	)
-	if err := c.update(ctx, func(s *plan.Step) (err error) {
+	if err := g.update(ctx, func(s *plan.Step) (err error) {
 		account = s.OpenAccount()
 		if account.ID != "" {
-			cost, err = s.CallCost(c.req)
+			cost, err = costOf(s)
 		}
 		return err
 	}); err != nil || cost == 0 {
-		return err
+		return grant, err
 	}
-	return c.m.runner.Update(ctx, budgetPrefix+account.Budget, func(g *model, tx *state.Tx) error {
-		if err := g.ledger.checkExists(account.Budget); err != nil {
+	err = g.m.runner.Update(ctx, budgetPrefix+account.Budget, func(m *model, tx *state.Tx) error {
+		if err := m.ledger.checkExists(account.Budget); err != nil {
 			return err
 		}
-		g.ledger.put(g.ledger.entry(account, c.name))
-		g.ledger.change(tx.Now, func(l *plan.Ledger) {
+		m.ledger.put(m.ledger.entry(account, g.name))
+		m.ledger.change(tx.Now, func(l *plan.Ledger) {
 			if i := slices.IndexFunc(l.Entries, func(e *plan.Entry) bool { return e.ID == account.ID }); i >= 0 {
 				l.Reserve(l.Entries[i], cost, tx.Now)
 			}
 		})
-		c.grant = g.ledger.entry(account, c.name)
+		grant = m.ledger.entry(account, g.name)
 		return nil
 	})
+	return grant, err
 }

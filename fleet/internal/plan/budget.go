@@ -117,10 +117,10 @@ func (s *Step) SettleAccount(e Entry) Report {
 	if a.Closed || a.ID == "" {
 		return Report{Closed: true}
 	}
-	use, step := s.budgetUse(), s.Rules.Budget.dearest(s.recipe())
+	use, step := s.budgetUse(), s.prices().dearest(s.recipe())
 	want := use.total + s.work.budgetWanted
 	if s.overEntitlement() > 0 && s.Head.Allows(ProcessLaunch) { // The target is lowered, so nothing was asked for.
-		want += s.Rules.Budget.launchCost(s.recipe(), s.Head.Desired-s.Kept-s.inFlight().service)
+		want += s.prices().launchCost(s.recipe(), s.Head.Desired-s.Kept-s.inFlight().service)
 	}
 	want = min(want, maxLaunch)
 	keep := want
@@ -142,11 +142,14 @@ func (s *Step) SettleAccount(e Entry) Report {
 	default:
 		unserved := ceilDiv(max(s.Demand()-s.InUse, 0), s.Rules.Slots)
 		r.Fixed = use.of[fixedClaim]
-		r.Need = r.Fixed + use.of[busyClaim] + min(unserved, want/step+1)*step
-		if unserved > 0 { // A turn lasts at least until its first instance serves.
-			r.Fixed = max(r.Fixed, min(use.of[bootingClaim], step))
+		// What is being terminated is no need: a pool would get back what it has just given up.
+		r.Need = r.Fixed + use.of[busyClaim] + use.of[retiringClaim] + min(unserved, want/step+1)*step
+		if unserved > 0 {
+			r.Need += use.of[unusableClaim]
+			// A turn lasts at least until a session takes its first instance.
+			r.Fixed = max(r.Fixed, min(use.of[bootingClaim]+use.of[idleClaim], step))
 		}
-		r.Need = min(r.Need, want)
+		r.Need = min(max(r.Need, r.Fixed), want)
 	}
 	return r
 }
@@ -161,8 +164,35 @@ func (x *Index) spendable() int {
 }
 
 // affordable returns how much of some capacity can be launched with some units.
-func (b *BudgetRules) affordable(recipe Recipe, capacity, units int) int {
+func (b prices) affordable(recipe Recipe, capacity, units int) int {
 	return sort.Search(max(capacity, 0), func(n int) bool { return b.launchCost(recipe, n+1) > units })
+}
+
+// within leaves out of a recipe the types that cost more than some units, unless
+// that is all of them.
+func (b prices) within(recipe Recipe, units int) Recipe {
+	cheap := slices.DeleteFunc(slices.Clone(recipe), func(c Choice) bool { return b.cost(c.Type, c.Digest) > units })
+	if len(cheap) == 0 {
+		return recipe
+	}
+	return cheap
+}
+
+// affordableTypes returns the part of a recipe to launch from now.
+func (x *Index) affordableTypes(recipe Recipe) Recipe {
+	if x.Rules.Budget.Name == "" {
+		return recipe
+	}
+	return x.prices().within(recipe, x.spendable())
+}
+
+// InstanceCost returns the units that a machine would take if it were attached.
+func (x *Index) InstanceCost(instanceType string) int { return x.prices().cost(instanceType, "") }
+
+// affordsInstance reports whether the group holds the units to attach a machine.
+func (x *Index) affordsInstance(instanceType string) bool {
+	a := x.account()
+	return x.Rules.Budget.Name == "" || x.InstanceCost(instanceType) <= a.held()-x.budgetUse().total
 }
 
 // withinBudget returns how much of some capacity may be launched now.
@@ -170,13 +200,14 @@ func (x *Index) withinBudget(recipe Recipe, capacity int) int {
 	if x.Rules.Budget.Name == "" {
 		return capacity
 	}
-	return x.Rules.Budget.affordable(recipe, capacity, x.spendable())
+	return x.prices().affordable(recipe, capacity, x.spendable())
 }
 
 // budgetRoom returns the capacity that the group could still get units for.
 func (x *Index) budgetRoom() int {
 	if a := x.account(); a.Limited {
-		return x.Rules.Budget.affordable(x.Rules.Recipe, maxLaunch, a.Entitled-x.budgetUse().total)
+		units := a.Entitled - x.budgetUse().total
+		return x.prices().affordable(x.prices().within(x.Rules.Recipe, units), maxLaunch, units)
 	}
 	return maxLaunch
 }
@@ -194,7 +225,7 @@ func (x *Index) overEntitlement() int {
 		return 0
 	}
 	use := x.budgetUse()
-	return use.total - use.of[leavingClaim] - a.Entitled
+	return use.total - use.of[leavingClaim] - use.of[retiringClaim] - a.Entitled
 }
 
 // adjustTarget adds to the capacity to keep what is on trial. It lowers it for a
@@ -202,7 +233,7 @@ func (x *Index) overEntitlement() int {
 func (x *Index) adjustTarget(target int) int {
 	target += x.uncounted()
 	if over := x.overEntitlement(); over > 0 {
-		instances := ceilDiv(over, x.Rules.Budget.dearest(x.Rules.Recipe))
+		instances := ceilDiv(over, x.prices().dearest(x.Rules.Recipe))
 		return min(target, max(x.Kept-instances*x.Rules.Slots, 0))
 	}
 	return target

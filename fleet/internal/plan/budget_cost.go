@@ -1,14 +1,20 @@
 package plan
 
+import "slices"
+
 // claim says how firmly an instance holds its part of a budget.
 type claim int
 
 const (
 	idleClaim claim = iota
+	// unusableClaim is idle, but takes no session.
+	unusableClaim
 	bootingClaim
 	busyClaim
 	// fixedClaim is never given up for another group.
 	fixedClaim
+	// retiringClaim is busy, and ends with its sessions.
+	retiringClaim
 	// leavingClaim ends by itself.
 	leavingClaim
 	claims
@@ -16,6 +22,8 @@ const (
 
 func (m *Member) claim() claim {
 	switch {
+	case m.Retiring != "" && m.busy():
+		return retiringClaim
 	case m.Leaving(), m.Retiring != "":
 		return leavingClaim
 	case m.Protected, !m.kept() && !m.Warm:
@@ -24,6 +32,8 @@ func (m *Member) claim() claim {
 		return busyClaim
 	case m.arriving():
 		return bootingClaim
+	case m.Draining():
+		return unusableClaim
 	default:
 		return idleClaim
 	}
@@ -32,8 +42,8 @@ func (m *Member) claim() claim {
 // costClass holds what decides a member's cost and claim. The index counts
 // members by it, so that a change of costs needs no visit to them.
 type costClass struct {
-	instanceType string
-	claim        claim
+	instanceType, digest string
+	claim                claim
 }
 
 // budgetUse is the cost of a group's members and open launches.
@@ -43,14 +53,14 @@ type budgetUse struct {
 }
 
 func (x *Index) budgetUse() (use budgetUse) {
-	budget := &x.Rules.Budget
+	budget := x.prices()
 	for class, n := range x.costs {
-		use.of[class.claim] += n * budget.cost(class.instanceType)
+		use.of[class.claim] += n * budget.cost(class.instanceType, class.digest)
 	}
 	for _, l := range x.open {
 		recipe := make(Recipe, len(l.Request.Types))
 		for i, t := range l.Request.Types {
-			recipe[i].TypeChoice = t
+			recipe[i] = Choice{t, templateDigest(t.Template)}
 		}
 		use.of[bootingClaim] += budget.launchCost(recipe, l.outstanding())
 	}
@@ -60,10 +70,61 @@ func (x *Index) budgetUse() (use budgetUse) {
 	return use
 }
 
-// cost returns that of an instance type. One that the template chooses could be any.
-func (b *BudgetRules) cost(instanceType string) int {
+// FormerCost is what a type and template cost when the spec last listed them.
+type FormerCost struct {
+	Type   string `json:",omitzero"`
+	Digest string
+	Cost   int
+}
+
+// prices gives the cost of what the spec launches, and of what earlier ones did.
+type prices struct {
+	*BudgetRules
+	former []FormerCost
+}
+
+func (x *Index) prices() prices { return prices{&x.Rules.Budget, x.Head.FormerCosts} }
+
+// keepFormerCosts remembers the costs of what a new spec no longer launches, for
+// as long as any of it exists or a rollback could launch it.
+func (s *Step) keepFormerCosts(was *Rules) {
+	if was.Budget.Name == "" {
+		return
+	}
+	inUse := map[string]bool{}
+	for class := range s.costs {
+		inUse[class.digest] = true
+	}
+	for _, l := range s.open {
+		for _, t := range l.Request.Types {
+			inUse[templateDigest(t.Template)] = true
+		}
+	}
+	for _, c := range s.previous {
+		inUse[c.Digest] = true
+	}
+	old, former := prices{&was.Budget, s.Head.FormerCosts}, slices.Clone(s.Head.FormerCosts)
+	for _, c := range was.Recipe {
+		former = append(former, FormerCost{c.Type, c.Digest, old.cost(c.Type, c.Digest)})
+	}
+	former = slices.DeleteFunc(former, func(f FormerCost) bool {
+		return !inUse[f.Digest] || slices.ContainsFunc(s.Rules.Recipe, func(c Choice) bool { return c.Type == f.Type && c.Digest == f.Digest })
+	})
+	if !slices.Equal(former, s.Head.FormerCosts) {
+		s.editHead(func(h *Head) { h.FormerCosts = former })
+	}
+}
+
+// cost returns that of an instance type made from a template. A type that the
+// template chooses could be any.
+func (b prices) cost(instanceType, digest string) int {
 	if cost, ok := b.TypeCosts[instanceType]; ok {
 		return cost
+	}
+	for _, f := range b.former {
+		if f.Digest == digest && (f.Type == instanceType || f.Type == "") {
+			return f.Cost
+		}
 	}
 	cost := b.Cost
 	if instanceType == "" {
@@ -75,19 +136,19 @@ func (b *BudgetRules) cost(instanceType string) int {
 }
 
 // dearest returns the highest cost of an instance of a recipe.
-func (b *BudgetRules) dearest(recipe Recipe) (cost int) {
+func (b prices) dearest(recipe Recipe) (cost int) {
 	for _, c := range recipe {
-		cost = max(cost, b.cost(c.Type))
+		cost = max(cost, b.cost(c.Type, c.Digest))
 	}
 	return cost
 }
 
 // DearestInstance returns the most that one new instance can cost.
-func (r *Rules) DearestInstance() int { return r.Budget.dearest(r.Recipe) }
+func (r *Rules) DearestInstance() int { return prices{BudgetRules: &r.Budget}.dearest(r.Recipe) }
 
 // launchCost returns the most that a request can cost, whichever types the
 // provider picks. Its last instance may overshoot the capacity.
-func (b *BudgetRules) launchCost(recipe Recipe, capacity int) int {
+func (b prices) launchCost(recipe Recipe, capacity int) int {
 	if capacity <= 0 {
 		return 0
 	}
@@ -95,7 +156,7 @@ func (b *BudgetRules) launchCost(recipe Recipe, capacity int) int {
 	last := int64(b.dearest(recipe))
 	var others int64
 	for _, c := range recipe {
-		others = max(others, int64(capacity-1)*int64(b.cost(c.Type))/int64(c.Weight))
+		others = max(others, int64(capacity-1)*int64(b.cost(c.Type, c.Digest))/int64(c.Weight))
 	}
 	return int(min(others+last, int64(ceilDiv(capacity, least))*last, maxLaunch))
 }

@@ -45,7 +45,7 @@ type Entry struct {
 	Entitled int   `json:",omitzero"`
 	// Contended means that the groups want more than the limit together.
 	Contended bool `json:",omitzero"`
-	// Turn is when it last became entitled to something after nothing, or closed.
+	// Turn is when it was last granted a first instance, or closed.
 	Turn time.Time `json:",omitzero"`
 	// ReservedAt is when a synchronous launch last took units.
 	ReservedAt time.Time `json:",omitzero"`
@@ -55,6 +55,8 @@ func (e *Entry) held() int { return int(e.Granted - e.Returned) }
 
 // Taken returns the units that no other group can have.
 func (e *Entry) Taken() int { return max(e.held(), e.Overdrawn) }
+
+func (e *Entry) awaitsFirst() bool { return e.Taken() < min(e.Step, e.Want) }
 
 func (e *Entry) limited() bool { return e.Contended && e.Detailed && e.Entitled < e.Want }
 
@@ -123,7 +125,8 @@ func (l Ledger) Allocate(now time.Time) {
 		l.divide(had, now)
 	}
 	for i, e := range l.Entries {
-		if !had[i] && e.Entitled > 0 {
+		// A turn begins when its units are granted, which may have to wait for sessions to end.
+		if e.Entitled > 0 && (!had[i] || contended && e.awaitsFirst()) {
 			e.Turn = now
 		}
 	}
@@ -147,7 +150,7 @@ func byShareOf(units func(*Entry) int) func(a, b *Entry) int {
 func (l Ledger) divide(had []bool, now time.Time) {
 	inTurn := map[*Entry]bool{}
 	for i, e := range l.Entries {
-		e.Entitled, inTurn[e] = e.Fixed, had[i] && now.Sub(e.Turn).Abs() < budgetTurn
+		e.Entitled, inTurn[e] = e.Fixed, had[i] && (e.awaitsFirst() || now.Sub(e.Turn).Abs() < budgetTurn)
 	}
 	left := l.unentitled()
 	for _, e := range slices.SortedStableFunc(slices.Values(l.Entries), func(a, b *Entry) int {

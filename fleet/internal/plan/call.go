@@ -100,11 +100,11 @@ func (s *Step) CallCost(req Request) (int, error) {
 		return 0, err
 	}
 	_, err := s.admit(req)
-	return s.Rules.Budget.launchCost(s.recipe(), s.nextCapacity(&Call{Capacity: req.Capacity})), err
+	return s.prices().launchCost(s.recipe(), s.nextCapacity(&Call{Capacity: req.Capacity})), err
 }
 
 func (s *Step) affordsAttempt(c *Call) bool {
-	a, budget := s.account(), &s.Rules.Budget
+	a, budget := s.account(), s.prices()
 	return budget.Name == "" || budget.launchCost(s.recipe(), s.nextCapacity(c)) <= a.held()-s.budgetUse().total
 }
 

@@ -86,18 +86,60 @@ func (s *Step) drainBusy(l *layout) {
 	}
 }
 
+// drainsBusy reports whether a drain must retire the member while it is busy. One
+// that has been given its last session goes by itself.
+func (m *Member) drainsBusy() bool {
+	return m.kept() && m.busy() && !m.Protected && !m.Pinned && !m.spent()
+}
+
+// heldBack reports whether a budget or a quota is what keeps the group short, so
+// that only its own terminations make room.
+func (s *Step) heldBack() bool { return (s.account().Limited || s.atQuota()) && !s.Probing() }
+
+// drainWithoutRoom empties drained zones one instance at a time, terminating
+// first, in a group that is held back.
+func (s *Step) drainWithoutRoom() {
+	if len(s.Head.Drains) == 0 || !s.heldBack() || !s.enabled(forZone) || s.AllDrained() {
+		return
+	}
+	for _, m := range s.sorted(set{retiringIdle, string(forZone)}) {
+		if s.drained(m.Zone) {
+			s.removeByChoice(m, forZone, drainedCause)
+		}
+	}
+	if s.Unproven+s.Departing > 0 || s.first(retiringBusy, string(forZone)) != nil {
+		return
+	}
+	if idle := s.classes.candidates(func(c class) bool { return s.drained(c.Zone) && !c.pinned }); len(idle) > 0 {
+		s.removeByChoice(slices.MinFunc(idle, oldest), forZone, drainedCause)
+		return
+	}
+	for _, d := range s.Head.Drains {
+		if s.busyIn[d.Zone] == 0 {
+			continue
+		}
+		if m := s.oldestBusyIn(d.Zone); m != nil {
+			s.edit(m.ID, func(m *Member) { m.Retiring, m.StillServing = forZone, false })
+			return
+		}
+	}
+}
+
+const drainedCause = "its zone is drained"
+
 func (x *Index) oldestBusyIn(zone string) (first *Member) {
 	for m := range x.all(set{kind: drainable}) {
-		if m.Zone == zone && !m.Pinned && (first == nil || oldest(m, first) < 0) {
+		if m.Zone == zone && m.drainsBusy() && (first == nil || oldest(m, first) < 0) {
 			first = m
 		}
 	}
 	return first
 }
 
-// rezone follows a spec that has gained its first zones or lost its last, so
-// that no instance is replaced for being where it may stay.
+// rezone follows a changed spec. If that has gained its first zones or lost its
+// last, no instance is replaced for being where it may stay.
 func (s *Step) rezone(was *Rules) {
+	s.keepFormerCosts(was)
 	if (was.Zones[0].Name == "") == (s.Rules.Zones[0].Name == "") {
 		return
 	}

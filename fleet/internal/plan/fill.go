@@ -89,7 +89,7 @@ func (s *Step) launch(want int, l *layout, forWarmPool bool, cause string) {
 	if needed > 0 {
 		s.openLaunches(trials, want, l, forWarmPool, cause)
 	}
-	s.work.budgetWanted += max(s.Rules.Budget.launchCost(recipe, needed)-(s.budgetUse().total-before), 0)
+	s.work.budgetWanted += max(s.prices().launchCost(recipe, needed)-(s.budgetUse().total-before), 0)
 }
 
 // openLaunches opens as many of the trials, and as much of the capacity, as the
@@ -112,13 +112,13 @@ func (s *Step) openLaunches(trials []Offering, want int, l *layout, forWarmPool 
 			s.openTrial(o, forWarmPool, one)
 		}
 	}
-	order, units := s.apportion(s.withinBudget(recipe, min(want, s.room(forWarmPool))), least, l)
+	order, units := s.apportion(s.withinBudget(s.affordableTypes(recipe), min(want, s.room(forWarmPool))), least, l)
 	for _, o := range order {
 		if !s.availableAs(o, lastResort) || o.Market == backend.Spot && !s.baseLaunched() {
 			continue
 		}
 		zone, _ := s.Rules.zone(o.Zone)
-		types := s.usable(o)
+		types := s.affordableTypes(s.usable(o))
 		if capacity := s.withinBudget(types, units[o]); capacity > 0 {
 			s.openLaunch(Launch{Warm: forWarmPool, Cause: cause}, zone, o.Market, types, capacity)
 		}

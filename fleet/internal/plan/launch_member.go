@@ -39,11 +39,11 @@ func (x *Index) tallyLaunching(m *Member, sign int) {
 	if m.Order.Problem != "" {
 		addCount(x.failingOrders, m.Order.Action, sign)
 	}
-	if m.kept() && m.busy() && !m.Protected && !m.Pinned {
+	if m.drainsBusy() {
 		addCount(x.busyIn, m.Zone, sign)
 	}
 	if m.Present() {
-		addCount(x.costs, costClass{m.Type, m.claim()}, sign)
+		addCount(x.costs, costClass{m.Type, m.Template.Digest, m.claim()}, sign)
 	}
 	if m.State == Detached {
 		x.detached += sign

@@ -19,6 +19,7 @@ type LaunchHistory struct {
 	// SlowestBoot is about the longest that a recent instance took to run.
 	SlowestBoot time.Duration `json:",omitzero"`
 	ReleaseRuns []ReleaseRun  `json:",omitzero"`
+	FormerCosts []FormerCost  `json:",omitzero"`
 	Drains      []Drain       `json:",omitzero"`
 	// Moving means that a move between zones is under way.
 	Moving bool `json:",omitzero"`

@@ -10,6 +10,7 @@ import (
 // that is short of its share.
 func (s *Step) move() {
 	if s.shortfall() > 0 {
+		s.drainWithoutRoom()
 		return
 	}
 	if len(s.openCalls) == 0 && len(s.classes)+len(s.Head.Drains) > 0 {
@@ -99,7 +100,7 @@ func (s *Step) abandonMoves() {
 	for _, why := range moveReasons {
 		for {
 			m := s.first(retiringIdle, string(why))
-			if m == nil || s.shortfall() <= 0 {
+			if m == nil || s.shortfall() <= 0 || s.drained(m.Zone) && s.heldBack() {
 				break
 			}
 			if _, better := s.betterPlace(s.layout(), m, why); (better || s.partlyReplaced(m)) && s.enabled(why) {
