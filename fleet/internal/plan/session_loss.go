@@ -56,7 +56,7 @@ func (s *Step) restoreSessions(m *Member) {
 		session, _ := s.Sessions.Get(key)
 		session.Suspended = false
 		if !session.Expiry.IsZero() {
-			session.Expiry = s.sessionExpiry(session.Expiry.Period)
+			session.Expiry = s.restart(session.Expiry)
 		}
 		_, superseded := s.Sessions.Get(session.ID)
 		if !superseded {

@@ -181,17 +181,22 @@ func (s *Step) startSession(ask Ask, want Want, m *Member) Session {
 		session.Slot++
 	}
 	if ask.TTL > 0 {
-		session.Expiry = s.sessionExpiry(ask.TTL)
+		session.Expiry = s.restart(Timer{Period: ask.TTL})
 	}
 	s.Sessions.Put(ask.ID, session)
 	s.edit(m.ID, func(m *Member) { m.Sessions, m.Served = m.Sessions+1, m.Served+1 })
 	return session
 }
 
-// sessionExpiry starts a TTL. It ends after every stored disturbance, so that a
-// clock which is behind cannot make earlier ones use up its grace.
-func (s *Step) sessionExpiry(ttl time.Duration) Timer {
-	return Timer{At: times.Latest(s.Now, times.Latest(s.disturbances...)).Add(ttl), Period: ttl}
+// restart returns a session's timer, set again. It ends after every stored
+// disturbance, so that a clock which is behind cannot make earlier ones use up its
+// grace, and it differs from the last, so that every replica sees the renewal.
+func (s *Step) restart(expiry Timer) Timer {
+	fresh := s.after(expiry.Period)
+	if last := times.Latest(s.disturbances...); last.After(s.Now) {
+		fresh.At = times.Latest(last.Add(expiry.Period), expiry.At.Add(time.Nanosecond))
+	}
+	return fresh
 }
 
 // Wait returns how long the session waited for its slot.
@@ -255,7 +260,7 @@ func (s *Step) Renew(id string, generation int64) (Session, error) {
 		return Session{}, fmt.Errorf("%w: session %q has ended", fleetkit.ErrNotFound, id)
 	}
 	if !session.Expiry.IsZero() {
-		session.Expiry = s.sessionExpiry(session.Expiry.Period)
+		session.Expiry = s.restart(session.Expiry)
 		s.Sessions.Put(key, session)
 	}
 	return session, nil

@@ -95,7 +95,10 @@ func (c *caller) runJobs() {
 		sound := 0
 		for _, m := range c.all {
 			switch {
-			case m.group != jobs || m.trial:
+			case m.group != jobs:
+			case m.trial && m.ran && m.failed: // It took the place of a sound one, and was then replaced.
+				sound--
+			case m.trial:
 			case m.failed && m.denied.ever(): // It may have been replaced when it vanished, and again when it failed.
 				sound--
 			case !m.failed && !m.denied.ever() && !c.fellShort(m.token):

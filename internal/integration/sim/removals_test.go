@@ -47,7 +47,7 @@ func (s *sim) followMembers(records []backend.Record) (removed []*machine) {
 			removed = append(removed, m)
 		}
 		m.trial = m.trial || stored.Trial
-		m.counted, m.leaving = stored.State == fleet.Pending || stored.State == fleet.InService, leaving
+		m.counted, m.leaving = stored.State == fleet.Pending || stored.State == fleet.InService, leaving || m.leaving && r.Value == nil
 	}
 	return removed
 }
