@@ -30,7 +30,7 @@ type AttachOptions struct {
 	// an idle instance, which may be this one. It suits a machine whose place the
 	// group has filled already, and may overdraw a budget until then. By default
 	// the desired capacity rises by the machine's weight, and Attach fails with
-	// [fleetkit.ErrLimit] if that would pass Max.
+	// [fleetkit.ErrLimit] if that would pass Max or the budget.
 	KeepDesired bool
 	// Reason goes in the activity.
 	Reason string
@@ -63,7 +63,17 @@ func (g *Group) Attach(ctx context.Context, id string, options AttachOptions) (I
 	for _, session := range options.Sessions {
 		a.Sessions = append(a.Sessions, plan.Ask{Claim: plan.Claim{ID: session}, TTL: options.TTL})
 	}
+	grant, err := g.reserveBudget(ctx, func(s *plan.Step) (int, error) {
+		if options.KeepDesired || s.Member(id) != nil {
+			return 0, nil
+		}
+		return s.InstanceCost(found.Type), nil
+	})
+	if err != nil {
+		return Instance{}, err
+	}
 	if err := g.updateLive(ctx, func(s *plan.Step) error {
+		s.AcceptGrant(grant)
 		return cmp.Or(check.That(len(a.Sessions) == 0 || s.Rules.Slots > 0, "Sessions", "only a pool has sessions"), s.Attach(a))
 	}); err != nil {
 		return Instance{}, err

@@ -66,7 +66,7 @@ func (s *Step) join(a Attachment) error {
 			return fmt.Errorf("%w: instance %q would take the desired capacity past the maximum of %d; raise that, or set KeepDesired",
 				fleetkit.ErrLimit, in.ID, s.Rules.Max)
 		}
-		if m.Weight > s.budgetRoom() {
+		if !s.affordsInstance(in.Type) {
 			return fmt.Errorf("%w: budget %q has no room for instance %q", fleetkit.ErrLimit, s.Rules.Budget.Name, in.ID)
 		}
 		s.resize(s.Head.Desired+m.Weight, "attaching "+in.ID)
