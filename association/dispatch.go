@@ -84,6 +84,7 @@ func (w *worker) act(ctx context.Context, todo *work) {
 		if r := w.current[n.id]; r != nil && (n.Node == nil || n.Command.CommandID != r.id) {
 			w.owner.Cancel(r.command.Key)
 			delete(w.current, n.id)
+			w.abandon(ctx, r)
 		}
 		if n.Node == nil {
 			continue

@@ -17,6 +17,7 @@ const (
 	forgetTries = 4
 	// forgetConcurrency is how many results a shutdown has forgotten at a time.
 	forgetConcurrency = 50
+	abandonTimeout    = 3 * time.Second
 )
 
 // pendingForgets holds the stored results that the executor still keeps. They
@@ -69,6 +70,22 @@ func (w *worker) forget(ctx context.Context, cmd backend.Command, hasReceipt boo
 		w.forgets.remove(cmd.Key)
 		if hasReceipt {
 			w.dropReceipt(cmd.Key)
+		}
+	})
+}
+
+// abandon stops and forgets a command whose result nobody awaits any more, as when
+// its node has ended. An executor may run commands, or keep their records, elsewhere
+// than on the node. A node that is gone cannot answer, so the one try is short.
+func (w *worker) abandon(ctx context.Context, r *run) {
+	if w.resumer == nil || r.call != nil || r.over.Load() {
+		return
+	}
+	w.runner.Go(ctx, func(ctx context.Context) {
+		brief, cancel := idle.WithTimeout(context.WithoutCancel(ctx), w.runner.Clock, abandonTimeout)
+		defer cancel()
+		if cmd := r.bound(); w.tell(brief, w.resumer.Interrupt, cmd) == nil {
+			w.forget(ctx, cmd, false)
 		}
 	})
 }

@@ -45,7 +45,7 @@ func (g *model) summary() Summary {
 	s := Summary{
 		Name: g.name, Pool: x.Rules.Slots > 0, Min: x.Rules.Min, Max: x.Rules.Max,
 		Desired: levels.Desired, Ready: levels.Ready, Pending: levels.Pending, InUse: levels.InUse, Waiting: x.Waiting(),
-		Steady: x.Steady(), Deleting: x.Head.Deletion != "", Refresh: RefreshState(x.Head.Refresh.State), Problems: g.problems(),
+		Steady: x.Steady(), Deleting: x.Head.Deletion != "", Refresh: x.Head.Refresh.State, Problems: g.problems(),
 	}
 	s.LaunchFailure, s.NextAttempt = x.Obstacle()
 	return s

@@ -21,9 +21,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
-
-	"github.com/benbjohnson/clock"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
@@ -53,7 +50,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = store.Close() }()
-	t := &tour{bookmark: filepath.Join(dir, "step"), clock: clock.NewMock()}
+	t := &tour{bookmark: filepath.Join(dir, "step")}
 	if err := t.connect(store, dir); err != nil {
 		return err
 	}
@@ -63,6 +60,7 @@ func run(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { _ = t.groups.Run(background) })
 	running.Go(func() { _ = t.associations.Run(background) })
+	running.Go(func() { _ = t.scaler.Run(background) })
 	defer running.Wait()
 	defer stop()
 
@@ -99,10 +97,7 @@ func (t *tour) connect(store backend.Store, dir string) error {
 	if err != nil {
 		return err
 	}
-	// A scaler decides once a minute. To save you the wait, this one has a clock
-	// that the tour moves. A real host leaves Clock out, and calls Run as above.
-	t.clock.Set(time.Now())
-	t.scaler, err = scaling.New(scaling.Config{Store: store, Resources: t.groups, Clock: t.clock})
+	t.scaler, err = scaling.New(scaling.Config{Store: store, Resources: t.groups})
 	return err
 }
 

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/benbjohnson/clock"
-
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
@@ -20,7 +18,7 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
-const poolName, setupName = "desktops", "setup"
+const poolName, setupName, spare = "desktops", "setup", 2
 
 // The specs are plain data. Putting one again, unchanged, does nothing.
 var (
@@ -35,14 +33,13 @@ var (
 		Target:   target.Tag(fleet.TagGroup, poolName),
 		Document: backend.Shell("sleep 1", `echo "configured $FLEETKIT_NODE_ID"`),
 	}
-	scalingSpec = scaling.Spec{Resource: poolName, Min: 1, Max: 9, Policies: []scaling.Policy{scaling.Buffer{Spare: 2}}}
+	scalingSpec = scaling.Spec{Resource: poolName, Min: 1, Max: 9, Policies: []scaling.Policy{scaling.Buffer{Spare: spare, IdleTime: time.Second}}}
 )
 
 type tour struct {
 	groups       *fleet.Manager
 	associations *association.Manager
 	scaler       *scaling.Scaler
-	clock        *clock.Mock
 	pool         *fleet.Pool
 	// bookmark is a file that holds the number of steps done.
 	bookmark string
@@ -130,16 +127,18 @@ func (t *tour) scale(ctx context.Context) error {
 	if err := t.scaler.Put(ctx, scalingSpec); err != nil {
 		return err
 	}
-	t.clock.Add(time.Minute)
-	if _, err := t.scaler.Reconcile(ctx); err != nil {
-		return err
+	// The pool follows its demand by itself. The tour only waits to show that.
+	for {
+		status, err := t.pool.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if status.Desired == status.Pool.Demand+spare {
+			fmt.Printf("   Demand is %d, so the pool wants %d.\n", status.Pool.Demand, status.Desired)
+			return t.showWhenSteady(ctx)
+		}
+		time.Sleep(time.Second / 10)
 	}
-	status, err := t.scaler.Get(ctx, poolName)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("   The scaler says: %s\n", status.Latest.Reason)
-	return t.showWhenSteady(ctx)
 }
 
 func (t *tour) showWhenSteady(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -94,6 +95,9 @@ func TestSlotsThatNobodyCanUseDoNotStarveAWaiter(t *testing.T) {
 
 				p.end(long)
 				p.end(waiter)
+				if strings.HasPrefix(name, "cordoned") { // It is kept until then, since the pool never shrinks by a whole instance.
+					require.NoError(t, p.Uncordon(t.Context(), long.Instance))
+				}
 				p.advance(5 * time.Minute)
 				assert.Len(t, p.world.Compute.Instances(), 1)
 				assert.Equal(t, 2, p.world.Compute.Launched())

@@ -22,6 +22,7 @@ import (
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/fleet"
+	"github.com/fleetkit/fleetkit/internal/testenv"
 	"github.com/fleetkit/fleetkit/ratecontrol"
 	"github.com/fleetkit/fleetkit/scaling"
 )
@@ -31,9 +32,7 @@ import (
 const rushDays, calmDays, soakDays = 2, 2, 30
 
 func TestThirtyDaysOfChurnLeaveMemoryGoroutinesAndTheStoreFlat(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it simulates five weeks")
-	}
+	testenv.Long(t)
 	synctest.Test(t, func(t *testing.T) {
 		store := &scales{memory.NewStore()}
 		s := newSoak(t, store)
@@ -61,6 +60,7 @@ func TestThirtyDaysOfChurnLeaveMemoryGoroutinesAndTheStoreFlat(t *testing.T) {
 var soakBolt = flag.Bool("soak-bolt", false, "run the thirty days on a bolt file too")
 
 func TestThirtyDaysOfChurnLeaveABoltFileFlat(t *testing.T) {
+	testenv.Long(t)
 	if !*soakBolt {
 		t.Skip("it syncs five weeks of commits; run with -soak-bolt")
 	}

@@ -35,7 +35,7 @@ var bugs = []bug{
 	},
 	{
 		2, "a launch does not wait for its budget", "fleet/internal/plan/budget.go",
-		"return x.Rules.Budget.affordable(recipe, capacity, x.spendable())", "return capacity",
+		"return x.prices().affordable(recipe, capacity, x.spendable())", "return capacity",
 	},
 	{
 		3, "an instance with one session is not busy", "fleet/internal/plan/member.go",

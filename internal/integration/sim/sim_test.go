@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/fleetkit/fleetkit/internal/testenv"
 )
 
 var (
@@ -24,12 +26,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// quick picks a size for the default set, or for -short.
-func quick(usual, short int) int {
-	if testing.Short() {
-		return short
+// size picks a size for the long tests, or for the quick set.
+func size(long, quick int) int {
+	if testenv.IsLong() {
+		return long
 	}
-	return usual
+	return quick
 }
 
 // spread calls try with 0 to n-1, on all processors.
@@ -68,7 +70,7 @@ func TestSeedsKeepThePromises(t *testing.T) {
 	}
 	n := *seedCount
 	if n == 0 {
-		n = quick(60, 20)
+		n = size(200, 20)
 	}
 	spread(t, n, func(t *testing.T, i int) {
 		seed := *firstSeed + uint64(i)
@@ -80,7 +82,7 @@ func TestSeedsKeepThePromises(t *testing.T) {
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
-	spread(t, max(*seedCount, quick(8, 3)), func(t *testing.T, i int) {
+	spread(t, max(*seedCount, size(8, 2)), func(t *testing.T, i int) {
 		p := randomPlan(*firstSeed + uint64(i))
 		first, second := simulate(t, p).trace(), simulate(t, p).trace()
 		for line := range min(len(first), len(second)) {
@@ -102,14 +104,14 @@ func TestCrashAtEveryPoint(t *testing.T) {
 				require.Positive(t, whole.stormPoints[kind], "the scenario has no %s", kind)
 			}
 
-			points, stride := 0, quick(1, 29)
+			points, stride := 0, size(1, 29)
 			for _, n := range whole.stormPoints {
 				points += n
 			}
 			if *exhaustive {
 				stride = 1
 			} else if replicas > 1 {
-				stride = quick(23, 251)
+				stride = size(23, 251)
 			}
 			t.Logf("crashing at 1 in %d of %d points: %v", stride, points, whole.stormPoints)
 			spread(t, (points+stride-1)/stride, func(t *testing.T, i int) {

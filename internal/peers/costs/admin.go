@@ -112,7 +112,9 @@ func adminOnNodes(b *bench) {
 	}
 	m := must(association.New(association.Config{
 		Store: b.open("admin"), Inventory: nodes,
-		Executor: backend.ExecutorFunc(func(context.Context, backend.Command) (backend.Result, error) { return backend.Result{Output: "done"}, nil }),
+		Executor: backend.ExecutorFunc(func(context.Context, backend.Command) (backend.Result, error) {
+			return backend.Result{Output: "done"}, nil
+		}),
 	}))
 	b.start(m.Run)
 	check(m.Put(b.ctx, association.Spec{

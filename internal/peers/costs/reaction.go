@@ -46,7 +46,9 @@ func (c *launchTimer) Launch(ctx context.Context, req backend.LaunchRequest) (ba
 func (b *bench) runners(compute backend.Compute) *fleet.Pool {
 	store := b.open("runners")
 	// Only this replica has the function that the spec names, so it is the owner.
-	oldest := func(_ context.Context, idle []fleet.Instance, _ int) ([]string, error) { return []string{idle[0].ID}, nil }
+	oldest := func(_ context.Context, idle []fleet.Instance, _ int) ([]string, error) {
+		return []string{idle[0].ID}, nil
+	}
 	groups := must(fleet.New(fleet.Config{Store: store, Compute: compute, TerminationFuncs: map[string]fleet.TerminationFunc{"oldest": oldest}}))
 	scaler := must(scaling.New(scaling.Config{Store: store, Resources: groups}))
 	b.start(groups.Run)
