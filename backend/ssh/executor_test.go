@@ -69,7 +69,7 @@ func TestManyCommandsRunAtOnceOnOneServer(t *testing.T) {
 			for range n {
 				commands.Go(func() error {
 					result, err := e.Execute(t.Context(), s.command(script...))
-					assert.Equal(t, "done\n", result.Output)
+					assert.Equal(t, "done\n", result.Output, err)
 					return err
 				})
 			}

@@ -137,7 +137,18 @@ func (e *Executor) forget(ctx context.Context, cmd backend.Command, patience tim
 	if err := checkIdentity(cmd); err != nil {
 		return err
 	}
-	s, _, err := e.begin(ctx, e.take(ctx, accountOf(cmd), patience, true), cmd, "", "binding=; forget")
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	kept := e.take(ctx, accountOf(cmd), patience, true)
+	if kept != nil {
+		// Giving up at once would cost the connection, and a caller that is
+		// shutting down would then log in again to finish.
+		var cancel context.CancelFunc
+		ctx, cancel = endingLater(ctx, commandPatience)
+		defer cancel()
+	}
+	s, _, err := e.begin(ctx, kept, cmd, "", "binding=; forget")
 	if err == nil {
 		e.release(ctx, accountOf(cmd), s)
 	}
@@ -183,6 +194,16 @@ func (e *Executor) withRecord(ctx context.Context, cmd backend.Command, use func
 	}
 	defer s.close(ctx)
 	return use(s, g)
+}
+
+// endingLater returns a context that ends some time after ctx does.
+func endingLater(ctx context.Context, delay time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(delay, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
