@@ -2,12 +2,13 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
@@ -34,9 +35,18 @@ type alert struct {
 }
 
 func (r *request) overview() (overview, error) {
-	groups, groupsErr := r.groupSummaries()
-	associations, associationsErr := r.associationSummaries()
-	scalers, scalersErr := r.scalerSummaries()
+	var (
+		groups       []fleet.Summary
+		associations []association.Summary
+		scalers      []scaling.Summary
+		reads        errgroup.Group
+	)
+	reads.Go(func() (err error) { groups, err = r.groupSummaries(); return err })
+	reads.Go(func() (err error) { associations, err = r.associationSummaries(); return err })
+	reads.Go(func() (err error) { scalers, err = r.scalerSummaries(); return err })
+	if err := reads.Wait(); err != nil {
+		return overview{}, err
+	}
 	var alerts []alert
 	for _, g := range groups {
 		alerts = append(alerts, groupAlerts(g)...)
@@ -59,7 +69,7 @@ func (r *request) overview() (overview, error) {
 	if from+pageSize < len(alerts) {
 		o.Attention.Next = fleetkit.Cursor(fmt.Sprint(from + pageSize))
 	}
-	return o, errors.Join(groupsErr, associationsErr, scalersErr, err)
+	return o, err
 }
 
 func problemAlerts(kind, name string, problems []fleetkit.Problem) (alerts []alert) {

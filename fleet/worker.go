@@ -155,6 +155,9 @@ func (w *worker) reconcile(ctx context.Context, findings plan.Findings) error {
 		if !work.NeedVictims {
 			w.victims = victimPause{} // The next surplus is a new question.
 		}
+		if g.index.HasFired() {
+			tx.After(g.index.StepEnded) // Another replica may set the same timer again at once.
+		}
 		if work.Pending() || len(reports) > 0 || search {
 			tx.After(func() {
 				w.start(ctx, g, work)

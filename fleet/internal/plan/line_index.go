@@ -14,7 +14,7 @@ type lineIndex struct {
 	line      *queue[string, *Want]       // waiting, with no slot kept for them
 	offered   int                         // waiting, with one
 	stages    map[wantStage]int           // not waiting
-	expiring  *queue[string, *Want]       // by when they are overdue
+	expiring  *queue[string, *Want]       // by their expiry
 	waitersOf map[string]map[string]*Want // by process
 	callers   map[string]*Caller
 }
@@ -25,7 +25,7 @@ func newLineIndex() lineIndex {
 		line: newQueue[string](func(a, b *Want) int {
 			return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Ticket, b.Ticket), cmp.Compare(a.ID, b.ID))
 		}),
-		expiring: newQueue[string](func(a, b *Want) int { return cmp.Or(a.overdue().Compare(b.overdue()), cmp.Compare(a.ID, b.ID)) }),
+		expiring: newQueue[string](func(a, b *Want) int { return cmp.Or(a.Expiry.At.Compare(b.Expiry.At), cmp.Compare(a.ID, b.ID)) }),
 	}
 }
 
@@ -33,15 +33,6 @@ var (
 	wantTimer   = &timerKind{8, dueAfterWholePeriod, func(s *Step, k timerKey) { s.expireWant(k.id) }}
 	callerTimer = &timerKind{11, dueAfterWholePeriod, func(s *Step, k timerKey) { s.dropWaiters(k.id) }}
 )
-
-// overdue returns when any replica may expire the want. For a waiter that allows
-// for replicas' clocks to differ.
-func (w *Want) overdue() time.Time {
-	if w.Waiting() {
-		return w.Expiry.At.Add(CallerLease)
-	}
-	return w.Expiry.At
-}
 
 // OnWant follows a session that has no slot.
 func (x *Index) OnWant(id string, was, now *Want) {
@@ -125,7 +116,12 @@ func (x *Index) Queued(id string) bool {
 // HasOverdueWants reports whether [Step.DropOverdueWants] would change anything.
 func (x *Index) HasOverdueWants(now time.Time) bool {
 	want, ok := x.expiring.first()
-	return ok && !want.overdue().After(now)
+	if !ok || want.Expiry.At.After(now) {
+		return false
+	}
+	// A waiter gets its whole time by our own clock, which may be ahead of the writer's.
+	timer, _ := x.alarms.get(timerKey{kind: wantTimer, id: want.ID})
+	return !want.Waiting() || !timer.due.After(now)
 }
 
 // unserved counts the sessions without a slot that capacity is launched for.

@@ -108,6 +108,9 @@ func (x *Index) arm(key timerKey, t Timer) {
 // is undone so that the step can be rerun is still due.
 func (x *Index) StepEnded() { clear(x.fired) }
 
+// HasFired reports whether the present step has fired a timer.
+func (x *Index) HasFired() bool { return len(x.fired) > 0 }
+
 // after returns a timer that is due in d.
 func (s *Step) after(d time.Duration) Timer { return Timer{At: s.Now.Add(d), Period: d} }
 

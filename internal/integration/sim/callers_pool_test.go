@@ -91,7 +91,7 @@ func (c *caller) onPool(what string, try func(context.Context, *fleet.Pool) erro
 func (c *caller) useSessions() {
 	for n := 0; c.idles(5, 30); n++ {
 		h := &holding{ttl: pick(c.dice, 0, sessionTTL)}
-		priority := c.IntN(3)
+		priority, before := c.IntN(3), c.disruptions
 		id, wait := fmt.Sprint(c.name, "-", n), c.oneIn(3)
 		if c.onPool("acquire "+id, func(ctx context.Context, p *fleet.Pool) (err error) {
 			h.Session, err = p.AcquireWith(ctx, id, fleet.AcquireOptions{TTL: h.ttl, Wait: wait, Priority: priority})
@@ -99,7 +99,7 @@ func (c *caller) useSessions() {
 		}) != nil {
 			continue
 		}
-		h.span, h.fresh = c.last, c.last.from
+		h.span, h.fresh, h.disruptions = c.last, c.last.from, before
 		c.checkSlotIsFree(h)
 		c.sessions[id] = h
 		c.note("%s is on %s", id, h.Instance)
@@ -119,14 +119,18 @@ func (c *caller) hold(h *holding) {
 		if h.ttl == 0 {
 			continue
 		}
-		var tried time.Time
+		var (
+			tried  time.Time
+			before int
+		)
 		if c.onPool("renew "+h.ID, func(ctx context.Context, p *fleet.Pool) error {
-			tried = time.Now()
+			tried, before = time.Now(), c.disruptions
 			_, err := p.Renew(ctx, h.Session)
 			return err
 		}) != nil {
 			break // It is lost or has expired. A release settles which.
 		}
+		h.disruptions = before
 		if tried.After(h.fresh) {
 			h.fresh = tried
 		}

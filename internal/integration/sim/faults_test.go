@@ -14,8 +14,10 @@ import (
 // weather is the state of the faults that the world does not keep itself.
 type weather struct {
 	points, crashes int
-	stormPoints     map[string]int // by kind
-	fallen          []*process     // ended in this step
+	// disruptions counts the ends of processes, pauses, outages and clock jumps.
+	disruptions int
+	stormPoints map[string]int // by kind
+	fallen      []*process     // ended in this step
 
 	// The stores are unreachable until outageEnds, from one host or, if it is nil, all.
 	outageEnds time.Time
@@ -56,6 +58,7 @@ var faults = []fault{
 			s.outageOn = pick(s.dice, s.hosts...)
 			where = s.outageOn.name
 		}
+		s.disruptions++
 		s.note("FAULT the store is unreachable from %s for %v", where, d)
 	}},
 	{"restore", (*sim).backUpOrRestore},
@@ -164,6 +167,7 @@ func (s *sim) lightFuse(befall func(*process, string)) {
 func (s *sim) jumpClock() {
 	if h, jump := pick(s.dice, s.hosts...), time.Duration(s.IntN(5)-2)*10*time.Minute; s.undeclared == 0 && jump != h.jump {
 		h.jump, s.jumped, s.jumpedAt = jump, true, time.Now()
+		s.disruptions++
 		s.note("FAULT the clock of %s is off by %v", h.name, h.jump)
 	}
 }

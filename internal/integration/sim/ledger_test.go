@@ -43,6 +43,9 @@ func (s *sim) checkFacts(afresh bool) {
 	}
 }
 
+// maxGraces is how many disruptions between renewals are sure to give a fresh period.
+const maxGraces = 3
+
 // holding is a session that its holder has not given back.
 type holding struct {
 	fleet.Session
@@ -50,6 +53,8 @@ type holding struct {
 	ttl time.Duration
 	// fresh is the last time from which it is owed a whole TTL.
 	fresh time.Time
+	// disruptions is how many there had been when it was last renewed.
+	disruptions int
 	// lost means that the store has given it up with its instance. Its holder is
 	// still at work there.
 	lost bool
@@ -70,12 +75,12 @@ func (s *sim) inUse(m *machine) string {
 }
 
 // checkSessions looks for each held session in the store. While no replica can
-// reach that, nobody can renew one, so its period starts again.
+// reach that, nobody can renew one, so its period starts again, a few times.
 func (s *sim) checkSessions() {
 	if len(s.sessions) == 0 {
 		return
 	}
-	unreachable := !slices.ContainsFunc(s.processes(), func(p *process) bool { return !p.cutOff })
+	unreachable := !slices.ContainsFunc(s.processes(), func(p *process) bool { return !p.inOutage })
 	handle, err := s.auditor.fleet.Pool(s.ctx, pool)
 	if err != nil {
 		s.fail(5, "the pool is gone: %v", err)
@@ -88,7 +93,7 @@ func (s *sim) checkSessions() {
 		}
 		stored, err := handle.Session(s.ctx, id)
 		if err == nil && stored.Generation == h.Generation && stored.Instance == h.Instance && stored.Slot == h.Slot {
-			if unreachable && s.stands(h.span) {
+			if unreachable && s.stands(h.span) && s.disruptions-h.disruptions <= maxGraces {
 				h.fresh = time.Now()
 			}
 			s.checkExpiry(h)

@@ -73,6 +73,7 @@ func (p *process) run() {
 
 func (s *sim) bury(p *process) {
 	p.kill()
+	s.disruptions++
 	s.fallen = append(s.fallen, p)
 	p.host.process, p.host.upAt = nil, time.Now().Add(pick(s.dice, 0, 0, 5*time.Second, 20*time.Second, 80*time.Second))
 }
@@ -80,6 +81,7 @@ func (s *sim) bury(p *process) {
 func (s *sim) pause(p *process, where string) {
 	if p.resumed == nil && p.work.Err() == nil {
 		d := pick(s.dice, 3*time.Second, 20*time.Second, 45*time.Second, 170*time.Second)
+		s.disruptions++
 		s.note("FAULT %s is paused for %v %s", p.name, d, where)
 		p.resumed, p.resumeAt = make(chan struct{}), time.Now().Add(d)
 	}

@@ -69,7 +69,9 @@ type process struct {
 	// executing counts its plain commands, which may outlast their context.
 	executing int
 	// cutOff means that its fleet manager last found the store unreachable.
-	cutOff bool
+	// inOutage means that it has done so since cutOffAt, and for more than a blip.
+	cutOff, inOutage bool
+	cutOffAt         time.Time
 	// sampled is when it last asked for the queue's metric, and newest is the
 	// time of the newest sample that it has had.
 	sampled, newest time.Time

@@ -18,6 +18,9 @@ var (
 	errHeld    = errors.New("the commit is held back")
 )
 
+// shortestOutage is how long calls must fail for that to be more than a blip.
+const shortestOutage = 2 * time.Second
+
 // database is a store, and every record that was ever committed to it.
 type database struct {
 	*memory.Store
@@ -105,7 +108,10 @@ func (c connection) open(ctx context.Context, partition string) error {
 	}
 	out := time.Now().Before(c.p.sim.outageEnds) && (c.p.sim.outageOn == nil || c.p.sim.outageOn == c.p.host)
 	if partition == "fleet" || partition == "fleet/"+pool {
-		c.p.cutOff = out
+		if out && !c.p.cutOff {
+			c.p.cutOffAt = time.Now()
+		}
+		c.p.cutOff, c.p.inOutage = out, out && time.Since(c.p.cutOffAt) >= shortestOutage
 	}
 	if out {
 		return errOutage

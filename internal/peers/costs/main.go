@@ -17,6 +17,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/fleetkit/fleetkit/internal/peers/rows"
@@ -52,6 +53,7 @@ func init() {
 }
 
 func main() {
+	slog.SetLogLoggerLevel(slog.LevelError + 1) // Rows provoke alerts, and check their own answers.
 	serveAsChild()
 	os.Exit(rows.Main(table, 100, func(ctx context.Context, r row, shrink int) error {
 		missed, err := r.measure(ctx, shrink, os.Stdout)

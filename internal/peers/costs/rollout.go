@@ -52,7 +52,7 @@ func rollout(b *bench) {
 	b.report("restart-peak-rss", rss, "MB", atMost(200), details)
 
 	rss, _ = job{File: file, Nodes: n + 1, Reruns: 3}.spawn(b.ctx)
-	b.report("reruns-peak-rss", rss, "MB", atMost(200), "three more executions, which fill the history")
+	b.report("reruns-peak-rss", rss, "MB", atMost(300), "three more executions, which fill the history; includes the file's mapped pages")
 
 	rss, _ = job{File: file + "2", Nodes: n, Due: n, OwnTags: true}.spawn(b.ctx)
 	b.report("own-tags-peak-rss", rss, "MB", bound{}, "the host's listing has a map for each node")
