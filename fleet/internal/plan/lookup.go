@@ -196,6 +196,10 @@ func (s *Step) observeLost(m Member, in backend.Instance) {
 	}
 	s.Note("Taking back instance "+m.ID, cause, m.ID)
 	m.LostFrom, m.Died = "", false
+	if m.State == InService && s.Head.ReadyBefore > 0 {
+		// It is not the replacement that earlier removals are waiting for.
+		s.editHead(func(h *Head) { h.ReadyBefore += m.Weight })
+	}
 	s.restoreSessions(&m)
 	s.save(m)
 }

@@ -211,8 +211,7 @@ func (s *sim) clearStuck() {
 			s.stirs("clearing of", id)
 		}
 	}
-	// A canary that was skipped because it was stuck holds back the rest until a retry.
-	if e := status.Latest; e != nil && e.Stop == association.CauseWave && e.Counts.Skipped > 0 && status.Held != "" && len(status.Stuck) == 0 {
+	if e := status.Latest; e != nil && s.heldByAFault(e) && status.Held != "" && len(status.Stuck) == 0 {
 		document := status.Spec.Document
 		if len(status.Spec.Steps) > 0 {
 			document = status.Spec.Steps[0].Run
@@ -350,4 +349,14 @@ func (v inventory) Inventory(ctx context.Context) (backend.Listing, error) {
 
 func (v inventory) WatchInventory(ctx context.Context, changed func(backend.InventoryChange)) error {
 	return v.p.do(ctx, "inventory", func() error { return v.p.sim.world.Inventory.WatchInventory(ctx, changed) })
+}
+
+// heldByAFault reports whether a fault stopped an execution in one of the ways
+// that rightly last until a retry: a canary was stuck, or missing from a listing,
+// or a takeover lost a plain command.
+func (s *sim) heldByAFault(e *association.Execution) bool {
+	badListings := slices.Contains(s.faults, "empty listing") || slices.Contains(s.faults, "partial listing")
+	return e.Stop == association.CauseWave && e.Counts.Skipped > 0 ||
+		e.Stop == association.CauseInvalidTarget && badListings ||
+		e.Counts.Unknown > 0 && !s.swapped && s.replicas > 1
 }
