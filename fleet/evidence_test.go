@@ -218,3 +218,16 @@ func TestSingleUseInstancesThatDieUnderTheirJobsInOneZoneHaveFailed(t *testing.T
 		assert.Less(t, len(eventsOf[fleetkit.SessionEnded](h)), 15)
 	})
 }
+
+func TestASpotTypeOfLastResortIsNotAskedForAgainAtOnceWhenItIsRefused(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.ReclaimAfter(time.Minute, 2*time.Minute))
+		h.put(fleet.Spec{Min: 8, Max: 8, Markets: fleet.Markets{SpotPercent: 100}})
+		h.advance(30 * time.Minute)
+		require.True(t, h.status().Backoffs[0].Failing)
+		h.ClearRecord()
+		h.Inject(memory.NoCapacity().Times(1000))
+		h.advance(10 * time.Minute)
+		assert.Less(t, len(h.Calls(memory.OpLaunch)), 30)
+	})
+}

@@ -105,6 +105,9 @@ func (s *Step) noteRefusal(o Offering, f Failure, sent int, partial bool) {
 		b.Count++
 		b.Waiting, b.Timer = true, s.pause(firstBackoff, longestBackoff, b.Count)
 	}
+	// A spot type that is waiting for its trial is still launched as a last resort,
+	// until it is refused.
+	b.Count = max(b.Count, 1)
 	s.putBackoff(b)
 }
 
