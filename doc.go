@@ -18,12 +18,14 @@
 // and Delete go by name. In a test, Reconcile takes the place of Run.
 //
 // Package backend defines what a host plugs in. Beneath it are stores (bolt,
-// postgres), machines (process, ssh, ec2), metrics in and out (prometheus,
-// otel), a simulated world for unit tests (memory) and conformance suites
-// (backendtest).
+// postgres), machines (process, ssh, docker, kubernetes, ec2), metrics in and out
+// (prometheus, otel), a simulated world for unit tests (memory) and conformance
+// suites (backendtest).
 //
 // Packages target and ratecontrol select nodes and bound concurrent work, and
-// are useful by themselves. Package awsdoc reads AWS's documents into specs.
+// are useful by themselves. Package awsdoc reads AWS's documents into specs,
+// and package admin is an operator's page.
 //
-// This package holds only what the others share: errors, [Event] and [Page].
+// This package holds only what the others share: errors, [Event], [Page] and
+// the actor of a call.
 package fleetkit

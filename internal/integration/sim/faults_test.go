@@ -14,7 +14,7 @@ import (
 // weather is the state of the faults that the world does not keep itself.
 type weather struct {
 	points, crashes int
-	// disruptions counts the ends of processes, pauses, outages and clock jumps.
+	// disruptions counts the ends of processes, pauses, outages, restores and clock jumps.
 	disruptions int
 	stormPoints map[string]int // by kind
 	fallen      []*process     // ended in this step
@@ -189,6 +189,7 @@ func (s *sim) backUpOrRestore() {
 		}
 		s.note("FAULT the backup is restored")
 		s.restored = time.Now()
+		s.disruptions++
 		for _, restore := range s.restores {
 			restore()
 		}

@@ -194,6 +194,7 @@ func (c connection) mishap(partition string, land func() bool) error {
 		land()
 	case unconfirmed:
 		land()
+		s.disruptions++
 		s.outageOn, s.outageEnds = c.p.host, time.Now().Add(time.Second)
 	case late:
 		delay := s.seconds(0, 8)
