@@ -54,6 +54,9 @@ func randomPlan(seed uint64) plan {
 	case 2:
 		p.running = true
 	}
+	if *onlyLasting != "" {
+		p.siege, p.running = time.Hour, false
+	}
 	share := pick(r, 2, 3, 6)
 	for _, f := range faults {
 		if r.oneIn(share) || f.name == "crash" && r.oneIn(2) {

@@ -35,7 +35,7 @@ var lastingFaults = []lastingFault{
 	{name: "a busy instance is unlisted", begin: func(s *sim) { s.hideAnInstance(s.siege / 2) }},
 	{name: "two instances are impaired", begin: func(s *sim) { s.impairSome(fixed, 2) }},
 	{name: "every instance is impaired", begin: func(s *sim) { s.impairSome(fixed, fixedSize); s.impairSome(pool, 6) }},
-	{name: "two instances are impaired, and launches fail", blocking: true, begin: func(s *sim) {
+	{name: noReplacements, blocking: true, begin: func(s *sim) {
 		s.impairSome(fixed, 2)
 		s.world.Inject(pick(s.dice, memory.NoCapacity(), memory.NeverBoot()))
 	}},
@@ -45,8 +45,9 @@ var lastingFaults = []lastingFault{
 }
 
 const (
-	listingDenied = "listing is denied"
-	restartLoop   = "the host restarts again and again"
+	listingDenied  = "listing is denied"
+	noReplacements = "two instances are impaired, and launches fail"
+	restartLoop    = "the host restarts again and again"
 )
 
 func (s *sim) impairSome(group string, n int) {
@@ -68,6 +69,9 @@ func (s *sim) runSiege() {
 	s.besieged = true
 	defer func() { s.besieged = false }()
 	lasting := []lastingFault{pick(s.dice, lastingFaults...), pick(s.dice, lastingFaults...)}
+	if i := slices.IndexFunc(lastingFaults, func(f lastingFault) bool { return f.name == *onlyLasting }); i >= 0 {
+		lasting[0] = lastingFaults[i]
+	}
 	has := func(name string) bool {
 		return slices.ContainsFunc(lasting, func(f lastingFault) bool { return f.name == name })
 	}

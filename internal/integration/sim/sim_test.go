@@ -18,6 +18,7 @@ var (
 	firstSeed   = flag.Uint64("sim.from", 1, "the first of those seeds")
 	oneSeed     = flag.Uint64("sim.seed", 0, "run only this seed, and log its whole trace")
 	exhaustive  = flag.Bool("sim.exhaustive", false, "crash at every point on a shared store too")
+	onlyLasting = flag.String("sim.lasting", "", "give every seed the lasting fault of this name")
 	onlyPromise = flag.Int("sim.promise", 0, "check only this promise")
 )
 
@@ -74,10 +75,7 @@ func TestSeedsKeepThePromises(t *testing.T) {
 	}
 	spread(t, n, func(t *testing.T, i int) {
 		seed := *firstSeed + uint64(i)
-		// Promise 7 is about faults that last, which few seeds have.
-		if p := randomPlan(seed); p.siege > 0 || *onlyPromise != 7 {
-			verdict(t, fmt.Sprint("seed ", seed), simulate(t, p))
-		}
+		verdict(t, fmt.Sprint("seed ", seed), simulate(t, randomPlan(seed)))
 	})
 }
 
