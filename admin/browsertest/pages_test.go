@@ -103,7 +103,7 @@ func TestEveryActionIsConfirmedDoneAndRecorded(t *testing.T) {
 
 		b.do(chromedp.Navigate(s.URL + c.page))
 		b.await(link)
-		b.follow(script(link+".click()"))
+		b.follow(script(link + ".click()"))
 		require.Contains(t, b.text(), "recorded under the name local operator", c.action)
 		for name, value := range c.typed {
 			b.do(chromedp.SetValue(fmt.Sprintf("input[name=%q]", name), value))

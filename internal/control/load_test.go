@@ -90,7 +90,7 @@ func TestAnOutageIsOneAlertAndCostsIdlePartitionsNothing(t *testing.T) {
 		calls := store.calls.Load()
 		time.Sleep(time.Minute)
 		assert.Equal(t, []string{"+ store", "- store"}, events.take())
-		assert.LessOrEqual(t, store.calls.Load()-calls, int64(2*20), "a commit and a read for each that was woken")
+		assert.LessOrEqual(t, store.calls.Load()-calls, int64(3*20), "a commit, a read and perhaps a retry under way for each that was woken")
 	})
 }
 

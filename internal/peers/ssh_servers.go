@@ -134,13 +134,13 @@ func (f *sshFleet) round(steps int, run func() error) error {
 	if err := run(); err != nil {
 		return err
 	}
-	want := ""
+	var want strings.Builder
 	for i := range steps {
-		want += fmt.Sprintln(i)
+		fmt.Fprintln(&want, i)
 	}
 	for _, n := range f.nodes {
-		if ran, _ := os.ReadFile(f.path(n.ID + "/ran")); string(ran) != want {
-			return fmt.Errorf("node %s ran %q, not %q", n.ID, ran, want)
+		if ran, _ := os.ReadFile(f.path(n.ID + "/ran")); string(ran) != want.String() {
+			return fmt.Errorf("node %s ran %q, not %q", n.ID, ran, &want)
 		}
 	}
 	return nil

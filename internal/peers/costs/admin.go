@@ -53,7 +53,7 @@ func (b *bench) timePages(h admin.Handler, paths ...string) {
 			loadPage(h, path)
 			took[i] = time.Since(began)
 		}
-		b.report(strings.NewReplacer("?", "/", "&", "/").Replace(path), percentile(took, 50).Seconds()*1000, "ms", atMost(100), "")
+		b.report(strings.NewReplacer("?", "/", "&", "/").Replace(path), percentile(took, 50).Seconds()*1000, "ms", atMost(100), "the median of 9")
 	}
 }
 
