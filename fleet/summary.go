@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ type Summary struct {
 // cannot be read has only its name and that problem.
 func (m *Manager) Summaries(ctx context.Context) (summaries []Summary, err error) {
 	err = m.runner.Each(ctx, func(name string, g *model, err error) {
+		if len(summaries) == cap(summaries) { // append grows a long list in small steps.
+			summaries = slices.Grow(summaries, 3*len(summaries))
+		}
 		switch {
 		case strings.HasPrefix(name, budgetPrefix):
 		case err != nil:

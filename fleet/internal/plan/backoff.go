@@ -210,6 +210,9 @@ func (x *Index) Avoided() (avoided []*Backoff) {
 // Obstacle returns the latest reason that launches are failing, if they are, and
 // when the next attempt is due, which is zero while one is being made.
 func (x *Index) Obstacle() (reason string, next time.Time) {
+	if len(x.backoffs)+len(x.open) == 0 {
+		return "", time.Time{}
+	}
 	var latest time.Time
 	for _, b := range x.Avoided() {
 		if !b.Updated.Before(latest) {

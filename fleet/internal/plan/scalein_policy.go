@@ -82,7 +82,12 @@ func (cs classes) candidates(pass func(class) bool) []*Member {
 }
 
 // removable returns the candidates that scale-in may take now.
-func (x *Index) removable() []*Member { return x.classes.candidates(x.dispensable) }
+func (x *Index) removable() []*Member {
+	if x.Kept <= x.target() {
+		return nil
+	}
+	return x.classes.candidates(x.dispensable)
+}
 
 // dispensable reports whether a member of a class fits in the excess. A heavy
 // launch makes an excess by itself, so with weights that must not cost capacity
