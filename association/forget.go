@@ -77,8 +77,9 @@ func (w *worker) forget(ctx context.Context, cmd backend.Command, hasReceipt boo
 // abandon stops and forgets a command whose result nobody awaits any more, as when
 // its node has ended. An executor may run commands, or keep their records, elsewhere
 // than on the node. A node that is gone cannot answer, so the one try is short.
+// A task that has just ended is no exception: this may be the worker's last step.
 func (w *worker) abandon(ctx context.Context, r *run) {
-	if w.resumer == nil || r.call != nil || r.over.Load() {
+	if w.resumer == nil || r.call != nil {
 		return
 	}
 	w.runner.Go(ctx, func(ctx context.Context) {

@@ -3,6 +3,7 @@ package association_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -238,4 +239,25 @@ func TestAnEmptyListingFailsNoNodeBetweenSteps(t *testing.T) {
 		r.advance(time.Hour)
 		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 1})
 	}, polled)
+}
+
+func TestAResultThatArrivesAsItsAssociationIsErasedIsForgotten(t *testing.T) {
+	var slow atomic.Bool
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		r.advance(50 * time.Second)
+		require.NoError(r, r.manager.Delete(r.ctx, name))
+		r.advance(5 * time.Second)
+		// The command ends during the commit that gives it up and erases the association.
+		slow.Store(true)
+		r.Inventory.Terminate(backend.Termination{ID: id(0), Planned: true})
+		r.advance(time.Hour)
+		require.Zero(r, r.Resumer.Unforgotten())
+	}, func(r *rig) {
+		r.config.Store = bracketed{r.Store, func(moment string) {
+			if moment == "after association/"+name && slow.Swap(false) {
+				time.Sleep(10 * time.Second)
+			}
+		}}
+	})
 }
