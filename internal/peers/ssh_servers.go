@@ -93,7 +93,9 @@ func (f *sshFleet) writeKeys() error {
 func (f *sshFleet) serve(ctx context.Context, nodes []target.Node) error {
 	// Every client gets the same key exchange. OpenSSH's own would choose a slower one.
 	general := fmt.Sprintf("HostKey %s\nAuthorizedKeysFile %[1]s.pub\nKexAlgorithms curve25519-sha256\n"+
-		"MaxStartups 100\nPidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n", f.path("key"))
+		"MaxStartups 100\nPidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n"+
+		// sshd starts in the account's real home, whatever HOME says.
+		"ForceCommand cd && eval \"$SSH_ORIGINAL_COMMAND\"\n", f.path("key"))
 	var listen, homes strings.Builder
 	for _, n := range nodes {
 		fmt.Fprintf(&listen, "ListenAddress %s\n", n.Address)
