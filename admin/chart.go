@@ -14,7 +14,7 @@ const chartColumns = 240
 
 // chart holds the SVG paths of a group's recent past.
 type chart struct {
-	Span, Middle time.Duration
+	Span time.Duration
 	// Top is the capacity, and LongestWait the wait, at the top of their axes.
 	Top, Half   int
 	LongestWait time.Duration
@@ -46,7 +46,7 @@ func newChart(samples []fleet.Sample, span time.Duration) chart {
 		from = to + 1
 	}
 	c.Top += c.Top % 2
-	c.Half, c.Middle = c.Top/2, c.Span/2
+	c.Half = c.Top / 2
 
 	steps := func(top float64, value func(fleet.Sample) float64) string {
 		var path strings.Builder

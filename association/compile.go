@@ -45,7 +45,7 @@ func (s *Spec) compileSteps() []plan.Step {
 		step := s.step(i)
 		steps[i] = plan.Step{
 			Name: step.Name, Kind: step.kind(), User: step.User,
-			Timeout: cmp.Or(step.Timeout, s.Timeout, DefaultTimeout), Interval: cmp.Or(step.Interval, DefaultCheckInterval),
+			Timeout: cmp.Or(step.Timeout, s.Timeout, DefaultTimeout), Interval: cmp.Or(step.Interval, defaultCheckInterval),
 			Always: step.When == Always, AfterFailure: step.When == AfterFailure,
 			OnSuccess: cmp.Or(step.OnSuccess, Continue).compile(), OnFailure: cmp.Or(step.OnFailure, Abort).compile(),
 			OnExit: map[int]plan.Then{},

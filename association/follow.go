@@ -21,7 +21,7 @@ const followRetry = 250 * time.Millisecond
 // Follow writes a node's output to w as it is printed, step after step, and
 // returns once its attempt has ended. It first waits for the turn of a node
 // that is queued, and for a queued execution to start. For what cannot be followed, such as a step that has ended or
-// an executor that is no [backend.Follower], it writes the stored output.
+// an executor that is no [backend.OutputFollower], it writes the stored output.
 func (m *Manager) Follow(ctx context.Context, name, nodeID string, w io.Writer) error {
 	if err := m.view(ctx, name, func(*model) error { return nil }); err != nil {
 		return err
@@ -80,7 +80,7 @@ func (m *Manager) Follow(ctx context.Context, name, nodeID string, w io.Writer) 
 }
 
 func (m *Manager) followCommand(ctx context.Context, r *run, w io.Writer) error {
-	follower, ok := m.config.Executor.(backend.Follower)
+	follower, ok := m.config.Executor.(backend.OutputFollower)
 	cmd := r.bound()
 	where := m.locate(&cmd)
 	if !ok || r.call != nil || cmd.File != nil || cmd.Reboot || where == nodes.Displaced {

@@ -28,13 +28,6 @@ type GateFunc func(ctx context.Context) (bool, error)
 // Open calls f.
 func (f GateFunc) Open(ctx context.Context) (bool, error) { return f(ctx) }
 
-// NodeGate is a [Gate] that is told what is about to start. OpenFor is called in
-// place of Open.
-type NodeGate interface {
-	Gate
-	OpenFor(ctx context.Context, next Next) (bool, error)
-}
-
 // Next is what starts if the gates are open.
 type Next struct {
 	Association string
@@ -45,13 +38,10 @@ type Next struct {
 	Nodes []target.Node
 }
 
-// NodeGateFunc makes a function a [NodeGate].
+// NodeGateFunc makes a [Gate] of a function that is told what is about to start.
 type NodeGateFunc func(ctx context.Context, next Next) (bool, error)
 
-// OpenFor calls f.
-func (f NodeGateFunc) OpenFor(ctx context.Context, next Next) (bool, error) { return f(ctx, next) }
-
-// Open calls f about nothing in particular.
+// Open calls f with a zero [Next]. A manager calls f itself, with the real one.
 func (f NodeGateFunc) Open(ctx context.Context) (bool, error) { return f(ctx, Next{}) }
 
 // answer reads the gates for each question.
@@ -75,8 +65,8 @@ func (m *Manager) answer(ctx context.Context, d *definition, questions []plan.Ga
 func (m *Manager) readGates(ctx context.Context, gates []GateRef, next Next) string {
 	for _, ref := range gates {
 		open, err := control.Call(ctx, m.runner.Env, gateTimeout, func(ctx context.Context) (bool, error) {
-			if gate, ok := m.config.Gates[ref.Name].(NodeGate); ok {
-				return gate.OpenFor(ctx, next)
+			if gate, ok := m.config.Gates[ref.Name].(NodeGateFunc); ok {
+				return gate(ctx, next)
 			}
 			return m.config.Gates[ref.Name].Open(ctx)
 		})

@@ -24,7 +24,7 @@ type Spec struct {
 	Generation int64 `json:",omitzero"`
 	// Document is the one thing to run. For more than one, use Steps.
 	Document backend.Document `json:",omitzero"`
-	// Steps are done in order on each node.
+	// Steps, up to 100, are done in order on each node.
 	Steps []Step `json:",omitempty"`
 	// User is whom commands run as, such as "root", through non-interactive
 	// sudo. The default is the executor's own user.

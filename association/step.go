@@ -10,16 +10,13 @@ import (
 	"github.com/fleetkit/fleetkit/target"
 )
 
+// ExitReboot is the exit code with which a script asks for a reboot, after which
+// it runs again. A step that asks more than five times fails.
+const ExitReboot = plan.ExitReboot
+
 const (
-	// MaxSteps is how many steps a spec may have.
-	MaxSteps = 100
-	// ExitReboot is the exit code with which a script asks for a reboot, after
-	// which it runs again. A step that asks more than [MaxReboots] times fails.
-	ExitReboot = plan.ExitReboot
-	// MaxReboots is how many reboots one step may ask for with [ExitReboot].
-	MaxReboots = plan.MaxReboots
-	// DefaultCheckInterval is the time between the tries of a check.
-	DefaultCheckInterval = 5 * time.Second
+	maxSteps             = 100
+	defaultCheckInterval = 5 * time.Second
 )
 
 // Step is one thing to do for a node. It has exactly one of Run, Check, File,
@@ -50,8 +47,7 @@ type Step struct {
 	When When `json:",omitzero"`
 	// Timeout is how long the step may take. The default is the spec's.
 	Timeout time.Duration `json:",omitzero"`
-	// Interval is the time between the tries of Check. The default is
-	// [DefaultCheckInterval].
+	// Interval is the time between the tries of Check. The default is 5 seconds.
 	Interval time.Duration `json:",omitzero"`
 	// User replaces the spec's User for this step.
 	User string `json:",omitzero"`

@@ -52,7 +52,7 @@ func (s Spec) validateWork() error {
 	}
 	return cmp.Or(
 		check.That(!isSet(s.Document), "Steps", "cannot be used with Document"),
-		check.That(len(s.Steps) <= MaxSteps, "Steps", "%w: there are %d, and at most %d are allowed", fleetkit.ErrLimit, len(s.Steps), MaxSteps),
+		check.That(len(s.Steps) <= maxSteps, "Steps", "%w: there are %d, and at most %d are allowed", fleetkit.ErrLimit, len(s.Steps), maxSteps),
 		check.Each("Steps", s.Steps, func(i int, step Step) error {
 			repeated := slices.ContainsFunc(s.Steps[:i], func(other Step) bool { return other.Name == step.Name })
 			return cmp.Or(step.validate(), check.That(!repeated, "Name", "%q is the name of an earlier step", step.Name))

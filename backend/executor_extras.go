@@ -82,8 +82,8 @@ func (c Command) features() (features []Feature) {
 	return features
 }
 
-// Follower is an [Executor] that can show a command's output as it is printed.
-type Follower interface {
+// OutputFollower is an [Executor] that can show a command's output as it is printed.
+type OutputFollower interface {
 	// Follow writes the output so far to w, with secrets masked, then the rest
 	// as it comes, and returns nil once the command has ended. It never starts
 	// a command, and returns [ErrNotFound] for one that has not started or was

@@ -11,25 +11,6 @@ import (
 	"github.com/fleetkit/fleetkit/fleet/internal/plan"
 )
 
-// LaunchStatus is the part of a [Status] that says what keeps a group from
-// launching.
-type LaunchStatus struct {
-	// Obstacle sums up the other fields and the budget for an operator, as a
-	// pool's refusals do. It is empty if nothing is in the way.
-	Obstacle string
-	// NextAttempt is when a launch that failed may next be tried. It is zero if
-	// none is paused.
-	NextAttempt time.Time
-	// Problems lists the work that keeps failing, such as a call to the provider.
-	Problems []fleetkit.Problem
-	// Backoffs says what launches are avoiding, and why.
-	Backoffs []Backoff
-	// Probing reports that instances keep failing wherever the group can launch,
-	// so that it launches only trials until one succeeds.
-	Probing      bool
-	DrainedZones []DrainedZone
-}
-
 // Backoff is one type in one zone and market that launches are avoiding.
 type Backoff struct {
 	Zone   string
@@ -55,7 +36,8 @@ func (g *Group) RetryLaunches(ctx context.Context) error {
 // launchStatus fills the fields of a status that are about launching.
 func (g *model) launchStatus(status *Status) {
 	x := g.index
-	status.LaunchStatus = LaunchStatus{Obstacle: g.obstacle(), Problems: g.problems(), Probing: g.step(g.manager.runner.Now(), nil).Probing()}
+	status.Obstacle, status.Problems = g.obstacle(), g.problems()
+	status.Probing = g.step(g.manager.runner.Now(), nil).Probing()
 	_, status.NextAttempt = x.Obstacle()
 	for _, b := range x.Avoided() {
 		backoff := Backoff{Zone: b.Zone, Market: b.Market, Type: b.Type, Reason: b.Reason, Failing: b.Failing}

@@ -101,7 +101,7 @@ func TestWrongCredentialsDoNothingButAlert(t *testing.T) {
 			assert.False(t, deleted.Load())
 			assert.Equal(t, before, h.alive())
 
-			h.Compute.SetIdentity(memory.DefaultIdentity)
+			h.Compute.SetIdentity("memory")
 			_ = h.Advance(h.ctx, time.Minute, h.manager)
 			assert.True(t, deleted.Load())
 			assert.Empty(t, h.alive())
@@ -130,7 +130,7 @@ func TestAGroupWithInstancesTakesAnIdentityOnlyFromAProviderThatListsThem(t *tes
 		h.Compute.SetIdentity("other account")
 		h.restart(func(c *fleet.Config) { c.Compute = h.Compute })
 		h.advance(time.Minute)
-		h.Compute.SetIdentity(memory.DefaultIdentity)
+		h.Compute.SetIdentity("memory")
 		h.advance(time.Minute)
 		h.Compute.SetIdentity("other account")
 		require.ErrorIs(t, h.Advance(h.ctx, time.Minute, h.manager), fleet.ErrWrongProvider)

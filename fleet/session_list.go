@@ -33,15 +33,15 @@ type SessionState = plan.SessionState
 
 // The states of a session. All but the first two are final.
 const (
-	SessionWaiting  = plan.SessionWaiting
-	SessionActive   = plan.SessionActive
-	SessionReleased = plan.SessionReleased
+	SessionWaiting  SessionState = plan.SessionWaiting
+	SessionActive   SessionState = plan.SessionActive
+	SessionReleased SessionState = plan.SessionReleased
 	// SessionExpired was not renewed in time.
-	SessionExpired = plan.SessionExpired
+	SessionExpired SessionState = plan.SessionExpired
 	// SessionLost ended with its instance.
-	SessionLost = plan.SessionLost
+	SessionLost SessionState = plan.SessionLost
 	// SessionAbandoned stopped waiting, or was withdrawn, before it had a slot.
-	SessionAbandoned = plan.SessionAbandoned
+	SessionAbandoned SessionState = plan.SessionAbandoned
 )
 
 // Sessions returns every session, by ID. An ID can have two, if an instance that

@@ -4,7 +4,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/internal/state"
 )
@@ -49,9 +51,24 @@ type Status struct {
 	Override *Override
 	// Suspended lists the processes that are switched off now.
 	Suspended []Process
-	LaunchStatus
 	// Refresh is the latest refresh, or nil.
 	Refresh *RefreshStatus
+
+	// Obstacle tells an operator what keeps the group from launching, as a pool's
+	// refusals do. It sums up the fields below and the budget, and is empty if
+	// nothing is in the way.
+	Obstacle string
+	// NextAttempt is when a launch that failed may next be tried. It is zero if
+	// none is paused.
+	NextAttempt time.Time
+	// Problems lists the work that keeps failing, such as a call to the provider.
+	Problems []fleetkit.Problem
+	// Backoffs says what launches are avoiding, and why.
+	Backoffs []Backoff
+	// Probing reports that instances keep failing wherever the group can launch,
+	// so that it launches only trials until one succeeds.
+	Probing      bool
+	DrainedZones []DrainedZone
 }
 
 // Status describes the group as it is now. Its cost does not depend on the

@@ -66,9 +66,9 @@ func (o *Observation) Base() (base, afterCooldown int) {
 	return o.policy.Base()
 }
 
-// BesideSteps reports whether the spec has a policy that alarms trigger. If not,
-// [Advice.Needing] has no effect.
-func (o *Observation) BesideSteps() bool { return o.policy != nil && o.policy.BesideSteps() }
+// HasTriggeredPolicy reports whether the spec has a policy that alarms trigger.
+// If not, [Advice.Needing] has no effect.
+func (o *Observation) HasTriggeredPolicy() bool { return o.policy != nil && o.policy.BesideSteps() }
 
 // Stay advises the present desired capacity, for a policy that would like a
 // change. The reason goes into the history.

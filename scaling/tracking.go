@@ -138,7 +138,7 @@ func (t *tracker) Decide(o *Observation) Advice {
 	if t.window.DisableScaleIn {
 		advice = Abstain()
 	}
-	if o.BesideSteps() {
+	if o.HasTriggeredPolicy() {
 		return advice.Needing(units.WholeInstances(t.window.Peak(), o.SlotsPerInstance))
 	}
 	return advice

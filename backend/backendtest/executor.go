@@ -34,7 +34,7 @@ type ExecutorFixture struct {
 }
 
 // Executor checks the contract of [backend.Executor] and, if the backend is
-// one, of [backend.Resumer] and [backend.Follower]. It calls open for each subtest.
+// one, of [backend.Resumer] and [backend.OutputFollower]. It calls open for each subtest.
 func Executor(t *testing.T, open func(*testing.T) ExecutorFixture) {
 	t.Helper()
 	runChecks(t, func(t *testing.T) *executorSuite { return newExecutorSuite(open(t)) }, []check[*executorSuite]{
@@ -54,7 +54,7 @@ func Executor(t *testing.T, open func(*testing.T) ExecutorFixture) {
 		{"Resumer/LateInterruptKeepsTheResult", lateInterrupt},
 		{"Resumer/ForgottenKeyCannotStart", forgottenKey},
 		{"Resumer/StartsOnlyOnceBound", startsOnceBound},
-		{"Follower/ShowsOutputAndStartsNothing", followsOutput},
+		{"OutputFollower/ShowsOutputAndStartsNothing", followsOutput},
 	})
 }
 

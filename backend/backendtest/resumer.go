@@ -146,7 +146,7 @@ func startsOnceBound(t *testing.T, s *executorSuite) {
 }
 
 func followsOutput(t *testing.T, s *executorSuite) {
-	resumer, follower, r := s.resumer(t), extra[backend.Follower](t, s.Reopen()), s.trial(t, 3)
+	resumer, follower, r := s.resumer(t), extra[backend.OutputFollower](t, s.Reopen()), s.trial(t, 3)
 	var output strings.Builder
 	require.ErrorIs(t, follower.Follow(t.Context(), r.cmd, &output), backend.ErrNotFound)
 	answer := r.begin(t.Context(), t, resumer.Resume)

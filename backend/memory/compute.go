@@ -49,7 +49,7 @@ var (
 func newCompute(w *World) *Compute {
 	c := &Compute{
 		w:        w,
-		identity: DefaultIdentity,
+		identity: "memory",
 		types:    map[typeInZone]Type{},
 		tokens:   map[string]*launch{},
 		byID:     map[string]*instance{},

@@ -54,7 +54,7 @@ func TestAnotherIdentitySeesOtherInstances(t *testing.T) {
 	assert.Equal(t, []string{second}, listedIDs(t, w, nil))
 	assert.Len(t, w.Compute.Instances(), 2)
 
-	w.Compute.SetIdentity(memory.DefaultIdentity)
+	w.Compute.SetIdentity("memory")
 	assert.Equal(t, []string{first}, listedIDs(t, w, nil))
 }
 

@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// DefaultIdentity is the identity of a new [Compute].
-const DefaultIdentity = "memory"
-
 // Identity implements [backend.Identifier]. It is left out of [World.Calls], as
 // a real backend caches it, but [Fail] on [OpIdentity] strikes it.
 func (c *Compute) Identity(context.Context) (string, error) {
@@ -20,7 +17,8 @@ func (c *Compute) Identity(context.Context) (string, error) {
 
 // SetIdentity switches to another account, as other credentials would. The
 // backend's methods then know only the instances launched under that identity.
-// The rest keep running, and [Compute.Instances] still shows them.
+// The rest keep running, and [Compute.Instances] still shows them. A new
+// Compute's identity is "memory".
 func (c *Compute) SetIdentity(identity string) {
 	defer c.w.lock()()
 	c.identity = identity

@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	_ backend.Supporter = (*Executor)(nil)
-	_ backend.Follower  = (*Resumer)(nil)
+	_ backend.Supporter      = (*Executor)(nil)
+	_ backend.OutputFollower = (*Resumer)(nil)
 )
 
 // Supports implements [backend.Supporter], for every feature. A file or a reboot
@@ -49,7 +49,7 @@ func (x *execution) wakeFollowers() {
 	}
 }
 
-// Follow implements [backend.Follower]. It writes what [Resumer.Print] adds and,
+// Follow implements [backend.OutputFollower]. It writes what [Resumer.Print] adds and,
 // at the end, the result's output.
 func (r *Resumer) Follow(ctx context.Context, cmd backend.Command, w io.Writer) error {
 	unlock := r.w.lock()

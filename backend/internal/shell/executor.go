@@ -28,7 +28,7 @@ type Interface interface {
 	backend.Resumer
 	backend.Supporter
 	backend.CommandChecker
-	backend.Follower
+	backend.OutputFollower
 }
 
 // Config configures an [Executor]. The executors built on it document Dir,
@@ -155,7 +155,7 @@ func (e *Executor) forget(ctx context.Context, cmd backend.Command, patience tim
 	return err
 }
 
-// Follow implements [backend.Follower], for about the first megabyte of output.
+// Follow implements [backend.OutputFollower], for about the first megabyte of output.
 func (e *Executor) Follow(ctx context.Context, cmd backend.Command, w io.Writer) error {
 	return e.withRecord(ctx, cmd, func(s *session, g greeting) error {
 		for shown := 0; g.found; {
