@@ -3,7 +3,6 @@ package association_test
 import (
 	"context"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -241,23 +240,27 @@ func TestAnEmptyListingFailsNoNodeBetweenSteps(t *testing.T) {
 	}, polled)
 }
 
+// slowToErase is a store whose reply to a deletion takes two seconds.
+type slowToErase struct {
+	backend.Store
+	rig *rig
+}
+
+func (s slowToErase) Update(ctx context.Context, name string, since backend.Revision, decide func(backend.Changes) (*backend.Commit, error)) error {
+	err := s.Store.Update(ctx, name, since, decide)
+	if left, _ := s.Partitions(ctx, name); err == nil && len(left) == 0 {
+		return sleep(ctx, s.rig, 2*time.Second)
+	}
+	return err
+}
+
 func TestAResultThatArrivesAsItsAssociationIsErasedIsForgotten(t *testing.T) {
-	var slow atomic.Bool
 	simulate(t, 1, func(r *rig) {
 		r.put()
-		r.advance(50 * time.Second)
 		require.NoError(r, r.manager.Delete(r.ctx, name))
-		r.advance(5 * time.Second)
-		// The command ends during the commit that gives it up and erases the association.
-		slow.Store(true)
+		r.advance(time.Minute - time.Second)
 		r.Inventory.Terminate(backend.Termination{ID: id(0), Planned: true})
 		r.advance(time.Hour)
 		require.Zero(r, r.Resumer.Unforgotten())
-	}, func(r *rig) {
-		r.config.Store = bracketed{r.Store, func(moment string) {
-			if moment == "after association/"+name && slow.Swap(false) {
-				time.Sleep(10 * time.Second)
-			}
-		}}
-	})
+	}, func(r *rig) { r.config.Store = slowToErase{r.Store, r} })
 }
