@@ -110,8 +110,13 @@ func (o *Owner[M]) Since() time.Time {
 }
 
 func (o *Owner[M]) flush(ctx context.Context) error {
-	if f, ok := o.worker.(Flusher); ok {
-		return Recover(func() error { return f.Flush(ctx) })
+	f, ok := o.worker.(Flusher)
+	if !ok {
+		return nil
 	}
-	return nil
+	err := Recover(func() error { return f.Flush(ctx) })
+	if errors.Is(err, ErrLost) { // The partition is deleted, or no longer this replica's to write.
+		return nil
+	}
+	return err
 }
