@@ -13,8 +13,8 @@ import (
 
 const watchTask = "watch"
 
-// arrivals wakes a worker when its resource changes, for the policies that ask
-// for it, and at most once a second.
+// arrivals wakes a worker when its resource changes, at most once a second. That
+// is for the policies that ask for it, and to notice that a rule has been ended.
 type arrivals struct {
 	changed atomic.Bool
 	// lastRead is when the resource was last read because it had changed, and
@@ -26,7 +26,8 @@ type arrivals struct {
 func (w *worker) watch(ctx context.Context, resource backend.Scalable, now time.Time) {
 	a := &w.arrivals
 	watcher, ok := resource.(backend.CapacityWatcher)
-	if !ok || !slices.ContainsFunc(w.engine.policies, func(p *runningPolicy) bool { return p.info.OnArrival }) {
+	onArrival := slices.ContainsFunc(w.engine.policies, func(p *runningPolicy) bool { return p.info.OnArrival })
+	if !ok || !onArrival && !w.engine.core.Following() {
 		w.owner.Cancel(watchTask)
 		return
 	}

@@ -113,6 +113,27 @@ func TestDeleteWithdrawsTheRuleEvenIfItFailsAtFirst(t *testing.T) {
 	assert.ErrorIs(t, err, fleetkit.ErrNotFound)
 }
 
+func TestDeleteOnAReplicaThatCannotFindTheResourceWithdrawsItsRule(t *testing.T) {
+	ctx, w, store := t.Context(), memory.New(memory.Config{}), memory.NewSharedStore()
+	f := &follower{Counter: w.Resources.Put("r", 5)}
+	f.Update(func(c *backend.Capacity) { c.Sessions = true })
+	able, err := scaling.New(scaling.Config{Resources: scaling.Resources{"r": f}, Store: store, Clock: w.Clock, Seed: 1})
+	require.NoError(t, err)
+	unable, err := scaling.New(scaling.Config{Resources: scaling.Resources{}, Store: store, Clock: w.Clock, Seed: 2})
+	require.NoError(t, err)
+	require.NoError(t, able.Put(ctx, specOf(scaling.Buffer{Spare: 2})))
+	require.NoError(t, w.Advance(ctx, 10*time.Second, able))
+	require.Equal(t, 2, f.rule().Spare)
+
+	deleted := errors.New("it has not returned")
+	w.Go(ctx, func(ctx context.Context) { deleted = unable.Delete(ctx, "r") })
+	require.NoError(t, w.Advance(ctx, 5*time.Second, able, unable))
+	require.NoError(t, deleted)
+	assert.Zero(t, f.rule())
+	_, err = able.Get(ctx, "r")
+	assert.ErrorIs(t, err, fleetkit.ErrNotFound)
+}
+
 func TestARuleThatArrivesAfterADeleteIsWithdrawn(t *testing.T) {
 	l, f := newFollowing(t, scaling.Buffer{})
 	f.before = func(backend.DemandRule) error {

@@ -152,8 +152,8 @@ func (s *Scaler) Put(ctx context.Context, spec Spec) error {
 //
 // A resource that follows its demand is told to stop. If that fails, Delete
 // returns the error and the scaler keeps trying. Until it succeeds the spec can
-// be read, and Put fails with fleetkit.ErrConflict. As with Put, call it on a
-// replica that can find the resource: one that cannot takes it to be gone.
+// be read, and Put fails with fleetkit.ErrConflict. A replica that cannot
+// find the resource waits for the one that scales it, if any, to tell it.
 func (s *Scaler) Delete(ctx context.Context, resource string) error {
 	var following bool
 	if err := s.runner.Update(ctx, resource, func(m *model, tx *state.Tx) error {
@@ -173,7 +173,28 @@ func (s *Scaler) Delete(ctx context.Context, resource string) error {
 	}); err != nil || !following {
 		return err
 	}
+	if _, _, err := s.read(ctx, resource); errors.Is(err, fleetkit.ErrNotFound) {
+		if elsewhere, err := s.runner.OwnedElsewhere(ctx, resource); err != nil {
+			return err
+		} else if elsewhere {
+			return s.awaitDeletion(ctx, resource)
+		}
+	}
 	return s.finishDeleting(ctx, resource)
+}
+
+// awaitDeletion waits for another replica to finish a deletion.
+func (s *Scaler) awaitDeletion(ctx context.Context, resource string) error {
+	err := control.Do(ctx, s.runner.Env, callTimeout, func(ctx context.Context) error {
+		return s.runner.Wait(ctx, resource, func(m *model) (bool, error) {
+			rec := m.record.Ref()
+			return rec == nil || !rec.Deleting, nil
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for another replica to withdraw the rule of %q: %w", resource, err)
+	}
+	return nil
 }
 
 func (s *Scaler) finishDeleting(ctx context.Context, resource string) error {

@@ -73,13 +73,13 @@ func (w *worker) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.watch(ctx, resource, now)
 	fetches := w.fetchMetrics(ctx, now)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 
 	decision := w.decide(now, resource, capacity)
+	w.watch(ctx, resource, now)
 	w.reportMetrics(fetches)
 	if err := w.commit(ctx, w.unsaved(now, w.engine.core.Intending())); err != nil {
 		return err

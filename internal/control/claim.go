@@ -19,6 +19,26 @@ type claim struct {
 	Store string `json:",omitzero"`
 }
 
+// OwnedElsewhere asks the store whether another replica, which has not been found
+// dead, does a partition's background work.
+func (r *Runner[M]) OwnedElsewhere(ctx context.Context, name string) (elsewhere bool, err error) {
+	var held claim
+	err = r.with(name, func(e *entry[M]) error {
+		return e.partition.View(ctx, func(*M) error {
+			held, _ = e.claim.Get()
+			return nil
+		})
+	})
+	if self := r.roster.self.Load(); err != nil || self == nil || held.Replica == self.replica {
+		return false, err
+	}
+	err = r.roster.partition.View(ctx, func(m *rosterModel) error {
+		elsewhere = m.replicas.Ref(held.Replica) != nil
+		return nil
+	})
+	return elsewhere, err
+}
+
 // own takes, keeps or gives up the claim. If it leaves e.owner nil it returns
 // when to look again.
 func (e *entry[M]) own(ctx context.Context) (retry time.Time, err error) {

@@ -45,7 +45,8 @@ type Engine struct {
 
 	outcome outcome
 	rule    backend.DemandRule
-	// ruleOutdated says that the spec or the bounds changed after rule was made.
+	// ruleOutdated says that the spec or the bounds changed after rule was made, or
+	// that the resource has lost it and is short.
 	ruleOutdated bool
 }
 
@@ -126,6 +127,9 @@ func (e *Engine) Decide(now time.Time, c *backend.Capacity) (to int, hold Hold, 
 		e.runActions(now, e.spec.SuspendActions || c.SchedulesSuspended)
 	}
 	e.setBounds()
+	if c.Demand > c.Desired && e.ruleWasEnded() {
+		e.ruleOutdated = true
+	}
 
 	alarmChanged := false
 	if tick && e.cadence.due(e.samplePeriod) {

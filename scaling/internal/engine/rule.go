@@ -17,6 +17,12 @@ func (e *Engine) Rule() backend.DemandRule { return e.rule }
 // Following reports whether the resource may have a rule from this engine.
 func (e *Engine) Following() bool { return e.progress.Following }
 
+// ruleWasEnded reports whether the resource lacks the rule that it should have, as
+// after an operator has set its capacity.
+func (e *Engine) ruleWasEnded() bool {
+	return e.rule != backend.DemandRule{} && e.capacity.Rule == backend.DemandRule{}
+}
+
 // canFollow reports whether the resource may be left to size itself. Otherwise
 // the engine applies each rule itself, whenever it asks the policy.
 func (e *Engine) canFollow() bool {
