@@ -67,7 +67,7 @@ const (
 	// ProcessRefresh advances a refresh. Replacements that have begun go on.
 	ProcessRefresh Process = plan.ProcessRefresh
 	// ProcessPolicies lets a scaler act on its policies.
-	ProcessPolicies Process = "policies"
+	ProcessPolicies Process = plan.ProcessPolicies
 	// ProcessSchedules lets a scaler act on its scheduled actions.
 	ProcessSchedules Process = "schedules"
 )

@@ -1,7 +1,6 @@
 package integration_test
 
 import (
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,7 +94,7 @@ func TestSlotsThatNobodyCanUseDoNotStarveAWaiter(t *testing.T) {
 
 				p.end(long)
 				p.end(waiter)
-				if strings.HasPrefix(name, "cordoned") { // It is kept until then, since the pool never shrinks by a whole instance.
+				if name == "cordoned and idle" { // It is kept until then, since the desired capacity never leaves the minimum.
 					require.NoError(t, p.Uncordon(t.Context(), long.Instance))
 				}
 				p.advance(5 * time.Minute)
@@ -120,4 +119,38 @@ func TestABufferedPoolLaunchesOneCleanInstancePerJob(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSessionsThatACallerEndsByForceAreNotDemand(t *testing.T) {
+	for name, force := range map[string]func(*bufferedPool, string) error{
+		"terminate": func(p *bufferedPool, id string) error {
+			return p.Terminate(p.t.Context(), id, fleet.TerminateOptions{Force: true})
+		},
+		"detach": func(p *bufferedPool, id string) error {
+			return p.Detach(p.t.Context(), id, fleet.DetachOptions{Force: true})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withBufferedPool(t, fleet.PoolSpec{Sessions: fleet.Sessions{ReplaceAfter: 2}}, 0, func(t *testing.T, p *bufferedPool) {
+				require.NoError(t, force(p, p.await("stuck", 2*time.Minute).Instance))
+				capacity, err := p.Capacity(t.Context())
+				require.NoError(t, err)
+				assert.Zero(t, capacity.Demand)
+				p.advance(5 * time.Minute)
+				assert.Equal(t, 1, p.world.Compute.Launched())
+			})
+		})
+	}
+}
+
+func TestAJobDoesNotWaitForTheScalersPeriodAfterSetDesired(t *testing.T) {
+	withBufferedPool(t, fleet.PoolSpec{}, 0, func(t *testing.T, p *bufferedPool) {
+		p.advance(5 * time.Second)
+		require.NoError(t, p.SetDesired(t.Context(), 0))
+		p.advance(5 * time.Second)
+		go func() { _, _ = p.AcquireWith(t.Context(), "job", fleet.AcquireOptions{Wait: true}) }()
+		synctest.Wait()
+		p.advance(2 * time.Second)
+		assert.Equal(t, 1, p.world.Compute.Launched())
+	})
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/fleetkit/fleetkit/internal/demand"
 )
 
-// ProcessPolicies lets a scaler's policies act, and so the rule that they set.
-const ProcessPolicies = "policies"
-
 // Sizing holds what decides the desired capacity besides the spec.
 type Sizing struct {
 	// Rule is the zero value unless the pool follows its demand. RuleBy says
@@ -75,6 +72,9 @@ func (s *Step) moveDesired(n int, by string) int {
 		s.editHead(func(h *Head) {
 			h.Desired, h.Cause = to, fmt.Sprintf("%s changed the desired capacity from %d to %d", by, from, to)
 		})
+	}
+	if to > from {
+		s.raiseCordonLevels()
 	}
 	return to - from
 }

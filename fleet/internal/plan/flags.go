@@ -31,9 +31,8 @@ func (s *Step) SetProtected(ids []string, on bool) error {
 
 // SetCordoned keeps new sessions off members that a caller named, or lets them on.
 func (s *Step) SetCordoned(ids []string, on bool) error {
-	capacity := s.usableCapacity()
 	return s.setFlag(ids, on, "Cordoning", "Uncordoning", func(m *Member) *bool {
-		m.CordonedAt = capacity
+		m.CordonedAt = s.cordonLevel(m)
 		return &m.Cordoned
 	})
 }

@@ -19,6 +19,7 @@ const (
 	withRoom     setKind = iota // can take a session
 	drainable                   // busy, and scale-in could wait for it
 	surplus                     // scale-in is waiting for it
+	cordoned                    // takes no sessions, at a caller's request
 	cordonedIdle                // cordoned, and scale-in could take it
 	unexpired                   // in service, and not yet too old
 	failedNow                   // must go at once
@@ -60,6 +61,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(withRoom, "", m.room() > 0)
 	in(drainable, "", kept && busy && !m.Protected && !m.Surplus)
 	in(surplus, "", m.Surplus)
+	in(cordoned, "", m.Cordoned && kept)
 	in(cordonedIdle, "", m.Cordoned && m.reclaimable())
 	in(unexpired, "", serving && !m.Expired)
 	in(failedNow, "", m.Failed != "" && m.staying())

@@ -46,6 +46,7 @@ const (
 	ProcessHealthCheck      Process = "health-check"
 	ProcessReplaceUnhealthy Process = "replace-unhealthy"
 	ProcessRefresh          Process = "refresh"
+	ProcessPolicies         Process = "policies"
 )
 
 // Allows reports whether none of the processes is suspended.

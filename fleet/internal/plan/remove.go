@@ -23,7 +23,7 @@ type RemovalState struct {
 	StillServing bool   `json:",omitzero"`
 	// Surplus means that scale-in is waiting for its sessions to end.
 	Surplus bool `json:",omitzero"`
-	// CordonedAt is the group's capacity when it was cordoned.
+	// CordonedAt is the desired capacity below which it goes, if it is cordoned and idle.
 	CordonedAt int `json:",omitzero"`
 
 	// Chosen is the reason for a removal that a terminate hook may refuse. After
@@ -37,6 +37,9 @@ type RemovalState struct {
 	HookFailure string `json:",omitzero"`
 	// Died means that nobody chose its removal.
 	Died bool `json:",omitzero"`
+	// forcedOut means that a caller is ending its sessions on purpose. It matters
+	// only in that step.
+	forcedOut bool
 }
 
 // removeByChoice is the way out for every voluntary removal. It spares a member
@@ -137,6 +140,7 @@ func (s *Step) giveUp(m *Member, shrink, force bool, by string) error {
 	if why := s.whyBusy(m); why != "" && !force {
 		return fmt.Errorf("instance %q is %w: %s", m.ID, ErrBusy, why)
 	}
+	m.forcedOut = force
 	if !shrink || m.Warm {
 		return nil
 	}

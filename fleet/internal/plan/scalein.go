@@ -42,21 +42,36 @@ func (s *Step) scaleIn() {
 }
 
 // removeCordoned removes the idle cordoned members once the desired capacity has
-// fallen by their weight. They never show as an excess, being made up for.
+// fallen. They never show as an excess, being made up for.
 func (s *Step) removeCordoned() {
 	for m := s.first(cordonedIdle, ""); m != nil && !s.Rules.CustomVictims; m = s.first(cordonedIdle, "") {
-		if capacity := s.usableCapacity(); m.CordonedAt == 0 && capacity > 0 { // Format 1 did not store it.
-			s.edit(m.ID, func(m *Member) { m.CordonedAt = capacity })
+		if level := s.cordonLevel(m); m.CordonedAt == 0 && level > 0 { // Format 1 did not store it.
+			s.edit(m.ID, func(m *Member) { m.CordonedAt = level })
 			continue
 		}
-		if s.Head.Desired > max(m.CordonedAt-m.Weight, 0) || !s.removeByChoice(m, forScaleIn, s.scaleInCause()) {
+		if s.Head.Desired >= max(m.CordonedAt, 1) || !s.removeByChoice(m, forScaleIn, s.scaleInCause()) {
 			return
 		}
 	}
 }
 
-func (x *Index) usableCapacity() int {
-	return max(x.Head.Desired, x.Kept-x.StrandedIdle-x.StrandedBusy)
+// cordonLevel returns CordonedAt for a member that is cordoned now. If the pool
+// has a whole such member too many, the fall has come already.
+func (x *Index) cordonLevel(m *Member) int {
+	if usable := x.Kept - x.StrandedIdle - x.StrandedBusy; usable-m.Weight >= x.Head.Desired {
+		return usable
+	}
+	return x.Head.Desired
+}
+
+// raiseCordonLevels follows a rise of the desired capacity, so that the next fall
+// counts even if it ends where the pool began.
+func (s *Step) raiseCordonLevels() {
+	for _, m := range s.sorted(set{kind: cordoned}) {
+		if m.CordonedAt < s.Head.Desired {
+			s.edit(m.ID, func(m *Member) { m.CordonedAt = s.Head.Desired })
+		}
+	}
 }
 
 func (s *Step) scaleInCause() string {

@@ -24,6 +24,25 @@ func TestCordonedSparesAreMadeUpForUntilTheDesiredCapacityFalls(t *testing.T) {
 	assert.Equal(t, []int{1, 0}, []int{r.Available, r.left([]string{"i-002", "i-003"})})
 }
 
+func TestACordonedSpareGoesAtTheNextFallHoweverSmallOrLate(t *testing.T) {
+	for name, desired := range map[string][]int{"by one slot": {3}, "back to where it was": {12, 4}} {
+		rules := poolRules(0, 40)
+		rules.Slots, rules.Recipe = 4, recipeOf("1", 4)
+		r := newRig(t, rules)
+		r.must(func(s *Step) error { return s.SetDesired(4) })
+		r.pass(time.Minute)
+		r.cordon("i-001")
+		for _, n := range desired {
+			r.pass(time.Hour)
+			assert.Contains(t, r.running(), "i-001", name)
+			r.must(func(s *Step) error { return s.SetDesired(n) })
+		}
+		r.pass(2 * time.Minute)
+		assert.Len(t, r.running(), 1, name)
+		assert.NotContains(t, r.running(), "i-001", name)
+	}
+}
+
 func TestAPoolWithNoRoomToMakeUpForCordonsIsNotSteady(t *testing.T) {
 	r := newRig(t, poolRules(2, 2))
 	r.cordon("i-001")

@@ -16,7 +16,7 @@ func (x *Index) sessionsOn(m *Member) []string { return slices.Sorted(maps.Value
 func (x *Index) mayBeBusy(m *Member) bool { return len(x.slots[m.ID]) > 0 }
 
 // loseSessions ends and reports the sessions of a member that is going or gone.
-// The caller saves it.
+// Unless a caller forced it out, they are expected to ask again. The caller saves it.
 func (s *Step) loseSessions(m *Member, cause string) {
 	for _, key := range s.sessionsOn(m) {
 		session, _ := s.Sessions.Get(key)
@@ -24,13 +24,13 @@ func (s *Step) loseSessions(m *Member, cause string) {
 		if session.Suspended {
 			continue
 		}
-		if !m.spent() {
+		if !m.spent() && !m.forcedOut {
 			s.expectReturn(session)
 		}
 		s.Emit(fmt.Sprintf("session %s ended with instance %s: %s", session.ID, m.ID, cause),
 			fleetkit.SessionEnded{ID: session.ID, Generation: session.Generation, Instance: m.ID, Spent: m.spent()})
 	}
-	m.Sessions = 0
+	m.Sessions, m.forcedOut = 0, false
 }
 
 // suspendSessions calls end, which ends the sessions of a member that is only
