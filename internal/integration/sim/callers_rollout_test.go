@@ -32,13 +32,8 @@ func (c *caller) putAssociation(e *edition, on target.Selector, schedule string)
 		Schedule: schedule, OnlyOnSchedule: schedule != "", Ramp: c.oneIn(4),
 		MaxConcurrency: ratecontrol.Count(e.concurrency), MaxErrors: ratecontrol.Count(e.maxErrors),
 	}
-	if e.stepped {
-		for _, name := range []string{prepare, install, tidy} {
-			document := spec.Document
-			document.Parameters = map[string][]string{"step": {name}}
-			spec.Steps = append(spec.Steps, association.Step{Name: name, Run: document})
-		}
-		spec.Document, spec.Steps[2].When = backend.Document{}, association.Always
+	if e.steps != nil {
+		e.addSteps(&spec)
 	}
 	if e.canary {
 		spec.WaveTag, spec.Waves = "ring", []association.Wave{{Value: "canary", Bake: c.seconds(0, 5)}, {Size: ratecontrol.Count(2)}}
@@ -48,10 +43,7 @@ func (c *caller) putAssociation(e *edition, on target.Selector, schedule string)
 	if err == nil {
 		c.know("the spec of "+e.name, "association/"+e.name, func() bool {
 			status, err := c.auditor.managerOf(e.name).Get(c.sim.ctx, e.name)
-			if len(status.Spec.Steps) > 0 {
-				status.Spec.Document = status.Spec.Steps[0].Run
-			}
-			return err == nil && status.Spec.Document.Version == e.version
+			return err == nil && versionOf(status.Spec) == e.version
 		})
 	}
 	return err
@@ -86,7 +78,10 @@ func (c *caller) operatePatch() {
 	var all []*edition
 	put := func(bad bool, maxErrors int) error {
 		e := c.newEdition(patch, 1+c.IntN(3), maxErrors)
-		e.bad, e.stepped, e.canary, all = bad, c.oneIn(2), c.oneIn(2), append(all, e)
+		e.bad, e.exitCode, e.canary, all = bad, 1, c.oneIn(2), append(all, e)
+		if c.oneIn(2) {
+			e.steps, e.exitCode = c.chooseSteps(), pick(c.dice, 1, 1, association.ExitReboot)
+		}
 		c.endHold()
 		return c.putAssociation(e, servers, "")
 	}
@@ -126,7 +121,8 @@ func (c *caller) operatePatch() {
 	for put(false, 0) != nil && c.sleep(c.ctx, 20*time.Second) {
 	}
 	last := all[len(all)-1]
-	c.expect(5, c.missedCleanUp)
+	c.expect(5, c.untrueSteps)
+	c.expect(5, c.leftDrained)
 	c.expect(6, func() string {
 		for i := range nodeCount {
 			if id := fmt.Sprint("n", i); !c.succeeded(last.version, id) {

@@ -1,11 +1,10 @@
 package sim_test
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
@@ -28,9 +27,18 @@ type hold struct {
 // against those before it.
 func (s *sim) checkCommands() {
 	runs := s.world.Executor.Runs()
+	for i, r := range runs {
+		*s.onNodes[i] = r
+	}
+	for ; s.judgedSteps < len(s.started); s.judgedSteps++ {
+		s.checkSteps(s.judgedSteps)
+	}
 	for ; s.judged < len(runs); s.judged++ {
 		r, all := runs[s.judged], runs[:s.judged]
 		s.checkOnce(r, all)
+		if s.keys[r.Key].overtaken {
+			continue
+		}
 		s.checkCanary(r)
 		s.checkHolds(r)
 		// A restored store knows nothing of what was admitted after its backup.
@@ -42,7 +50,6 @@ func (s *sim) checkCommands() {
 			return earlier.Document.Name != r.Document.Name || s.undone(first, first)
 		})
 		s.checkLimits(r, known)
-		s.checkStepOrder(r, all, known)
 	}
 }
 
@@ -75,10 +82,19 @@ func (s *sim) overlaps(earlier, r memory.Run) bool {
 	if !earlier.End.IsZero() && !earlier.End.After(r.Start) || s.onDeadInstance(earlier) || s.onDeadInstance(r) {
 		return false
 	}
+	if s.repeatedAtOnce(earlier) && worker(earlier.Key) != worker(r.Key) {
+		return false
+	}
 	// After a restart on an exclusive store, a clock set forward past an orphan's
 	// deadline looks just like a long time down.
 	k := s.keys[earlier.Key]
 	return !k.orphaned || s.shared || s.keys[r.Key].sentAt.Before(k.dueAt.Add(commandGrace))
+}
+
+// worker returns the part of a key that names who issued it.
+func worker(key string) string {
+	name, _, _ := strings.Cut(key, "-")
+	return name
 }
 
 // onDeadInstance reports whether a command is on an instance that has ended. The
@@ -99,14 +115,18 @@ func (s *sim) checkLimits(r memory.Run, known []memory.Run) {
 		if s.overlaps(earlier, r) {
 			limit, running = max(limit, other.concurrency), running+1
 		}
-		if other == e && earlier.Node.ID == r.Node.ID && stepOf(earlier.Command) == stepOf(r.Command) {
+		step := stepOf(earlier.Command)
+		if other != e || earlier.Result.ExitCode == association.ExitReboot {
+			continue
+		}
+		if earlier.Node.ID == r.Node.ID && step == stepOf(r.Command) && isScript(step) {
 			repeats++
 		}
-		if other == e && earlier.Result.ExitCode > 0 && stepOf(earlier.Command) != tidy {
+		if earlier.Result.ExitCode > 0 && step != verify && cleanUpSteps[step] == "" {
 			failures++
 		}
 	}
-	admission := !e.stepped || stepOf(r.Command) == prepare
+	admission := e.steps == nil || stepOf(r.Command) == prepare
 	switch {
 	case running > limit:
 		s.fail(2, "%s started on %s with %d running, past the limit of %d", e.version, r.Node.ID, running, limit)
@@ -117,54 +137,4 @@ func (s *sim) checkLimits(r memory.Run, known []memory.Run) {
 		s.fail(2, "%s started on %s after %d failures in %d executions that allow %d, at %d at a time",
 			e.version, r.Node.ID, failures, e.rounds, e.maxErrors, e.concurrency)
 	}
-}
-
-// checkStepOrder requires that install follows a prepare that succeeded, and
-// that the node held its slot in between.
-func (s *sim) checkStepOrder(r memory.Run, all, known []memory.Run) {
-	e := s.editions[r.Document.Version]
-	if !e.stepped || stepOf(r.Command) != install {
-		return
-	}
-	prepares := func(p memory.Run) bool {
-		return p.Node.ID == r.Node.ID && p.Document.Version == e.version && stepOf(p.Command) == prepare
-	}
-	if !slices.ContainsFunc(all, func(p memory.Run) bool { return prepares(p) && passed(p) && !p.End.After(r.Start) }) {
-		s.fail(2, "%s went on to install on %s, where no prepare has succeeded", e.version, r.Node.ID)
-	}
-	for i, p := range slices.Backward(known) {
-		if !prepares(p) {
-			continue
-		}
-		for j, between := range known[i+1:] {
-			slots := 2 // its own, and that of r's node
-			for _, other := range known[:i+1+j] {
-				if other.Node.ID != r.Node.ID && other.Document.Version == e.version && s.overlaps(other, between) {
-					slots++
-				}
-			}
-			if between.Node.ID != r.Node.ID && between.Document.Version == e.version && slots > e.concurrency && !s.undone(p.Start, r.Start) {
-				s.fail(2, "%s gave the slot of %s to %s between two steps", e.version, r.Node.ID, between.Node.ID)
-			}
-		}
-		return
-	}
-}
-
-// missedCleanUp looks for a result of the patch whose last step was left out
-// although the node had begun.
-func (c *caller) missedCleanUp() string {
-	history := func(cursor fleetkit.Cursor) (fleetkit.Page[association.NodeResult], error) {
-		return c.auditor.rollouts.History(c.sim.ctx, patch, cursor)
-	}
-	for result, err := range fleetkit.All(history) {
-		if err != nil {
-			return err.Error()
-		}
-		steps := result.Steps
-		if len(steps) > 0 && steps[0].State == association.NodeSucceeded && steps[2].State == association.NodeSkipped && !c.terminated[result.Node] {
-			return fmt.Sprintf("%s was never tidied: %+v", result.Node, result)
-		}
-	}
-	return ""
 }

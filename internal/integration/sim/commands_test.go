@@ -30,21 +30,6 @@ const (
 	commandTimeout = 2 * time.Minute
 )
 
-// The steps of an edition that has them. The last is to run whatever happens.
-const (
-	prepare = "prepare"
-	install = "install"
-	tidy    = "tidy"
-)
-
-// stepOf returns a command's step. A single document counts as install.
-func stepOf(cmd backend.Command) string {
-	if step := cmd.Document.Parameters["step"]; step != nil {
-		return step[0]
-	}
-	return install
-}
-
 // commands is what the simulation knows of what ran on the nodes.
 type commands struct {
 	editions map[string]*edition // by the version of their document
@@ -56,8 +41,12 @@ type commands struct {
 	terminated map[string]bool
 	// images counts how often each node was re-imaged.
 	images map[string]int
-	// judged is how many of the world's runs have been checked.
-	judged int
+	// started holds commands and calls to the host in the order that they started,
+	// and onNodes the commands alone. A command is filled in when it is checked.
+	started, onNodes []*memory.Run
+	attempts         []*attempt
+	// judged is how many commands have been checked, and judgedSteps how many of started.
+	judged, judgedSteps int
 	// orphans lasts for the whole run, as a command can outlive its process.
 	orphans     context.Context
 	endCommands context.CancelFunc
@@ -67,17 +56,24 @@ type commands struct {
 type edition struct {
 	name, version          string
 	concurrency, maxErrors int
-	bad                    bool // it fails on every node
-	// stepped has it run the steps below, and canary has it run on canaryNode first.
-	stepped, canary bool
+	// bad has install end with exitCode on every node.
+	bad      bool
+	exitCode int
+	// steps is nil for a single document.
+	steps []string
+	// canary has it run on canaryNode first.
+	canary bool
 	// rounds is the most executions, joins aside, that callers have asked for.
 	rounds int
 }
 
 // sending is one command key.
 type sending struct {
-	first    time.Time
-	deadline time.Time
+	// sender is the first to send it, which decided to do so at decided.
+	sender                   *process
+	decided, first, deadline time.Time
+	// overtaken means that it started after another process had gone on with its node.
+	overtaken bool
 	// sentAt and dueAt are those two times by its first sender's clock.
 	sentAt, dueAt time.Time
 	// orphaned means that it is a plain command whose process crashed.
@@ -85,6 +81,15 @@ type sending struct {
 	// node and caller are set for a plain command of the patch.
 	node   string
 	caller *process
+}
+
+func (p *process) newSending() *sending {
+	now := time.Now()
+	k := &sending{sender: p, decided: now, first: now, sentAt: now.Add(p.host.offset())}
+	if p.resumed != nil || now.Equal(p.resumeAt) {
+		k.decided = p.pausedAt
+	}
+	return k
 }
 
 func node(id string, offline bool) target.Node {
@@ -106,16 +111,7 @@ func (s *sim) setUpCommands() {
 	if s.broken {
 		s.world.Inventory.Put(node(deadNode, true))
 	}
-	s.world.Executor.Script(func(cmd backend.Command) memory.Outcome {
-		outcome := memory.Outcome{Duration: s.seconds(2, 14)}
-		if s.stormy && len(s.faults) > 0 && s.oneIn(10) {
-			outcome.Duration = s.seconds(70, 110)
-		}
-		if s.editions[cmd.Document.Version].bad && stepOf(cmd) == install {
-			outcome.Result.ExitCode = 1
-		}
-		return outcome
-	})
+	s.world.Executor.Script(s.outcomeOf)
 }
 
 func (s *sim) reviveNodes() {
@@ -191,7 +187,7 @@ func passed(r memory.Run) bool {
 func (s *sim) succeeded(nameOrVersion, nodeID string) bool {
 	for _, r := range s.world.Executor.Runs() {
 		if r.Node.ID == nodeID && (r.Document.Name == nameOrVersion || r.Document.Version == nameOrVersion) &&
-			stepOf(r.Command) == install && passed(r) {
+			stepOf(r.Command) == s.editions[r.Document.Version].lastStep() && passed(r) {
 			return true
 		}
 	}
@@ -212,11 +208,7 @@ func (s *sim) clearStuck() {
 		}
 	}
 	if e := status.Latest; e != nil && s.heldByAFault(e) && status.Held != "" && len(status.Stuck) == 0 {
-		document := status.Spec.Document
-		if len(status.Spec.Steps) > 0 {
-			document = status.Spec.Steps[0].Run
-		}
-		s.editions[document.Version].rounds++
+		s.editions[versionOf(status.Spec)].rounds++
 		_, err := s.auditor.rollouts.Retry(s.ctx, patch)
 		s.note("the operator retries the patch: %v", err)
 		s.stirs("retry of", patch)
@@ -232,11 +224,14 @@ func (e executor) localize(cmd backend.Command) backend.Command {
 	s := e.p.sim
 	if s.keys[cmd.Key] == nil {
 		left := min(cmd.Deadline.Sub(time.Now().Add(e.p.host.offset())), commandTimeout)
-		s.keys[cmd.Key] = &sending{first: time.Now(), deadline: time.Now().Add(left), sentAt: time.Now().Add(e.p.host.offset()), dueAt: cmd.Deadline}
+		k := e.p.newSending()
+		k.deadline, k.dueAt, s.keys[cmd.Key] = time.Now().Add(left), cmd.Deadline, k
 	}
 	cmd.Deadline = s.keys[cmd.Key].deadline
-	return cmd
+	return labelled(cmd)
 }
+
+func (executor) Supports(backend.Feature) bool { return true }
 
 func (e executor) send(ctx context.Context, kind string, cmd backend.Command, call backend.ExecutorFunc) (backend.Result, error) {
 	s, cmd := e.p.sim, e.localize(cmd)

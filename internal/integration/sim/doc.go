@@ -13,9 +13,10 @@
 //
 //  1. Intent is stored before any effect. No instance is leaked or launched twice.
 //  2. The concurrency, error and budget limits hold, and no node runs an execution twice.
+//     A node takes its steps in order, and keeps its slot from the first to the last.
 //  3. Nothing removes a busy, protected, standby or foreign instance unasked.
 //  4. Missing evidence destroys nothing, and deadlines get grace, which is bounded.
-//  5. What a call acknowledged is stored.
+//  5. What a call acknowledged is stored. A node that was drained is undrained.
 //  6. When faults stop, the world converges and goes quiet.
 //  7. While a fault lasts, what is healthy keeps serving, and an alert says what is wrong.
 //

@@ -166,8 +166,11 @@ func (s *sim) lightFuse(befall func(*process, string)) {
 // that is stepped by Reconcile takes a jump forward of up to five for a late call.
 func (s *sim) jumpClock() {
 	if h, jump := pick(s.dice, s.hosts...), time.Duration(s.IntN(5)-2)*10*time.Minute; s.undeclared == 0 && jump != h.jump {
-		h.jump, s.jumped, s.jumpedAt = jump, true, time.Now()
 		s.disruptions++
+		if jump > h.jump {
+			s.endSpentGraces()
+		}
+		h.jump, s.jumped, s.jumpedAt = jump, true, time.Now()
 		s.note("FAULT the clock of %s is off by %v", h.name, h.jump)
 	}
 }
@@ -182,6 +185,9 @@ func (s *sim) backUpOrRestore() {
 		s.backedUp, s.restores = time.Now(), []func(){s.main.Backup(), s.side.Backup()}
 		s.inBackup = database{written: maps.Clone(s.main.written)}
 	case !slices.ContainsFunc(s.processes(), func(p *process) bool { return p.resumed != nil }):
+		if s.running { // Calls have been answered at this very time, and must be seen to come first.
+			_ = s.world.Advance(s.ctx, time.Millisecond)
+		}
 		if s.oneIn(2) {
 			for _, p := range s.processes() {
 				s.crash(p, "for a restore")

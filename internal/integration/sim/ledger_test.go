@@ -64,6 +64,16 @@ type holding struct {
 
 func (h *holding) lapsed() bool { return h.ttl > 0 && time.Since(h.fresh) >= h.ttl }
 
+// endSpentGraces follows a jump forward, which passes the deadline of any session
+// that has no fresh period left to come.
+func (s *sim) endSpentGraces() {
+	for _, h := range s.sessions {
+		if s.disruptions-h.disruptions > maxGraces {
+			h.fresh = time.Now().Add(-h.ttl)
+		}
+	}
+}
+
 // inUse returns a session whose holder is at work on an instance, if there is one.
 func (s *sim) inUse(m *machine) string {
 	for _, id := range slices.Sorted(maps.Keys(s.sessions)) {

@@ -38,6 +38,26 @@ var rolloutBugs = []bug{
 		"cmd.Issued = nanosOf(c.now)", "cmd.Issued = nanosOf(c.now)\nc.Admission.Running = max(0, c.Admission.Running-1)",
 	},
 	{
+		2, "a script that asks for a reboot runs again without one", "association/internal/plan/steps.go",
+		"p.Rebooting = true", "",
+	},
+	{
+		2, "a node goes on after a reboot that failed", "association/internal/plan/steps.go",
+		"return d.now, r.State == NodeSucceeded", "return d.now, true",
+	},
+	{
+		2, "a script that a crash cut off is run again", "association/internal/plan/steps.go",
+		"step.Kind.repeatable() && (!d.Resumable", "(!d.Resumable",
+	},
+	{
+		5, "a node that is terminated is not undrained", "association/internal/plan/steps.go",
+		`r.State != "" && (step.Kind != Call || !step.cleansUp())`, `r.State != ""`,
+	},
+	{
+		5, "a cancel leaves a node drained", "association/internal/plan/steps.go",
+		"!n.Command.Requested && !step.cleansUp()", "!n.Command.Requested",
+	},
+	{
 		5, "a step that is always to run is left out after a failure", "association/internal/plan/steps.go",
 		"return s.Always || p.failed()", "return !p.SkipRest",
 	},

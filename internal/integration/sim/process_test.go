@@ -60,9 +60,9 @@ type process struct {
 	setup, rollouts *association.Manager
 	scaler          *scaling.Scaler
 
-	// resumed is not nil during a pause, and is closed at resumeAt.
-	resumed  chan struct{}
-	resumeAt time.Time
+	// resumed is not nil during a pause, which began at pausedAt, and is closed at resumeAt.
+	resumed            chan struct{}
+	pausedAt, resumeAt time.Time
 	// After fuse more points, blow is called.
 	fuse int
 	blow func(where string)
@@ -108,6 +108,7 @@ func (s *sim) newProcess(h *host, faultless bool) *process {
 	})
 	p.rollouts, errs[2] = association.New(association.Config{
 		Inventory: p.nodes(), Executor: executors[1], Store: side, Clock: clk, Logger: log, Seed: ^seed, OnEvent: p.listener(2),
+		Funcs: map[string]association.Func{"balancer": p.balance}, Files: files,
 	})
 	p.scaler, errs[3] = scaling.New(scaling.Config{
 		Resources: resources{p}, Metrics: metrics{p}, Store: main, Clock: clk, Logger: log, Seed: seed, OnEvent: p.listener(3),
