@@ -90,6 +90,30 @@ func TestAClockThatJumpsInTheMiddleOfAStepFreesNoSlot(t *testing.T) {
 	}
 }
 
+func TestAStepWhoseTimeWentByBeforeItCouldBeTriedStillRuns(t *testing.T) {
+	var (
+		b        balancer
+		c, armed = &skewedClock{Clock: clock.New()}, false
+	)
+	simulate(t, 1, func(r *rig) {
+		r.put(steps(step{Name: "drain", Call: "drain"}, script("patch"), step{Name: "undrain", Call: "undrain", When: association.Always}))
+		r.advance(69 * time.Second)
+		armed = true // The next commit is that of undrain.
+		for range 10 {
+			r.advance(6 * time.Second)
+		}
+		require.Equal(r, "drain succeeded, patch succeeded, undrain succeeded", stepStates(r.last(id(0))))
+		require.False(r, b.drained[id(0)])
+	}, b.install, func(r *rig) {
+		r.config.Clock = c
+		r.config.Store = bracketed{r.config.Store, func(now string) {
+			if armed && now == "after association/"+name {
+				c.set(day)
+			}
+		}}
+	})
+}
+
 func TestAReplicaWhoseClockIsAheadFreesNoSlotOfAnOrphan(t *testing.T) {
 	c := &skewedClock{Clock: clock.New()}
 	simulate(t, 2, func(r *rig) {

@@ -44,7 +44,9 @@ func (w *worker) carryOut(ctx context.Context, r *run) plan.Outcome {
 		case lastErr != nil:
 			return notSent(NodeUnreachable, "it could not be sent in time: "+lastErr.Error())
 		default:
-			return notSent(NodeUnreachable, "it could not be sent in time")
+			o := notSent(NodeUnreachable, "it could not be sent in time")
+			o.Untried = true
+			return o
 		}
 		o, err := w.try(ctx, r)
 		if err == nil {

@@ -14,8 +14,9 @@ type Outcome struct {
 	// Result names the node. It has no State if the command carries on without
 	// this worker.
 	Result
-	// NotSent means that the command certainly did not start.
-	NotSent bool
+	// NotSent means that the command certainly did not start, and Untried that its
+	// time had gone by before the worker could try, as in a pause or an outage.
+	NotSent, Untried bool
 	// Lost means that it may still be running, with no way to hear of it.
 	Lost bool
 	// Receipt, if set, is for a result that the executor keeps on the node.

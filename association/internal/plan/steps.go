@@ -31,7 +31,7 @@ type StepProgress struct {
 	// Rebooting means that the command is a reboot that the step asked for.
 	Rebooting bool `json:",omitzero"`
 	Reboots   int  `json:",omitzero"`
-	// Extended means that a check has had a try past its timeout.
+	// Extended means that the step has had a try past its timeout.
 	Extended bool `json:",omitzero"`
 	// AfterLoss means that the command waits until a lost one must have ended.
 	AfterLoss bool `json:",omitzero"`
@@ -80,6 +80,11 @@ func (d *Decision) endCommand(id string, n Node, o *Outcome) {
 	if o.NotSent && !p.Begun {
 		p.record(step, r)
 		d.endAttempt(id, n, *p.Summary)
+		return
+	}
+	if o.Untried && !p.Extended { // The node is not to blame, and may need this step to be put right.
+		p.Extended = true
+		d.waitOrProceed(id, n, d.now)
 		return
 	}
 	p.Begun = true
