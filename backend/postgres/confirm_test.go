@@ -38,6 +38,7 @@ func requireHeldUntilConfirmed(t *testing.T, url, reason string) {
 }
 
 func TestACopyIsUnconfirmed(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	server, ctx := testenv.NewPostgres(t), t.Context()
 	psql := func(script []byte) {

@@ -25,6 +25,7 @@ import (
 // TestReplayOfJobsPredictsALivePool runs a day of jobs on a real pool and scaler,
 // replays the pool's own history, and compares waits, cost and launches.
 func TestReplayOfJobsPredictsALivePool(t *testing.T) {
+	testenv.Long(t)
 	goal := scaling.ServiceLevel{Served: 95, Within: 10 * time.Second}
 	for name, c := range map[string]struct {
 		policy    scaling.Policy
@@ -35,9 +36,6 @@ func TestReplayOfJobsPredictsALivePool(t *testing.T) {
 		"a goal, used and kept": {goal, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if !c.singleUse {
-				testenv.Long(t)
-			}
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				opts := replay.Options{Boot: time.Minute, SingleUse: c.singleUse, Learning: -1}

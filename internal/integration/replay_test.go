@@ -25,6 +25,7 @@ import (
 // TestReplayPredictsALivePool plays one day of demand through a real scaler and
 // pool, and through replay, and compares what each served and paid for.
 func TestReplayPredictsALivePool(t *testing.T) {
+	testenv.Long(t)
 	const boot = 5 * time.Minute
 	steps := scaling.Spec{
 		Policies: []scaling.Policy{
@@ -47,9 +48,6 @@ func TestReplayPredictsALivePool(t *testing.T) {
 	} {
 		spec.Resource, spec.Min, spec.Max = "pool", 1, 500
 		t.Run(name, func(t *testing.T) {
-			if name != "tracking" {
-				testenv.Long(t)
-			}
 			synctest.Test(t, func(t *testing.T) {
 				trace := replay.Trace{Demand: replayWorkingDay()}
 				var live []replay.Minute
