@@ -21,6 +21,10 @@ import (
 //
 // The first association that does not succeed ends it with a [*NodeError]. If
 // ctx ends first, the run goes ahead all the same.
+//
+// A run gets its slot before any rollout's nodes, and ignores waves and
+// [Config.MaxPerNode]. A repeated call returns a failure too, until
+// [Manager.Retry].
 func (m *Manager) Apply(ctx context.Context, nodeID string, names ...string) error {
 	if err := check.Name("nodeID", nodeID); err != nil {
 		return err

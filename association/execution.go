@@ -57,9 +57,10 @@ const (
 	TriggerUpdate   Trigger = plan.TriggerUpdate
 	TriggerSchedule Trigger = plan.TriggerSchedule
 	TriggerManual   Trigger = plan.TriggerManual
-	// TriggerJoin runs the nodes that joined the target, or came back online,
-	// since the last execution over all targets. It shares that one's budget.
-	// A node that could not run at its turn may get another, and counts for each.
+	// TriggerJoin runs the nodes that joined the target, or came back online, since
+	// the last execution over all targets. It shares that one's budget. A node that
+	// could not run at its turn may get another, and counts for each. Percentages
+	// are taken again, though the budget never shrinks.
 	TriggerJoin Trigger = plan.TriggerJoin
 	// TriggerRetry is [Manager.Retry].
 	TriggerRetry Trigger = plan.TriggerRetry
@@ -116,8 +117,8 @@ const (
 
 // The causes that concern one node.
 const (
-	// CauseDeferred means that it joined when no slot was free, and waits for
-	// the next scheduled time.
+	// CauseDeferred means that it joined when no slot was free, and waits for the
+	// next scheduled time. Without a schedule, such a node queues instead.
 	CauseDeferred Cause = plan.CauseDeferred
 	// CauseUntargeted means that it left the target before its turn.
 	CauseUntargeted Cause = plan.CauseUntargeted

@@ -25,7 +25,10 @@ import (
 type Config struct {
 	Store backend.Store
 	// Inventory is watched if it is a [backend.InventoryWatcher], and polled
-	// otherwise. All associations share one watch or poll.
+	// otherwise. All associations share one watch or poll. While it cannot be read,
+	// a new execution stays queued and [fleetkit.Stalled] is reported. A node whose
+	// ID is empty, over 255 bytes or not printable text is left out, with a warning.
+	// A [backend.Listing] is a fixed inventory.
 	Inventory backend.Inventory
 	// Executor runs the documents. If it is a [backend.Resumer], commands
 	// survive a restart of the manager. If not, those that a restart catches

@@ -19,10 +19,13 @@ const (
 	NodeSucceeded NodeState = plan.NodeSucceeded
 	NodeFailed    NodeState = plan.NodeFailed
 	NodeTimedOut  NodeState = plan.NodeTimedOut
-	// NodeUnknown means that the command may or may not have run.
+	// NodeUnknown means that the command may or may not have run. That includes one
+	// whose machine was re-imaged or lost its address to another: it never starts
+	// there, and keeps its slot until its deadline.
 	NodeUnknown NodeState = plan.NodeUnknown
-	// NodeUnreachable means that the command was never sent, because the node
-	// was offline or not in the inventory. It runs when the node returns.
+	// NodeUnreachable means that the command was never sent, because the node was
+	// offline or not in the inventory. It runs when the node returns. One that is
+	// listed as online is tried again after 5 seconds, doubling to 10 minutes.
 	NodeUnreachable NodeState = plan.NodeUnreachable
 	// NodeSkipped was passed over, for the result's Cause.
 	NodeSkipped NodeState = plan.NodeSkipped

@@ -55,13 +55,14 @@ type Spec struct {
 	// OffsetDays, up to 6, delays each run by whole days after a cron match,
 	// as in "three days after the second Tuesday". It needs OnlyOnSchedule.
 	OffsetDays int `json:",omitzero"`
-	// Window ends an execution this long after its scheduled time, or after
-	// its start if it was started by hand. Unstarted nodes are cancelled and
-	// running commands are stopped. The next execution runs the waves that have a
-	// Value, then carries on from where this one was cut off, and comes to the
-	// nodes before that place last. A node that took half the window without
-	// ending, or was stopped twice, goes after all others. It needs
-	// OnlyOnSchedule. Zero is no limit.
+	// Window ends an execution this long after its scheduled time, or after its
+	// start if it was started by hand. Unstarted nodes are cancelled and running
+	// commands are stopped. The next execution runs the waves that have a Value,
+	// then carries on from where this one was cut off, and comes to the nodes before
+	// that place last. A node that took half the window without ending, or was
+	// stopped twice, goes after all others. It needs OnlyOnSchedule. Zero is no
+	// limit. If the waves that have a Value fill the window by themselves, the rest
+	// never run.
 	Window time.Duration `json:",omitzero"`
 	// FinishAfterWindow lets nodes that are running when Window ends finish their
 	// steps. A command that a crash kept from being sent can then start after the

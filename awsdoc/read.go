@@ -55,6 +55,9 @@ func (n Note) String() string {
 // Bad input is a *fleetkit.FieldError whose Field is a path in AWS's names or,
 // for bad syntax, a position. It also matches [errors.ErrUnsupported] for a
 // feature that fleetkit lacks, and fleetkit.ErrLimit for input that is too large.
+//
+// Times are RFC 3339, in UTC if they have no zone, or seconds since 1970. The
+// zeros, booleans and enumerations of a skeleton are settings, as in AWS.
 func Read(documents ...io.Reader) (Specs, error) {
 	r := newReader()
 	for i, d := range documents {

@@ -51,11 +51,13 @@ type Resumer interface {
 
 // Command is one run of a document on one node.
 type Command struct {
-	// Key names this run and no other, ever. It matches [a-z0-9-]{1,63}.
+	// Key is required. It names this run and no other, ever, and matches
+	// [a-z0-9-]{1,63}.
 	Key      string
 	Node     target.Node
 	Document Document
-	// Deadline is when the command must have ended, by the caller's clock.
+	// Deadline is required. It is when the command must have ended, by the caller's
+	// clock.
 	Deadline time.Time
 
 	// Machine is what Bind stored for this key, or empty if it has stored nothing.

@@ -19,6 +19,12 @@ const (
 
 // Budget is a limit that groups share, in whole units of the host's choosing:
 // vCPUs, GPUs, or cents an hour.
+//
+// If the limit is too small for one instance each, pools take turns of at least
+// 2 minutes. A launch reserves for the dearest type that it can afford, and
+// [Group.Launch] and [Group.Attach] take only free units. Instances that arrive
+// without a launch count too, and can take a budget past its limit until some
+// go: those of a group that joins, and lost or stray ones that turn up.
 type Budget struct {
 	// Name is 1 to 200 bytes of printable text.
 	Name string

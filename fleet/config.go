@@ -19,7 +19,13 @@ import (
 
 // Config sets up a [Manager]. Compute and Store are required.
 type Config struct {
-	// Compute launches and terminates the instances of every group.
+	// Compute launches and terminates the instances of every group. At most 32 calls
+	// of a kind are in flight to a zone.
+	//
+	// A launch whose outcome is unknown is sent again under its token. After 8
+	// sends, or the token's lifetime, the group adopts what carries the launch's
+	// tag. Whatever turns up in the next 7 days is terminated, even if the group is
+	// gone.
 	Compute backend.Compute
 	// Store keeps the groups, and can be shared with replicas and other managers.
 	Store backend.Store
@@ -33,9 +39,11 @@ type Config struct {
 
 	// Retention bounds each group's history.
 	Retention Retention
-	// PollInterval is how often the provider is asked for one listing of all
-	// groups, to find dead, impaired and interrupted instances. The default is
-	// 15 seconds. Instances that are booting or leaving are looked up sooner.
+	// PollInterval is how often the provider is asked for one listing of all groups,
+	// to find dead, impaired and interrupted instances. The default is 15 seconds.
+	// Instances that are booting or leaving are looked up sooner. Those look-ups go
+	// by ID, in calls that groups share, one for each zone and about 15 a second at
+	// most. A [backend.InstanceWatcher] prompts one at each change.
 	PollInterval time.Duration
 
 	// Clock defaults to the real one.

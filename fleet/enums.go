@@ -96,11 +96,10 @@ const (
 	// Continue lets the instance go on once every hook has said so.
 	Continue HookResult = "continue"
 	// Refuse says that an instance which the group chose to remove is busy. It
-	// returns to service, or to the launch hooks that were holding it, and
-	// counts as busy for a minute, doubling
-	// to ten, after which the group may choose it again, or give it a session:
-	// record work that lasts with [AcquireOptions.Assigned]. Nothing can refuse the
-	// removal of an instance that is dead, booting or warm, that a caller terminated, or whose
-	// group is being deleted.
+	// returns to service, or to the launch hooks that were holding it, and counts as
+	// busy for a minute, doubling to ten. After that the group may choose it again,
+	// or give it a session: record work that lasts with [AcquireOptions.Assigned].
+	// Nothing can refuse the removal of an instance that is dead, booting or warm,
+	// that a caller terminated, or whose group is being deleted.
 	Refuse HookResult = "refuse"
 )

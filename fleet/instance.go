@@ -32,9 +32,11 @@ const (
 	Terminating State = plan.Terminating
 	// Terminated appears only in events: the group has forgotten the instance.
 	Terminated State = plan.Terminated
-	// Lost means that the provider no longer knows the instance. It is replaced
-	// but not terminated, and rejoins if it turns up in a week. It is listed only
-	// by an [InstanceFilter] that asks for it.
+	// Lost means that the provider no longer knows the instance. It is replaced but
+	// not terminated, and rejoins if it turns up in a week. It is listed only by an
+	// [InstanceFilter] that asks for it. An instance is lost once look-ups have
+	// missed it for a minute, or for five if the whole group has vanished. It
+	// rejoins with its sessions, which can take a pool past its limit for a time.
 	Lost State = plan.Lost
 	// Detached means that a caller took the instance out of the group. It is
 	// listed in the same way, for two weeks.

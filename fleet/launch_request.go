@@ -16,8 +16,9 @@ type LaunchRequest struct {
 	// Token makes the call safe to repeat for 8 hours from its first use. It
 	// is 1 to 64 of A-Z, a-z, 0-9, _, / and -. The default is a random one.
 	Token string `json:",omitzero"`
-	// Zone is one of the group's. It may be left out if the group has only
-	// one, or if Subnet implies it.
+	// Zone is one of the group's. It may be left out if the group has only one, or
+	// if Subnet implies it. Rebalancing never moves an instance whose zone was
+	// named.
 	Zone string `json:",omitzero"`
 	// Subnet is one of the group's, in Zone. The default is any in Zone.
 	Subnet string `json:",omitzero"`

@@ -12,6 +12,17 @@ import (
 )
 
 // Backoff is one type in one zone and market that launches are avoiding.
+//
+// It is paused after a refusal, or an instance that fails to become ready. Once
+// three instances have failed, and a quarter of those there, it gets only
+// trials: one extra instance every 2 to 30 minutes, until one succeeds.
+//
+// An instance that dies within 5 minutes of entering service, or 30 for spot,
+// has failed, and a trial must outlive it. Spot that lasts 2 minutes is still
+// used if nothing else is left. A single-use instance may power itself off when
+// its work is done, so going during its session is a failure only if it had an
+// interruption notice, or the pool's other zones or types outlive their
+// sessions.
 type Backoff struct {
 	Zone   string
 	Market backend.Market

@@ -48,8 +48,11 @@ type AcquireOptions struct {
 	// hooks are still holding is called off. After that the call fails with
 	// [fleetkit.ErrConflict], and once the instance is gone with [fleetkit.ErrNotFound].
 	Assigned bool
-	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called. A
-	// wait that has begun outlasts an outage of the store.
+	// Wait waits for a slot until ctx ends or [Pool.WithdrawWait] is called. A wait
+	// that has begun outlasts an outage of the store. A free slot is kept for the
+	// next waiter for 3 seconds. If that does not come, its process is taken to have
+	// crashed, and all of that process's waiters are dropped; live ones ask again
+	// and keep their places.
 	Wait bool
 	// Priority orders those waiting: higher goes first, and equal ones in the
 	// order that they came. It never takes a slot from a session.

@@ -13,7 +13,10 @@ type PoolStatus struct {
 	// 100 if there is demand, and otherwise 0.
 	Utilization float64
 	// Demand is InUse plus the distinct sessions that are waiting, were lately
-	// refused, lately lost their instance, or are Expected.
+	// refused, lately lost their instance, or are Expected. A refusal counts as
+	// [Pool.Acquire] says. A lost session counts until it asks again, or for a boot
+	// and a minute. A wait that its caller gave up counts for a minute, but launches
+	// nothing unless it keeps timing out and retrying.
 	Demand  int
 	Waiting int
 	// Expected counts the announced sessions that are due and have not arrived.

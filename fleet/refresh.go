@@ -24,11 +24,13 @@ type Refresh struct {
 	SkipMatching bool
 	// Protected defaults to [WaitForProtected].
 	Protected ProtectedPolicy
-	// MaxErrors is how many new instances may fail to become healthy, as a count
-	// or a percentage of the group's instances. One more stops the refresh. The
-	// default is 0: unlike an association, a refresh stops at the first failure.
-	// A failing health check counts if it begins by the end of the warm-up or
-	// grace period, plus the time for which that check is tolerated.
+	// MaxErrors is how many new instances may fail to become healthy, as a count or
+	// a percentage of the group's instances. One more stops the refresh. The default
+	// is 0: unlike an association, a refresh stops at the first failure. A failing
+	// health check counts if it begins by the end of the warm-up or grace period,
+	// plus the time for which that check is tolerated. So does an instance that does
+	// not boot, that a hook abandons, or that dies or is marked unhealthy during its
+	// warm-up.
 	MaxErrors ratecontrol.Limit
 	// Rollback has a refresh that is stopped by errors go back to the last
 	// template and types that served, even if no instance of them is left.

@@ -55,8 +55,10 @@ type Spec struct {
 
 	// Hooks hold instances on their way in and out of service. At most 50.
 	Hooks []Hook `json:",omitempty"`
-	// BootTimeout is how long an instance has to reach [backend.Running]
-	// before it is replaced. The default is 15 minutes.
+	// BootTimeout is how long an instance has to reach [backend.Running] before it
+	// is replaced. The default is 15 minutes. One that takes twice as long as the
+	// slowest recent boot, plus a minute, is made up for sooner, as is one whose
+	// zone alone cannot be looked up. It keeps its time unless its place is needed.
 	BootTimeout time.Duration `json:",omitzero"`
 	// HealthGrace is how long after entering service an instance may be
 	// impaired, or fail its probe, and not be replaced for it. It does not apply
@@ -68,9 +70,14 @@ type Spec struct {
 	// the next one begins.
 	Warmup time.Duration `json:",omitzero"`
 
-	// TerminationPolicies choose among the instances of the fullest zone when
-	// scaling in, after any that fail a health check, each breaking the ties of the one before. The default is
-	// [TerminateDefault].
+	// TerminationPolicies choose what scale-in removes, each breaking the ties of
+	// the one before. The default is [TerminateDefault].
+	//
+	// Before them, scale-in prefers in turn: instances that fail a health check, a
+	// market that is over its share, a pool's booting instances, the fullest zone,
+	// and instances that are draining or outdated. It never goes below the desired
+	// capacity. With weights it keeps the on-demand base, and keeps light instances
+	// until the heavy one that displaces them serves.
 	TerminationPolicies []TerminationPolicy `json:",omitempty"`
 	// TerminationFunc names an entry of [Config.TerminationFuncs], which is
 	// asked first. TerminationPolicies then order the instances that it names.
@@ -80,18 +87,20 @@ type Spec struct {
 	// DeletionProtection limits [Manager.Delete]. The default is no limit.
 	DeletionProtection DeletionProtection `json:",omitzero"`
 
-	// Maintenance bounds capacity while instances are replaced. If it is nil,
-	// moves between zones and markets launch first, and other replacements
-	// terminate and launch together. A pool launches first where it has room,
-	// except to replace an unhealthy instance.
+	// Maintenance bounds capacity while instances are replaced. If it is nil, moves
+	// between zones and markets launch first, and other replacements terminate and
+	// launch together. A pool launches first where it has room, except to replace an
+	// unhealthy instance. Under a budget or a quota, the pace follows the size that
+	// the group can reach.
 	Maintenance *HealthyRange `json:",omitzero"`
 	// MaxLifetime replaces instances of this age, one at a time, or a tenth at a
 	// time once they are overdue by an hour or a 24th of it. It is zero, for no
 	// limit, or at least a second.
 	MaxLifetime time.Duration `json:",omitzero"`
-	// ReplaceOnNotice launches a replacement as soon as the provider warns of
-	// an interruption, instead of after the loss. It needs a
-	// [backend.InterruptionSource].
+	// ReplaceOnNotice launches a replacement as soon as the provider warns of an
+	// interruption, instead of after the loss. It needs a
+	// [backend.InterruptionSource]. An instance with a notice takes no new sessions
+	// until that has been gone for 3 minutes, plus the backend's staleness.
 	ReplaceOnNotice bool `json:",omitzero"`
 	// WarmPool keeps prepared instances beside the group. It excludes weights,
 	// spot capacity and [Group.Launch].
@@ -151,8 +160,10 @@ type HealthyRange struct {
 // WarmPool keeps instances that have booted and passed their launch hooks
 // outside the desired capacity, and uses them before launching new ones. Its
 // size is MaxPrepared less the desired capacity, and at least Min. One that is
-// needed while it boots goes straight into service and passes the hooks once; one
-// that hooks are holding skips the stop.
+// needed while it boots goes straight into service and passes the hooks once;
+// one that hooks are holding skips the stop. One that is stopping is waited for,
+// and one that should be stopped but is found running is stopped again. Time in
+// the warm pool does not count towards [Spec.MaxLifetime].
 type WarmPool struct {
 	Min int `json:",omitzero"`
 	// MaxPrepared defaults to the group's Max.

@@ -38,7 +38,9 @@ type Status struct {
 	// States counts the instances by zone and state, those two included.
 	States map[string]map[State]int
 	// Failing counts the instances in service that fail a health check.
-	// ChecksInDoubt reports that they are so many that none is being replaced.
+	// ChecksInDoubt reports that they are so many that none is being replaced. That
+	// takes more than half of them, and at least three. All then take sessions, and
+	// [fleetkit.Stalled] is raised after a minute.
 	Failing       int
 	ChecksInDoubt bool
 

@@ -27,9 +27,11 @@ type Config struct {
 	Resources backend.Resources
 	// Store keeps specs, cooldowns and history. It is required.
 	Store backend.Store
-	// Metrics supplies the metrics that are not a resource's own. Without it, a
-	// spec that reads one is refused. A spec's metrics are read concurrently.
-	// [Gauges] is the simplest.
+	// Metrics supplies the metrics that are not a resource's own. Without it, a spec
+	// that reads one is refused. A spec's metrics are read concurrently. [Gauges] is
+	// the simplest. A metric may keep arriving up to 12 minutes late. Policies keep
+	// their windows in memory, and fill them again after a restart or a break of
+	// over 3 minutes; an alarm refills its own from here.
 	Metrics backend.Metrics
 	// Policies holds a zero value of each of the host's own policy types.
 	Policies []Policy

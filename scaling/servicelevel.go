@@ -25,6 +25,13 @@ import (
 // to make up for one. Put a [Buffer] or a [ScheduledAction] beside it for those.
 // While a bound, another policy, a suspension or a shortage decides the capacity,
 // it learns from what its own advice would have served.
+//
+// With no history it does not scale in for 15 minutes, and it learns nothing
+// from a gap in observations. On a holiday, recent demand outweighs the usual
+// pattern. After a clock change the first morning may be an hour out, and with
+// Within the day's pattern moves over weeks. Without Within, nothing is held
+// above a peak that has long not been passed. What it stores takes up to 169
+// KiB, and a crash loses at most [Config.SaveInterval] of it.
 type ServiceLevel struct {
 	// Name defaults to "service-level".
 	Name string `json:",omitzero"`

@@ -29,10 +29,11 @@ type Spec struct {
 	// is lower than the stored one's.
 	Generation int64 `json:",omitzero"`
 
-	// Min and Max bound the desired capacity, with 0 ≤ Min ≤ Max ≤ 1e9. Capacity
-	// is brought inside them when they are first put or changed. Putting them
-	// again unchanged does not undo a scheduled action. The resource's own
-	// bounds always win, and an operator's override of those replaces these.
+	// Min and Max bound the desired capacity, with 0 ≤ Min ≤ Max ≤ 1e9. Capacity is
+	// brought inside them when they are first put or changed. Putting them again
+	// unchanged does not undo a scheduled action. The resource's own bounds always
+	// win, and an operator's override of those replaces these. Capacity that someone
+	// sets outside them afterwards is moved by policies only toward them.
 	Min, Max int
 	// ZeroMax confirms that a Max of zero is meant. Without it that is
 	// refused, because a forgotten Max would remove all capacity.

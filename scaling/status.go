@@ -126,6 +126,9 @@ func (s *Scaler) WaitSteady(ctx context.Context, resource string) error {
 // Activities returns a page of a resource's history, newest first: the entries
 // that are still open, and then the rest by when they were closed. See
 // [Config.Retention].
+//
+// A change is stored before it is made. If the reply is lost, the next decision
+// reads the outcome from the resource.
 func (s *Scaler) Activities(ctx context.Context, resource string, cursor fleetkit.Cursor) (fleetkit.Page[Activity], error) {
 	var history state.Reader[Activity]
 	if err := s.runner.View(ctx, resource, func(m *model) error {

@@ -22,9 +22,11 @@ type ComputeConfig struct {
 	// Client is the only engine. Zones are then just labels, and an instance's
 	// ID is its container's.
 	Client *client.Client
-	// Zones gives each zone an engine of its own. Every group must name its
-	// zones, and an instance's ID is its zone, a dot and its container's ID.
-	// Adding or removing an engine changes the Compute's identity.
+	// Zones gives each zone an engine of its own. Every group must name its zones,
+	// and an instance's ID is its zone, a dot and its container's ID. Adding or
+	// removing an engine changes the Compute's identity. A host that starts while an
+	// engine is down cannot learn that identity, and its groups hold until the
+	// engine answers or is taken out of Zones.
 	Zones map[string]*client.Client
 	// Container returns the configuration of one container, whose image must be
 	// on the engine already. It is the place for secrets, which fleetkit never

@@ -42,6 +42,9 @@ type ExecutorConfig struct {
 // Executor runs scripts and writes files in containers, through exec. It does
 // not reboot them. A command outlives its caller, and is resumed by its key.
 // The image needs what an SSH node needs, which BusyBox provides.
+//
+// It is a [backend.Resumer] and a [backend.OutputFollower], so a host can also
+// call Execute itself, with an instance's ID as the node's.
 type Executor struct{ shell.Interface }
 
 // NewExecutor checks the configuration. It makes no call.

@@ -21,8 +21,9 @@ import (
 
 // ComputeConfig configures [NewCompute].
 type ComputeConfig struct {
-	// Dir is required. Instances are recorded in its subdirectory "instances".
-	// Give the same one after a restart, or they are not found again.
+	// Dir is required. Instances are recorded in its subdirectory "instances". Give
+	// the same one after a restart, or they are not found again. Programs on one
+	// machine and PID namespace may share it.
 	Dir string
 	// Command is required. It is the program that each instance runs, and its
 	// arguments; it must stay in the foreground. It has the host program's
@@ -44,7 +45,10 @@ type ComputeConfig struct {
 	// 1 MiB, and the least is 64 KiB.
 	MaxLog int
 	// StopTimeout is how long an instance has between SIGTERM and SIGKILL. The
-	// default is 5 seconds.
+	// default is 5 seconds. The signals go to its process group. If the program
+	// exited earlier, the rest of the group is killed only if one of them still
+	// shows the instance's FLEETKIT_NODE_ID, which macOS hides for system programs
+	// such as /bin/sh.
 	StopTimeout time.Duration
 }
 

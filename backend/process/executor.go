@@ -33,10 +33,10 @@ type ExecutorConfig struct {
 	Clock clock.Clock
 }
 
-// Executor runs [backend.ShellScript] documents on this machine, whichever
-// node they are for. A script has the program's environment and working
-// directory, and finds the node's ID in FLEETKIT_NODE_ID. It has every
-// [backend.Feature] but reboots.
+// Executor runs [backend.ShellScript] documents on this machine, whichever node
+// they are for. A script has the program's environment and working directory,
+// and finds the node's ID in FLEETKIT_NODE_ID. It has every [backend.Feature]
+// but reboots. It is a [backend.Resumer] and a [backend.OutputFollower].
 type Executor struct{ shell.Interface }
 
 // NewExecutor validates cfg and starts nothing.

@@ -26,7 +26,9 @@ type Config struct {
 	Client api.Client
 	// Queries maps metric names, with any namespace joined on, to PromQL
 	// expressions. Such a metric's labels choose among the series that its
-	// expression returns.
+	// expression returns. An expression over a series that has gone quiet repeats
+	// the last value for up to the server's lookback, 5 minutes by default; a raw
+	// read does not.
 	Queries map[string]string
 	// Step is how often Queries are evaluated, in whole milliseconds. The
 	// default is a minute.
@@ -59,7 +61,9 @@ func New(cfg Config) (*Metrics, error) {
 }
 
 // Samples implements [backend.Metrics]. An answer that comes with a warning may
-// be incomplete, and is an error.
+// be incomplete, and is an error. A "PromQL info" note is no such warning.
+// Several series, or a query that the server refuses, is an error that wraps
+// [backend.ErrPermanent].
 func (m *Metrics) Samples(ctx context.Context, metric backend.Metric, from, to time.Time) ([]backend.Sample, error) {
 	if metric.Name == "" {
 		return nil, fmt.Errorf("%w: %w", fleetkit.Invalid("Name", "is required"), backend.ErrPermanent)

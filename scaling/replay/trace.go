@@ -18,8 +18,9 @@ import (
 // Format settles what a trace file leaves open. The zero value suits any file
 // that can be read in only one way. Names match in any case.
 type Format struct {
-	// Column and Series each keep the series that have this header, statistic,
-	// label or name. Without either, a column called "demand" is picked.
+	// Column and Series each keep the series that have this header, statistic, label
+	// or name. Without either, a column called "demand" is picked. The name must be
+	// whole: one of Prometheus's labels is written as in "job=api".
 	Column, Series string
 	// Sum adds up the series that are kept. Each is zero outside its own span.
 	Sum bool

@@ -55,7 +55,7 @@ func (set *seriesSet) pick(format Format, header cell) ([]*series, error) {
 		}
 		kept := slices.DeleteFunc(slices.Clone(picked), func(s *series) bool { return !matches(s.String()) && !slices.ContainsFunc(s.name, matches) })
 		if len(kept) == 0 && len(picked) > 0 {
-			return nil, fleetkit.Invalid(option[0], "%q is not among %s", option[1], list(picked))
+			return nil, fleetkit.Invalid(option[0], "%q is not among %s, nor one of their labels in full", option[1], list(picked))
 		}
 		picked = kept
 	}
