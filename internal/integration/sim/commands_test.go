@@ -69,7 +69,7 @@ type edition struct {
 
 // sending is one command key.
 type sending struct {
-	// sender is the first to send it, which decided to do so at decided.
+	// sender is the first to send it, which had last written to the patch at decided.
 	sender                   *process
 	decided, first, deadline time.Time
 	// overtaken means that it started after another process had gone on with its node.
@@ -84,12 +84,7 @@ type sending struct {
 }
 
 func (p *process) newSending() *sending {
-	now := time.Now()
-	k := &sending{sender: p, decided: now, first: now, sentAt: now.Add(p.host.offset())}
-	if p.resumed != nil || now.Equal(p.resumeAt) {
-		k.decided = p.pausedAt
-	}
-	return k
+	return &sending{sender: p, decided: p.wrotePatch, first: time.Now(), sentAt: time.Now().Add(p.host.offset())}
 }
 
 func node(id string, offline bool) target.Node {

@@ -83,7 +83,7 @@ func (s *sim) pause(p *process, where string) {
 		d := pick(s.dice, 3*time.Second, 20*time.Second, 45*time.Second, 170*time.Second)
 		s.disruptions++
 		s.note("FAULT %s is paused for %v %s", p.name, d, where)
-		p.resumed, p.pausedAt, p.resumeAt = make(chan struct{}), time.Now(), time.Now().Add(d)
+		p.resumed, p.resumeAt = make(chan struct{}), time.Now().Add(d)
 	}
 }
 
@@ -100,6 +100,6 @@ func (s *sim) tend(h *host) {
 	case p != nil && p.resumed != nil && (!s.stormy || !now.Before(p.resumeAt)):
 		s.note("%s resumes", p.name)
 		close(p.resumed)
-		p.resumed, p.resumeAt = nil, now
+		p.resumed = nil
 	}
 }

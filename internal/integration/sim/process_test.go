@@ -60,9 +60,11 @@ type process struct {
 	setup, rollouts *association.Manager
 	scaler          *scaling.Scaler
 
-	// resumed is not nil during a pause, which began at pausedAt, and is closed at resumeAt.
-	resumed            chan struct{}
-	pausedAt, resumeAt time.Time
+	// resumed is not nil during a pause, and is closed at resumeAt.
+	resumed  chan struct{}
+	resumeAt time.Time
+	// wrotePatch is the time of its last commit to the patch.
+	wrotePatch time.Time
 	// After fuse more points, blow is called.
 	fuse int
 	blow func(where string)
