@@ -2,6 +2,7 @@ package association_test
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -151,4 +152,41 @@ func TestAMockClockAtTheEpochWorks(t *testing.T) {
 	require.Equal(t, association.NodeResult{
 		Node: "a", Execution: 1, Version: 1, State: association.NodeSucceeded, Started: time.Unix(0, 0).UTC(), Finished: time.Unix(60, 0).UTC(),
 	}, result)
+}
+
+func TestAReplicaThatHearsLateOfItsCommitDoesNotDrainANodeAgain(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		var (
+			calls  = make(chan string, 10)
+			frozen atomic.Pointer[time.Time]
+			others = r.config
+			wg     sync.WaitGroup
+		)
+		ctx, stop := context.WithCancel(r.ctx)
+		others.Funcs = map[string]association.Func{"balancer": func(_ context.Context, c association.Call) error { calls <- c.Step; return nil }}
+		slow := others
+		slow.Seed, slow.Store = 2, bracketed{r.Store, func(moment string) {
+			if result, _ := r.manager.LastResult(ctx, name, id(0)); frozen.Load() == nil && moment == "after association/"+name && result.State == association.NodeRunning {
+				frozen.Store(new(time.Now().Add(time.Minute)))
+			} else if frozen.Load() != nil && time.Now().Before(*frozen.Load()) {
+				time.Sleep(time.Until(*frozen.Load()) + time.Second) // The late reply comes before any news of the takeover.
+			}
+			if until := frozen.Load(); until != nil {
+				time.Sleep(time.Until(*until))
+			}
+		}}
+		for _, config := range []association.Config{slow, others} {
+			m, err := association.New(config)
+			require.NoError(r, err)
+			require.NoError(r, m.Put(ctx, spec(steps(step{Name: "drain", Call: "balancer"}, step{Name: "undrain", Call: "balancer"}))))
+			wg.Go(func() { _ = m.Run(ctx) })
+			time.Sleep(5 * time.Second)
+		}
+		time.Sleep(5 * time.Minute)
+		stop()
+		wg.Wait()
+		require.NotNil(r, frozen.Load())
+		require.Len(r, calls, 2)
+		require.Equal(r, []string{"drain", "undrain"}, []string{<-calls, <-calls})
+	}, sharedStore)
 }

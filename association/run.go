@@ -1,6 +1,7 @@
 package association
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type run struct {
 	command backend.Command
 	// call, if set, is done in place of the command.
 	call backend.ExecutorFunc
+	// issued is when the decision to send it was made.
+	issued time.Time
 	// step is its step's index, and begun says that an earlier command has run.
 	step  int
 	begun bool
@@ -49,7 +52,7 @@ func (m *Manager) newRun(def *definition, id string, n *plan.Node) *run {
 	}
 	r := &run{
 		id: stored.CommandID, command: m.commandFor(spec, step), step: stored.Progress.Index,
-		begun: stored.Progress.Begun, clipped: stored.Clipped,
+		begun: stored.Progress.Begun, clipped: stored.Clipped, issued: cmp.Or(stored.Issued, n.Started).Time(),
 	}
 	r.machine.Store(&stored.Machine)
 	r.command.Key, r.command.Deadline, r.command.Node = stored.Key(), stored.Deadline.Time(), target.Node{ID: id, Address: stored.Address}

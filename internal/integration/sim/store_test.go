@@ -46,7 +46,7 @@ func (db *database) stored(partition string, texts ...string) bool {
 
 // commit applies a commit if the partition is still at the revision that it
 // was decided on, as a store that compares and swaps does.
-func (s *sim) commit(db *database, p *process, partition string, at backend.Revision, c *backend.Commit) (landed bool) {
+func (s *sim) commit(db *database, who, partition string, at backend.Revision, c *backend.Commit) (landed bool) {
 	if err := db.Update(s.ctx, partition, at, func(changes backend.Changes) (*backend.Commit, error) {
 		if landed = changes.Revision == at; !landed {
 			return nil, nil
@@ -57,12 +57,9 @@ func (s *sim) commit(db *database, p *process, partition string, at backend.Revi
 	}
 	if landed && !isRoster(partition) {
 		db.written[partition] = append(db.written[partition], c.Records...)
-		s.note("%s commits %s #%d, %d records", p.name, partition, at.Seq+1, len(c.Records))
+		s.note("%s commits %s #%d, %d records", who, partition, at.Seq+1, len(c.Records))
 		s.commits[partition]++
-		if partition == "association/"+patch {
-			p.wrotePatch = time.Now()
-		}
-		s.checkDecisions(p.name, partition, c.Records)
+		s.checkDecisions(who, partition, c.Records)
 		s.stirs("write to", partition)
 	}
 	return landed
@@ -160,7 +157,7 @@ func (c connection) Update(ctx context.Context, partition string, since backend.
 		if err := c.open(ctx, partition); err != nil {
 			return err
 		}
-		land := func() bool { return s.commit(c.db, p, partition, changes.Revision, commit) }
+		land := func() bool { return s.commit(c.db, p.name, partition, changes.Revision, commit) }
 		switch err := c.mishap(partition, land); {
 		case errors.Is(err, errHeld):
 		case err != nil:
