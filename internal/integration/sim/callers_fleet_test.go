@@ -193,7 +193,7 @@ func (c *caller) operateWeb() {
 	for (put() != nil || resize(2) != nil) && c.sleep(c.ctx, 20*time.Second) {
 	}
 	for _, m := range c.all {
-		if m.group == web && !m.foreign && !m.condemned {
+		if m.group == web && !m.foreign && (!m.condemned || !c.restored.IsZero() && !c.down(m)) { // A restore can undo a removal.
 			c.protect(m, false)
 		}
 	}

@@ -82,7 +82,7 @@ func (s *sim) overlaps(earlier, r memory.Run) bool {
 	if !earlier.End.IsZero() && !earlier.End.After(r.Start) || s.onDeadInstance(earlier) || s.onDeadInstance(r) {
 		return false
 	}
-	if s.repeatedAtOnce(earlier) && worker(earlier.Key) != worker(r.Key) {
+	if s.repeatedAtOnce(earlier.Command) && worker(earlier.Key) != worker(r.Key) {
 		return false
 	}
 	// After a restart on an exclusive store, a clock set forward past an orphan's

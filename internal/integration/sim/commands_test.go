@@ -69,7 +69,7 @@ type edition struct {
 
 // sending is one command key.
 type sending struct {
-	// sender is the first to send it, which had last written to the patch at decided.
+	// sender is the first to send it, and was told to at decided.
 	sender                   *process
 	decided, first, deadline time.Time
 	// overtaken means that it started after another process had gone on with its node.
@@ -84,7 +84,13 @@ type sending struct {
 }
 
 func (p *process) newSending() *sending {
-	return &sending{sender: p, decided: p.wrotePatch, first: time.Now(), sentAt: time.Now().Add(p.host.offset())}
+	return &sending{sender: p, first: time.Now(), sentAt: time.Now().Add(p.host.offset())}
+}
+
+// storedKey returns a command's key as the store has it.
+func storedKey(key string) string {
+	worker, number, _ := strings.Cut(key, "-")
+	return fmt.Sprintf(`"w":%q,"n":%s,`, worker, number)
 }
 
 func node(id string, offline bool) target.Node {
@@ -221,6 +227,9 @@ func (e executor) localize(cmd backend.Command) backend.Command {
 		left := min(cmd.Deadline.Sub(time.Now().Add(e.p.host.offset())), commandTimeout)
 		k := e.p.newSending()
 		k.deadline, k.dueAt, s.keys[cmd.Key] = time.Now().Add(left), cmd.Deadline, k
+		if s.repeatedAtOnce(labelled(cmd)) {
+			k.decided = s.side.firstStored("association/"+patch, storedKey(cmd.Key))
+		}
 	}
 	cmd.Deadline = s.keys[cmd.Key].deadline
 	return labelled(cmd)
@@ -235,7 +244,7 @@ func (e executor) send(ctx context.Context, kind string, cmd backend.Command, ca
 		if cmd.Document.Name == setup {
 			db = s.main
 		}
-		if worker, number, _ := strings.Cut(cmd.Key, "-"); !db.stored(partition, worker, ":"+number+",") {
+		if !db.stored(partition, storedKey(cmd.Key)) {
 			s.fail(1, "%s sends command %s, which was never stored", e.p.name, cmd.Key)
 		}
 		s.note("%s: %s %s %s on %s as %s", e.p.name, kind, cmd.Document.Version, stepOf(cmd), cmd.Node.ID, cmd.Key)

@@ -63,8 +63,6 @@ type process struct {
 	// resumed is not nil during a pause, and is closed at resumeAt.
 	resumed  chan struct{}
 	resumeAt time.Time
-	// wrotePatch is the time of its last commit to the patch.
-	wrotePatch time.Time
 	// After fuse more points, blow is called.
 	fuse int
 	blow func(where string)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
+	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/backend/memory"
 )
 
@@ -40,7 +41,7 @@ func (s *sim) checkSteps(place int) {
 	// A restored store takes a node back to where the backup had it.
 	restored := s.undone(s.keys[r.Key].first, r.Start) || a != nil && s.undone(s.started[a.last].Start, r.Start)
 	switch {
-	case restored, step == e.steps[0] && (a == nil || a.at != drain), a == nil && cleanUpSteps[step] != "":
+	case restored, step == e.steps[0] && (a == nil || a.at != drain), s.beginsByCleaningUp(r, e):
 		s.attempts = append(s.attempts, &attempt{edition: e, node: r.Node.ID, first: place, last: place, at: step})
 		return
 	case a == nil:
@@ -65,10 +66,24 @@ func (s *sim) checkSteps(place int) {
 	s.checkSlotWasKept(a, from)
 }
 
+// beginsByCleaningUp reports whether a step that cleans up can only be the first of
+// a new attempt, and one is owed. That happens when the step before it never started,
+// but the manager could not know.
+func (s *sim) beginsByCleaningUp(r memory.Run, e *edition) bool {
+	step, made := stepOf(r.Command), 0
+	for _, a := range s.attempts {
+		if a.node == r.Node.ID && a.edition == e {
+			made++
+		}
+	}
+	a := s.attemptOn(r.Node.ID, e)
+	return cleanUpSteps[step] != "" && made < e.rounds && (a == nil || !isCall(step) && slices.Index(e.steps, step) <= slices.Index(e.steps, a.at))
+}
+
 // repeatedAtOnce reports whether a step is safe to repeat and cannot be asked about,
 // so that a new owner repeats it and does not wait for the first to end.
-func (s *sim) repeatedAtOnce(r memory.Run) bool {
-	step := stepOf(r.Command)
+func (s *sim) repeatedAtOnce(cmd backend.Command) bool {
+	step := stepOf(cmd)
 	return isCall(step) || !s.swapped && (step == copyFile || step == verify)
 }
 
@@ -76,7 +91,7 @@ func (s *sim) repeatedAtOnce(r memory.Run) bool {
 // until another process had gone on with its node.
 func (s *sim) overtaken(r memory.Run, earlier []*memory.Run) bool {
 	k := s.keys[r.Key]
-	return s.repeatedAtOnce(r) && slices.ContainsFunc(earlier, func(e *memory.Run) bool {
+	return s.repeatedAtOnce(r.Command) && slices.ContainsFunc(earlier, func(e *memory.Run) bool {
 		return e.Node.ID == r.Node.ID && e.Document.Name == patch && s.keys[e.Key].sender != k.sender && s.keys[e.Key].first.After(k.decided)
 	})
 }

@@ -137,7 +137,7 @@ func (s *sim) outcomeOf(cmd backend.Command) memory.Outcome {
 // balance drains or undrains a node. The load balancer acts at once, and
 // answers a little later.
 func (p *process) balance(ctx context.Context, call association.Call) error {
-	s := p.sim
+	s, called := p.sim, time.Now()
 	step, version, _ := strings.Cut(call.Step, " ")
 	return p.do(ctx, "call", func() error {
 		s.note("%s: call %s %s for %s", p.name, version, step, call.Node.ID)
@@ -145,6 +145,7 @@ func (p *process) balance(ctx context.Context, call association.Call) error {
 		r := &memory.Run{Start: time.Now(), End: time.Now()}
 		r.Key, r.Node, r.Document = fmt.Sprint("call-", len(s.started)), call.Node, stepDocument(version, step)
 		s.keys[r.Key] = p.newSending()
+		s.keys[r.Key].decided = called
 		s.started = append(s.started, r)
 		if step == drain && s.stormy && s.oneIn(10) {
 			r.Result.ExitCode = 1

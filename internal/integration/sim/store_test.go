@@ -24,14 +24,19 @@ const shortestOutage = 2 * time.Second
 // database is a store, and every record that was ever committed to it.
 type database struct {
 	*memory.Store
-	written map[string][]backend.Record // by partition
+	written map[string][]write // by partition
+}
+
+type write struct {
+	backend.Record
+	at time.Time
 }
 
 func newDatabase(shared bool) *database {
 	if shared {
-		return &database{memory.NewSharedStore(), map[string][]backend.Record{}}
+		return &database{memory.NewSharedStore(), map[string][]write{}}
 	}
-	return &database{memory.NewStore(), map[string][]backend.Record{}}
+	return &database{memory.NewStore(), map[string][]write{}}
 }
 
 // stored reports whether one committed record held all of the texts.
@@ -42,6 +47,16 @@ func (db *database) stored(partition string, texts ...string) bool {
 		}
 	}
 	return false
+}
+
+// firstStored returns when a record first held the text, or zero.
+func (db *database) firstStored(partition, text string) time.Time {
+	for _, r := range db.written[partition] {
+		if bytes.Contains(r.Value, []byte(text)) {
+			return r.at
+		}
+	}
+	return time.Time{}
 }
 
 // commit applies a commit if the partition is still at the revision that it
@@ -56,7 +71,9 @@ func (s *sim) commit(db *database, who, partition string, at backend.Revision, c
 		s.t.Error(err)
 	}
 	if landed && !isRoster(partition) {
-		db.written[partition] = append(db.written[partition], c.Records...)
+		for _, r := range c.Records {
+			db.written[partition] = append(db.written[partition], write{r, time.Now()})
+		}
 		s.note("%s commits %s #%d, %d records", who, partition, at.Seq+1, len(c.Records))
 		s.commits[partition]++
 		s.checkDecisions(who, partition, c.Records)
