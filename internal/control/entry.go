@@ -132,7 +132,11 @@ func (e *entry[M]) reconcile(ctx context.Context) (next time.Time, err error) {
 		return err
 	})
 	r.timed(e.name, "reconcile", time.Since(started), err)
-	if ctx.Err() == nil && !errors.Is(err, ErrLost) && !state.Unavailable(err) {
+	reportable := func() bool { return ctx.Err() == nil && !errors.Is(err, ErrLost) && !state.Unavailable(err) }
+	if err != nil && reportable() && e.owner.lost(ctx) { // A delete that overtook the step may be why it failed.
+		err = ErrLost
+	}
+	if reportable() {
 		e.problems.report(r.Env, e.name, sourceReconcile, err, 0)
 		err = cmp.Or(err, e.owner.storeProblems(ctx))
 	}

@@ -94,6 +94,11 @@ func (o *Owner[M]) Peek(ctx context.Context, fn func(*M) error) error {
 	})
 }
 
+// lost asks the store whether the partition has been deleted or has another owner.
+func (o *Owner[M]) lost(ctx context.Context) bool {
+	return errors.Is(o.Update(ctx, func(*M, *state.Tx) error { return nil }), ErrLost)
+}
+
 // Since returns the time of the last takeover, store outage, restore or clock
 // jump. A renewable deadline has not expired until one whole period after it,
 // because whoever should have renewed it may have been unable to. A single failed
