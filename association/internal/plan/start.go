@@ -184,7 +184,7 @@ func (d *Decision) announce() {
 	e := &d.Live.Execution
 	p := e.Counts.Progress()
 	d.emit(
-		fmt.Sprintf("execution %d (%s) started on %d nodes, at most %d at a time", e.ID, e.Trigger, p.Total, e.Limits.MaxConcurrency),
+		fmt.Sprintf("execution %d (%s) started; nodes: %d, at most %d at a time", e.ID, e.Trigger, p.Total, e.Limits.MaxConcurrency),
 		fleetkit.ExecutionStarted{Execution: e.ID, Version: e.Version, Trigger: string(e.Trigger), Progress: p},
 	)
 }
