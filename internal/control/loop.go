@@ -194,6 +194,7 @@ func (l *loop) takeAll(last phase) (jobs []*job) {
 
 // run runs a job that is marked as running, and schedules its next run.
 func (l *loop) run(ctx context.Context, j *job) error {
+	growForStep()
 	var due time.Time
 	err := Recover(func() (err error) {
 		due, err = j.step(ctx)

@@ -32,6 +32,7 @@ func (t *Tasks) Go(ctx context.Context, key string, fn func(context.Context)) bo
 	ctx, cancel := context.WithCancel(ctx)
 	t.running[key] = cancel
 	t.loop.spawn(ctx, func(ctx context.Context) {
+		growForTask()
 		if err := Recover(func() error { fn(ctx); return nil }); err != nil {
 			t.loop.env.Log.Error("a task failed", "name", t.job.name, "task", key, "error", withStack(err))
 		}
