@@ -130,23 +130,35 @@ func chunkKey(log string, first int64) string { return fmt.Sprintf("%s/%016x", l
 
 // chunks packs one commit's entries into history records.
 func chunks(entries []historyEntry) []backend.Record {
-	var records []backend.Record
-	open := map[string]int{} // by log, the record being filled
-	first := map[string]int64{}
-	for _, e := range entries {
-		i, ok := open[e.log]
-		separator := ","
-		if !ok || e.number-first[e.log] == chunkSize {
-			i, separator = len(records), "["
-			open[e.log], first[e.log] = i, e.number
-			records = append(records, backend.Record{Key: chunkKey(e.log, e.number)})
+	var groups [][]*historyEntry
+	open := map[string]int{} // by log, the group being filled
+	for i := range entries {
+		e := &entries[i]
+		at, ok := open[e.log]
+		if !ok || len(groups[at]) == chunkSize {
+			at, groups = len(groups), append(groups, nil)
+			open[e.log] = at
 		}
-		data := append(append(records[i].Value, separator...), `{"t":`...)
-		data = append(strconv.AppendInt(data, e.unix, 10), `,"v":`...)
-		records[i].Value = append(append(data, e.value...), '}')
+		groups[at] = append(groups[at], e)
 	}
-	for i := range records {
-		records[i].Value = append(records[i].Value, ']')
+	var records []backend.Record
+	for _, group := range groups {
+		records = append(records, chunk(group))
 	}
 	return records
+}
+
+// chunk writes entries of one log as an array of [storedEntry].
+func chunk(entries []*historyEntry) backend.Record {
+	size := len("]")
+	for _, e := range entries {
+		size += len(`,{"t":1234567890,"v":}`) + len(e.value)
+	}
+	data, separator := make([]byte, 0, size), "["
+	for _, e := range entries {
+		data = append(append(data, separator...), `{"t":`...)
+		data = append(strconv.AppendInt(data, e.unix, 10), `,"v":`...)
+		data, separator = append(append(data, e.value...), '}'), ","
+	}
+	return backend.Record{Key: chunkKey(entries[0].log, entries[0].number), Value: append(data, ']')}
 }
