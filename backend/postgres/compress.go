@@ -37,7 +37,7 @@ func compress(value []byte) []byte {
 	if len(value) < minCompressed && !bytes.HasPrefix(value, zstdMagic) {
 		return value
 	}
-	return encoder().EncodeAll(value, make([]byte, 0, len(value)/8))
+	return encoder().EncodeAll(value, make([]byte, 0, len(value)/4))
 }
 
 func decompress(stored []byte) ([]byte, error) {

@@ -17,15 +17,15 @@ CREATE TABLE {schema}.fleetkit_commits (
     id        bigint NOT NULL,
     data      bytea NOT NULL,
     PRIMARY KEY (partition, seq)
-);
+) WITH (toast_tuple_target = 8160);
 
 CREATE TABLE {schema}.fleetkit_history (
     partition text COLLATE "C" NOT NULL,
     key       text COLLATE "C" NOT NULL,
     value     bytea NOT NULL,
     PRIMARY KEY (partition, key)
-);
+) WITH (toast_tuple_target = 8160);
 
--- Values arrive compressed.
+-- Values arrive compressed, and stay in their rows if they fit a page.
 ALTER TABLE {schema}.fleetkit_commits ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE {schema}.fleetkit_history ALTER value SET STORAGE EXTERNAL;

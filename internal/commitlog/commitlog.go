@@ -9,9 +9,9 @@ import (
 )
 
 // minTail is the size that the entries after the snapshot may always reach.
-// Half of what is allowed stays after folding, so a reader that is a little
-// behind can still catch up, and one that is reset had missed about as much as
-// it now reads.
+// Half of it stays after folding, or a quarter of the snapshot's size if that is
+// more. So a reader that is a little behind can still catch up, and one that is
+// reset reads only a few times what it had missed.
 const minTail = 128 << 10
 
 // Entry is one commit, or a snapshot of all up to its revision.

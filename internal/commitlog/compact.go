@@ -41,7 +41,7 @@ func Plan(entries []Entry, limit int64) ([]Merge, error) {
 	if err := checkWhole(entries, entries[len(entries)-1].Revision); err != nil {
 		return nil, err
 	}
-	room, end := max(size(entries[:base+1]), minTail)/2, len(entries)
+	room, end := max(size(entries[:base+1])/4, minTail/2), len(entries)
 	for ; end > base+1 && int64(len(entries[end-1].Data)) <= room; end-- {
 		room -= int64(len(entries[end-1].Data))
 	}
