@@ -9,6 +9,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/target"
 )
 
 func TestWavesGoOneAtATime(t *testing.T) {
@@ -104,4 +105,16 @@ func TestAWindowThatIsTooShortStarvesNoNode(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnExecutionThatWaitedItsTurnStartsFromANewListing(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.put(func(s *association.Spec) { s.Target = target.IDs(id(1)) })
+		r.Inventory.Put(offline(id(0)))
+		r.put()
+		r.advance(50 * time.Second)
+		r.Inventory.Put(prod(id(0)))
+		r.advance(5 * time.Minute)
+		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 2})
+	}, polled, func(r *rig) { r.config.PollInterval = time.Hour })
 }

@@ -41,6 +41,8 @@ type worker struct {
 	ticket    int64
 	ticketFor ExecutionID
 	listAgain time.Time
+	// queueBlocked means that it is too early to ask for that listing.
+	queueBlocked bool
 	// reviewed is what was known when all commands were last looked at.
 	reviewed review
 	// started means that a step has acted on all the commands that it found.
@@ -91,6 +93,7 @@ func (w *worker) Step(ctx context.Context) (time.Time, error) {
 		return time.Time{}, err
 	}
 	w.reviewed, w.questions = reviewed, d.Questions
+	w.followQueue(d)
 	w.retire(ctx, &f)
 	// The executor may need the tags of a node that an earlier owner admitted.
 	if inventoryTried {
@@ -195,9 +198,23 @@ func (w *worker) ownFacts() plan.Facts {
 	return f
 }
 
-// listedFor reports whether the inventory has been read since the worker first
-// saw the queued execution. If not, it will be.
+// followQueue has the inventory read for a queued execution once its turn has come.
+func (w *worker) followQueue(d *plan.Decision) {
+	wasBlocked := w.queueBlocked
+	w.queueBlocked = d.QueueBlocked
+	if d.QueueBlocked {
+		w.ticketFor = 0
+	} else if wasBlocked && d.Queued != nil && w.listedFor(d.Queued.ID) {
+		w.owner.Wake()
+	}
+}
+
+// listedFor reports whether the inventory has been read since the queued execution
+// was free to start. If not, it will be.
 func (w *worker) listedFor(id ExecutionID) bool {
+	if w.queueBlocked {
+		return w.inventory.Feed().Watching
+	}
 	if w.ticketFor != id {
 		w.ticket, w.ticketFor = w.askForListing(), id
 	}

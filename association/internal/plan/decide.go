@@ -71,6 +71,8 @@ type Decision struct {
 	Awaited time.Time
 	// Admitted holds the nodes that it admitted, as the inventory had them.
 	Admitted map[string]target.Node
+	// QueueBlocked means that the queued execution waits for earlier work to end.
+	QueueBlocked bool
 	// Questions are for the gates.
 	Questions []GateQuestion
 }

@@ -52,6 +52,7 @@ func (d *Decision) startQueued() {
 	e := *d.Queued
 	round := Round{ID: e.ID, Version: e.Version}
 	free := d.Live.ID == 0 && !d.draining()
+	d.QueueBlocked = !free
 	if d.def.OnlyOnSchedule && e.Trigger == TriggerSchedule {
 		round.JoinBy = e.Scheduled.Add(cmp.Or(d.def.Window, defaultCatchUp))
 		if d.reached(round.JoinBy) {
