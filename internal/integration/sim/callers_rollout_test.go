@@ -79,7 +79,7 @@ func (c *caller) operatePatch() {
 	put := func(bad bool, maxErrors int) error {
 		e := c.newEdition(patch, 1+c.IntN(3), maxErrors)
 		e.bad, e.exitCode, e.canary, all = bad, 1, c.oneIn(2), append(all, e)
-		if c.oneIn(2) {
+		if c.allSteps || c.oneIn(2) {
 			e.steps, e.exitCode = c.chooseSteps(), pick(c.dice, 1, 1, association.ExitReboot)
 		}
 		c.endHold()

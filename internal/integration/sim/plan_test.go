@@ -21,6 +21,8 @@ type plan struct {
 	staleness time.Duration
 	// broken adds a group that can never launch, and a node that is never online.
 	broken bool
+	// allSteps gives every edition of the patch a step of each kind.
+	allSteps bool
 
 	storm time.Duration
 	// haste divides the callers' pauses.
@@ -68,7 +70,7 @@ func randomPlan(seed uint64) plan {
 
 // fixedPlan is a short, busy scenario without faults.
 func fixedPlan(replicas int) plan {
-	return plan{seed: 1, replicas: replicas, shared: replicas > 1, watched: true, storm: 70 * time.Second, haste: 2}
+	return plan{seed: 1, replicas: replicas, shared: replicas > 1, watched: true, allSteps: true, storm: 70 * time.Second, haste: 2}
 }
 
 type dice struct{ *rand.Rand }

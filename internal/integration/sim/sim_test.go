@@ -98,7 +98,7 @@ func TestCrashAtEveryPoint(t *testing.T) {
 			scenario := fixedPlan(replicas)
 			whole := simulate(t, scenario)
 			verdict(t, "no crash", whole)
-			for _, kind := range []string{"write", "launch", "list", "terminate", "execute", "resume", "forget", "inventory", "samples", "set-capacity"} {
+			for _, kind := range []string{"write", "launch", "list", "terminate", "execute", "resume", "call", "forget", "inventory", "samples", "set-capacity"} {
 				require.Positive(t, whole.stormPoints[kind], "the scenario has no %s", kind)
 			}
 

@@ -53,6 +53,9 @@ func stepDocument(version, step string) backend.Document {
 func (c *caller) chooseSteps() []string {
 	drains := !c.oneIn(3)
 	return slices.DeleteFunc([]string{drain, prepare, copyFile, install, reboot, verify, rollBack, tidy, undrain}, func(step string) bool {
+		if c.allSteps {
+			return false
+		}
 		if isCall(step) {
 			return !drains
 		}
