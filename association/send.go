@@ -20,9 +20,6 @@ const (
 	callTimeout = 30 * time.Second
 	// reconnectTime is how long a node that has begun its steps may be unreachable.
 	reconnectTime = 2 * time.Minute
-	// freshDecision is how long a decision to call the host holds without asking
-	// the store whether this replica is still the owner.
-	freshDecision = time.Second
 )
 
 var retryBackoff = times.Backoff{Min: time.Second, Max: 30 * time.Second}
@@ -113,7 +110,7 @@ func (m *Manager) locate(cmd *backend.Command) (where nodes.Whereabouts) {
 // callFunc calls a function of the host.
 func (w *worker) callFunc(ctx context.Context, r *run, cmd *backend.Command) plan.Outcome {
 	// Nothing keeps a late call from undoing what a new owner has done since.
-	if w.runner.Now().Sub(r.issued).Abs() > freshDecision && errors.Is(w.record(ctx, func(*plan.Change) error { return nil }), control.ErrLost) {
+	if w.owner.Replaced(ctx, r.issued) {
 		return plan.Outcome{}
 	}
 	result, _, err := w.send(ctx, w.timeLeft(cmd), r.call, cmd)

@@ -84,6 +84,9 @@ func (w *worker) step(ctx context.Context) error {
 	if err := w.commit(ctx, w.unsaved(now, w.engine.core.Intending())); err != nil {
 		return err
 	}
+	if w.engine.core.Intending() && w.owner.Replaced(ctx, now) {
+		return control.ErrLost
+	}
 	w.act(ctx, resource, capacity.Rule, decision)
 	if err := w.commit(ctx, nil); err != nil {
 		return err

@@ -57,6 +57,17 @@ func (o *Owner[M]) UpdateIfNeeded(ctx context.Context, fn func(*M, *state.Tx) er
 	return o.update(ctx, o.entry.partition.UpdateIfNeeded, fn)
 }
 
+// freshDecision is how long a decision holds without asking the store again.
+const freshDecision = time.Second
+
+// Replaced reports whether the claim is known to have been lost since a decision.
+// It asks the store only if that was a while ago, as after a pause or a late reply.
+// Call it before an effect that would do harm after a new owner's.
+func (o *Owner[M]) Replaced(ctx context.Context, decided time.Time) bool {
+	return o.entry.runner.Now().Sub(decided).Abs() > freshDecision &&
+		errors.Is(o.Update(ctx, func(*M, *state.Tx) error { return nil }), ErrLost)
+}
+
 // errRewound interrupts an update, to ask the store whether it was restored.
 var errRewound = errors.New("the partition went back to an older state")
 
