@@ -69,9 +69,9 @@ type edition struct {
 
 // sending is one command key.
 type sending struct {
-	// sender is the first to send it, and was told to at decided.
-	sender                   *process
-	decided, first, deadline time.Time
+	// sender is the first to send it. called is set for a call to the host.
+	sender                  *process
+	called, first, deadline time.Time
 	// overtaken means that it started after another process had gone on with its node.
 	overtaken bool
 	// sentAt and dueAt are those two times by its first sender's clock.
@@ -227,9 +227,6 @@ func (e executor) localize(cmd backend.Command) backend.Command {
 		left := min(cmd.Deadline.Sub(time.Now().Add(e.p.host.offset())), commandTimeout)
 		k := e.p.newSending()
 		k.deadline, k.dueAt, s.keys[cmd.Key] = time.Now().Add(left), cmd.Deadline, k
-		if s.repeatedAtOnce(labelled(cmd)) {
-			k.decided = s.side.firstStored("association/"+patch, storedKey(cmd.Key))
-		}
 	}
 	cmd.Deadline = s.keys[cmd.Key].deadline
 	return labelled(cmd)

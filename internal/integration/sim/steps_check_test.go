@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
@@ -92,8 +93,16 @@ func (s *sim) repeatedAtOnce(cmd backend.Command) bool {
 func (s *sim) overtaken(r memory.Run, earlier []*memory.Run) bool {
 	k := s.keys[r.Key]
 	return s.repeatedAtOnce(r.Command) && slices.ContainsFunc(earlier, func(e *memory.Run) bool {
-		return e.Node.ID == r.Node.ID && e.Document.Name == patch && s.keys[e.Key].sender != k.sender && s.keys[e.Key].first.After(k.decided)
+		return e.Node.ID == r.Node.ID && e.Document.Name == patch && s.keys[e.Key].sender != k.sender && s.decided(e.Key).After(s.decided(r.Key))
 	})
+}
+
+// decided returns the last time at which a step's sender knew that it was due.
+func (s *sim) decided(key string) time.Time {
+	if called := s.keys[key].called; !called.IsZero() {
+		return called
+	}
+	return s.side.firstStored("association/"+patch, storedKey(key))
 }
 
 // attemptOn returns the latest attempt of an edition on a node, or nil.

@@ -148,7 +148,7 @@ func (p *process) balance(ctx context.Context, call association.Call) error {
 		r := &memory.Run{Start: time.Now(), End: time.Now()}
 		r.Key, r.Node, r.Document = fmt.Sprint("call-", len(s.started)), call.Node, stepDocument(version, step)
 		s.keys[r.Key] = p.newSending()
-		s.keys[r.Key].decided = called
+		s.keys[r.Key].called = called
 		s.started = append(s.started, r)
 		if step == drain && s.stormy && s.oneIn(10) {
 			r.Result.ExitCode = 1
