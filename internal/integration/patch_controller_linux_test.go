@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/fstest"
@@ -68,8 +69,13 @@ func (s patchSite) spec() association.Spec {
 	}
 }
 
+// dying keeps two goroutines from using up two moments with one death.
+var dying sync.Mutex
+
 // dieAt kills this process the first time that it comes to a moment of a step.
 func (s patchSite) dieAt(moment, node, step string) {
+	dying.Lock()
+	defer dying.Unlock()
 	for _, kill := range s.Kills {
 		if kill == moment && os.Mkdir(filepath.Join(s.Dir, "kills", node+" "+step+" "+moment), 0o700) == nil {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
