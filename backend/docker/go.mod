@@ -7,7 +7,7 @@ require (
 	github.com/containerd/errdefs v1.0.0
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3
-	github.com/fleetkit/fleetkit v0.0.0-20270102164327-63b0ef7450f0
+	github.com/fleetkit/fleetkit v0.0.0-20270102194141-7fb9a1dc1335
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/sync v0.25.0
 )

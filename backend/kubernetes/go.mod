@@ -3,7 +3,7 @@ module github.com/fleetkit/fleetkit/backend/kubernetes
 go 1.26.0
 
 require (
-	github.com/fleetkit/fleetkit v0.0.0-20270102164327-63b0ef7450f0
+	github.com/fleetkit/fleetkit v0.0.0-20270102194141-7fb9a1dc1335
 	github.com/stretchr/testify v1.12.1
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2
