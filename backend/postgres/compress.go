@@ -3,9 +3,8 @@ package postgres
 import (
 	"bytes"
 	"fmt"
-	"sync"
 
-	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/compress/s2"
 
 	"github.com/fleetkit/fleetkit"
 )
@@ -13,38 +12,35 @@ import (
 // A row that is replaced or pruned keeps its space until autovacuum comes, a
 // minute or more later. A busy store's size therefore follows the rate at which
 // it writes bytes, and records are repetitive JSON, so values are compressed.
+// Every commit waits for that, so the codec is chosen for its speed.
 
-// minCompressed is the size under which compressing gains little.
-const minCompressed = 256
-
-// zstdMagic begins every compressed value, and no other.
-var zstdMagic = []byte{0x28, 0xB5, 0x2F, 0xFD}
-
-// The constructors fail only on bad options.
-var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithNoEntropyCompression(true),
-			zstd.WithEncoderConcurrency(maxSenders), zstd.WithWindowSize(1<<20))
-		return e
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(1<<30))
-		return d
-	})
+const (
+	// minCompressed is the size under which compressing gains little.
+	minCompressed = 256
+	// maxDecompressed keeps a damaged length from taking all memory.
+	maxDecompressed = 1 << 30
+	// compressedMark begins every compressed value, and no other.
+	compressedMark = "\xffS2\x00"
 )
 
 func compress(value []byte) []byte {
-	if len(value) < minCompressed && !bytes.HasPrefix(value, zstdMagic) {
+	if len(value) < minCompressed && !bytes.HasPrefix(value, []byte(compressedMark)) {
 		return value
 	}
-	return encoder().EncodeAll(value, make([]byte, 0, len(value)/4))
+	stored := make([]byte, len(compressedMark)+s2.MaxEncodedLen(len(value)))
+	n := copy(stored, compressedMark)
+	return stored[:n+len(s2.Encode(stored[n:], value))]
 }
 
 func decompress(stored []byte) ([]byte, error) {
-	if !bytes.HasPrefix(stored, zstdMagic) {
+	block, compressed := bytes.CutPrefix(stored, []byte(compressedMark))
+	if !compressed {
 		return stored, nil
 	}
-	value, err := decoder().DecodeAll(stored, nil)
+	if size, _ := s2.DecodedLen(block); size > maxDecompressed {
+		return nil, fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, s2.ErrTooLarge)
+	}
+	value, err := s2.Decode(nil, block)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", fleetkit.ErrUnreadable, err)
 	}

@@ -112,7 +112,7 @@ func TestPostgres(t *testing.T) {
 
 	t.Run("values are compressed, and one that looks it is kept as it is", func(t *testing.T) {
 		store := open(t, pool, "compressed")
-		history := []backend.Record{{Key: "b", Value: bytes.Repeat([]byte("output "), 100_000)}, {Key: "a", Value: []byte("\x28\xb5\x2f\xfd")}}
+		history := []backend.Record{{Key: "b", Value: bytes.Repeat([]byte("output "), 100_000)}, {Key: "a", Value: []byte("\xffS2\x00")}}
 		require.NoError(t, store.Update(ctx, "p", none, func(backend.Changes) (*backend.Commit, error) { return &backend.Commit{History: history}, nil }))
 		read, err := store.History(ctx, "p", backend.KeyRange{To: "z"}, 10)
 		require.NoError(t, err)
