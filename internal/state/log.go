@@ -84,6 +84,7 @@ func (l *Log[V]) Append(now time.Time, values ...V) int64 {
 		return head.Last
 	}
 	head = l.prune(head, now)
+	l.schema.history = slices.Grow(l.schema.history, len(values))
 	for i := range values {
 		head.Last++
 		data, err := json.Marshal(&values[i])

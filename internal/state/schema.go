@@ -44,13 +44,15 @@ type table interface {
 	tableName() string
 	load(key string, value []byte) error
 	encode(key string) ([]byte, error)
+	restore(key string, before any)
 	keys() []string
 	Delete(key string)
 }
 
+// change is a write to a row, with the pointer that its table had there before.
 type change struct {
 	row
-	undo func()
+	before any
 }
 
 type row struct {
@@ -79,7 +81,7 @@ func (s *Schema) mark() mark { return mark{len(s.journal), len(s.history), len(s
 
 func (s *Schema) rollback(to mark) {
 	for _, c := range slices.Backward(s.journal[to.journal:]) {
-		c.undo()
+		c.table.restore(c.key, c.before)
 	}
 	s.journal, s.history, s.prune = s.journal[:to.journal], s.history[:to.history], s.prune[:to.prune]
 }

@@ -83,10 +83,11 @@ func (t *Table[V]) Sorted() iter.Seq2[string, *V] {
 }
 
 func (t *Table[V]) write(key string, value *V) {
-	before := t.Ref(key)
-	t.schema.journal = append(t.schema.journal, change{row{t, key}, func() { t.set(key, before) }})
+	t.schema.journal = append(t.schema.journal, change{row{t, key}, t.Ref(key)})
 	t.set(key, value)
 }
+
+func (t *Table[V]) restore(key string, before any) { t.set(key, before.(*V)) }
 
 func (t *Table[V]) set(key string, after *V) {
 	before := t.Ref(key)
