@@ -29,7 +29,8 @@ type Format struct {
 	// Time is the header of a curve's time column, for a table that has several.
 	Time string
 	// Start, and End or Length, are headers of a job log. A length is in seconds,
-	// unless it or its header has a unit, or is written as [days-]h:mm:ss.
+	// unless it or its header has a unit, or is written as [days-]h:mm:ss. Beside
+	// starts in epoch milliseconds, as Jenkins gives them, it must have a unit.
 	Start, End, Length string
 
 	// TimeZone is that of times which name none, and of the trace's Start. It
@@ -71,8 +72,8 @@ const (
 //
 // A table's separator may be a comma, semicolon, tab or bar, and its rows may
 // come in any order. A curve's header is optional. Titles above the rows, notes
-// below them, totals and repeated headers are passed over; any other row without
-// a time is an error. Times are dates in the usual spellings, epoch times or
+// below them, comments, totals and repeated headers are passed over; any other row
+// without a time is an error. A column of IDs labels series. Times are dates in the usual spellings, epoch times or
 // spreadsheet serials. A file may be up to 256 MiB and span five years, with gaps
 // of up to 31 days.
 //

@@ -11,6 +11,8 @@ var (
 	demandHeader    = regexp.MustCompile(`(?i)^demand\s*([(\[].*)?$`)
 	plainTimeHeader = regexp.MustCompile(`(?i)^[_@]?(time|timestamp|date|date.?time|ts)$`)
 	labelHeader     = regexp.MustCompile(`(?i)series|metric|label|host|instance|pool|queue|region|zone`)
+	idHeader        = regexp.MustCompile(`(?i:(^|[ _.-])id)$|[a-z]I[dD]$`)
+	mayBeLength     = regexp.MustCompile(`(?i)duration|elapsed|run.?time|(seconds|secs|minutes)\W*$`)
 )
 
 // readCurve finds the table's series, and makes a trace of those that are picked.
@@ -32,7 +34,7 @@ func (t table) readCurve(format Format) (Trace, error) {
 	var all seriesSet
 	for _, column := range values {
 		header := t.name(column)
-		if len(values) == 1 && format.Column == "" && lengthHeader.MatchString(header) {
+		if len(values) == 1 && format.Column == "" && !demandHeader.MatchString(header) && (lengthHeader.MatchString(header) || mayBeLength.MatchString(header)) {
 			return Trace{}, t.header.at(0).invalid("%q may be a job's length or a demand; name the job's start with the start option, or the demand with the column option", header)
 		}
 		for row, r := range t.rows {
@@ -46,13 +48,14 @@ func (t table) readCurve(format Format) (Trace, error) {
 	return all.trace(format, t.header.at(0), func(cells []cell) string { return t.decimal(format, cells) })
 }
 
-// valueColumns returns the columns that may hold demand, and those of text. A
-// column is of numbers if any row says so, not only the first.
+// valueColumns returns the columns that may hold demand, and those of text or IDs.
 func (t table) valueColumns(used []int, format Format) (values, text []int) {
 	for i := range t.width {
 		switch {
 		case slices.Contains(used, i), i == 0 && t.header.cells != nil && t.header.cells[0] == "": // Pandas and R number the rows.
-		case t.width == 2, slices.ContainsFunc(t.rows, func(r record) bool { return isNumber(r.at(i).text) }):
+		case idHeader.MatchString(t.name(i)) && !strings.EqualFold(t.name(i), format.Column):
+			text = append(text, i)
+		case t.width == 2, t.holdsNumbers(i):
 			values = append(values, i)
 		default:
 			text = append(text, i)
@@ -63,6 +66,20 @@ func (t table) valueColumns(used []int, format Format) (values, text []int) {
 		return demand, text
 	}
 	return values, text
+}
+
+// holdsNumbers reports whether any row has a number in a column. A word such as NA
+// counts as one only if the column has no other words.
+func (t table) holdsNumbers(column int) bool {
+	missing, words := false, false
+	for _, r := range t.rows {
+		text := r.at(column).text
+		if isQuantity(text) {
+			return true
+		}
+		missing, words = missing || isNumber(text), words || !slices.Contains(absent, strings.ToLower(text))
+	}
+	return missing && !words
 }
 
 // timeColumn returns each row's time, and the columns that it came from: one,

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -11,14 +12,17 @@ var (
 	startHeader  = regexp.MustCompile(`(?i)^(job.?)?(start(ed)?|begin|submit(ted)?|created|queued|asked|arrival|arrived)(.?(at|time|timestamp|date))?\s*([(\[].*)?$`)
 	endHeader    = regexp.MustCompile(`(?i)^(job.?)?(end(ed)?|stop(ped)?|finish(ed)?|completed)(.?(at|time|timestamp|date))?\s*([(\[].*)?$`)
 	lengthHeader = regexp.MustCompile(`(?i)^(seconds|secs|minutes|(job.?)?(duration|length|elapsed|run.?time)([ _(\[]*(ms|s|secs?|(milli)?seconds|mins?|minutes|h|hours)[)\]]?)?)$`)
-	lengthUnits  = []struct {
-		header *regexp.Regexp
-		unit   time.Duration
-	}{
-		{regexp.MustCompile(`(?i:\bms\b|_ms|millis)|[a-z]Ms$`), time.Millisecond},
-		{regexp.MustCompile(`(?i)min(ute)?s?\W*$`), time.Minute},
-		{regexp.MustCompile(`(?i)(hours|[ _(\[]h)\W*$`), time.Hour},
+	headerWord   = regexp.MustCompile(`[A-Z]?[a-zµ]+|[A-Z]+`)
+	lengthUnits  = map[string]time.Duration{
+		"ns": time.Nanosecond, "nanos": time.Nanosecond, "nanoseconds": time.Nanosecond,
+		"us": time.Microsecond, "µs": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
+		"ms": time.Millisecond, "msec": time.Millisecond, "millis": time.Millisecond, "milliseconds": time.Millisecond,
+		"s": time.Second, "sec": time.Second, "secs": time.Second, "seconds": time.Second,
+		"m": time.Minute, "min": time.Minute, "mins": time.Minute, "minute": time.Minute, "minutes": time.Minute,
+		"h": time.Hour, "hr": time.Hour, "hrs": time.Hour, "hour": time.Hour, "hours": time.Hour, "days": day,
 	}
+	// shortUnits turns a length such as "2 min 30 sec" into one that Go parses.
+	shortUnits  = strings.NewReplacer(" ", "", "hr", "h", "min", "m", "sec", "s")
 	clockLength = regexp.MustCompile(`^(?:(\d{1,4})(?:-| days?,? ))?(\d+):(\d\d):(\d\d(?:\.\d+)?)$`)
 )
 
@@ -50,11 +54,14 @@ func (t table) readJobs(format Format) (Trace, error) {
 	}
 
 	timeCells, cells := t.column(startColumn), t.column(column)
+	if i := slices.IndexFunc(cells, func(c cell) bool { return !hasDigit(c.text) }); i >= 0 {
+		return Trace{}, cells[i].invalid("%q is not a time or a length; remove the jobs that have not ended", cells[i].text)
+	}
 	var lengths []time.Duration
 	if ends {
 		timeCells = append(timeCells, cells...)
 	} else {
-		lengths, err = t.readLengths(cells, t.header.cells[column], format)
+		lengths, err = t.readLengths(cells, t.header.cells[column], timeCells[0], format)
 	}
 	if err != nil {
 		return Trace{}, err
@@ -62,6 +69,9 @@ func (t table) readJobs(format Format) (Trace, error) {
 	times, err := readTimes(timeCells, format)
 	if err != nil {
 		return Trace{}, err
+	}
+	if first := timeCells[0]; !strings.Contains(first.text, ":") && !slices.ContainsFunc(times, moment.hasTimeOfDay) {
+		return Trace{}, first.invalid("%q has no time of day; a job's start needs its date and time in one column", first.text)
 	}
 
 	// Each point's value is its job's length.
@@ -86,13 +96,26 @@ func (t table) readJobs(format Format) (Trace, error) {
 	return traceOfJobs(points), nil
 }
 
-// readLengths gives a negative length for a cell that has none.
-func (t table) readLengths(cells []cell, header string, format Format) ([]time.Duration, error) {
-	unit := time.Second
-	for _, u := range lengthUnits {
-		if u.header.MatchString(header) {
-			unit = u.unit
+// unitOf returns the last unit that a header names, as in "duration_ms" or "RunTimeHours".
+func unitOf(header string) (unit time.Duration, named bool) {
+	// The header of a job's length may also have its unit without a break.
+	if m := lengthHeader.FindStringSubmatch(header); m != nil {
+		header += " " + strings.ToLower(m[5])
+	}
+	for _, word := range slices.Backward(headerWord.FindAllString(header, -1)) {
+		if unit, named = lengthUnits[strings.ToLower(word)]; named {
+			return unit, true
 		}
+	}
+	return time.Second, false
+}
+
+// readLengths is given a job's start, whose unit a bare length may share.
+func (t table) readLengths(cells []cell, header string, start cell, format Format) ([]time.Duration, error) {
+	unit, named := unitOf(header)
+	epoch, _ := strconv.ParseFloat(start.text, 64)
+	if !named && epoch >= 1e11 && !compact.MatchString(start.text) && isNumber(cells[0].text) {
+		return nil, t.header.at(0).invalid("the starts are finer than seconds, so %q may be too; add a unit to that header, such as _ms or _s", header)
 	}
 	lengths, plain := make([]time.Duration, len(cells)), slices.Clone(cells)
 	for i, c := range cells {
@@ -101,16 +124,13 @@ func (t table) readLengths(cells []cell, header string, format Format) ([]time.D
 			text = m[2] + "h" + m[3] + "m" + m[4] + "s"
 			days, _ = strconv.Atoi(m[1]) // It is zero if there are none.
 		}
-		if length, err := time.ParseDuration(text); err == nil {
+		if length, err := time.ParseDuration(shortUnits.Replace(text)); err == nil {
 			lengths[i], plain[i].text = length+time.Duration(days)*day, "0"
 		}
 	}
 	numbers, err := readNumbers(plain, t.decimal(format, plain), "length")
 	for i, n := range numbers {
 		lengths[i] += time.Duration(max(-1e18, min(n.value*float64(unit), 1e18)))
-		if !n.present {
-			lengths[i] = -1
-		}
 	}
 	return lengths, err
 }

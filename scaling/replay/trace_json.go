@@ -18,11 +18,14 @@ type export struct {
 	// CloudWatch's get-metric-data.
 	MetricDataResults []export
 	ID, Label         string
+	StatusCode        any
 	Timestamps        []json.RawMessage
 	// Values holds numbers for CloudWatch, and pairs of time and value for Prometheus.
 	Values []json.RawMessage
 	// CloudWatch's get-metric-statistics.
 	Datapoints []map[string]json.RawMessage
+	Timestamp  json.RawMessage
+	Unit       string
 	// Prometheus's query_range.
 	Data   *export
 	Result []export
@@ -44,11 +47,15 @@ func readJSON(text []byte, format Format) (Trace, error) {
 	var samples []sample
 	for decoder := json.NewDecoder(bytes.NewReader(text)); decoder.More(); {
 		var page export
-		into := any(&page)
-		if bytes.HasPrefix(bytes.TrimSpace(text[decoder.InputOffset():]), []byte("[")) {
+		into, start := any(&page), decoder.InputOffset()
+		if bytes.HasPrefix(bytes.TrimSpace(text[start:]), []byte("[")) {
 			into = &page.Result
 		}
-		if err := decoder.Decode(into); err != nil {
+		err := decoder.Decode(into)
+		if err == nil && len(page.Result) > 0 && page.Result[0].Timestamp != nil && page.Result[0].Unit != "" {
+			err = json.Unmarshal(text[start:decoder.InputOffset()], &page.Datapoints) // The CLI's --query leaves a bare list.
+		}
+		if err != nil {
 			return Trace{}, fleetkit.Invalid("trace", "is not the JSON of CloudWatch or Prometheus: %w", err)
 		}
 		if err := page.collect(&samples); err != nil {
@@ -56,7 +63,7 @@ func readJSON(text []byte, format Format) (Trace, error) {
 		}
 	}
 	if len(samples) == 0 {
-		return Trace{}, fleetkit.Invalid("trace", "the JSON has no datapoints of CloudWatch's get-metric-data or get-metric-statistics, or of Prometheus's query_range")
+		return Trace{}, fleetkit.Invalid("trace", "the JSON has no datapoints of CloudWatch's get-metric-data or get-metric-statistics, or of Prometheus's query_range; a job log must be a table")
 	}
 	cells := make([]cell, len(samples))
 	for i, s := range samples {
@@ -76,6 +83,9 @@ func readJSON(text []byte, format Format) (Trace, error) {
 func (e export) collect(samples *[]sample) error {
 	if e.Error != "" {
 		return fleetkit.Invalid("error", "the query failed: %s", e.Error)
+	}
+	if e.StatusCode == "Forbidden" || e.StatusCode == "InternalError" {
+		return fleetkit.Invalid("StatusCode", "the query %q failed: %s", e.ID, e.StatusCode)
 	}
 	if e.Data != nil {
 		e.Result = append(e.Result, *e.Data)

@@ -32,12 +32,12 @@ func readNumbers(cells []cell, mark, what string) ([]number, error) {
 		})
 }
 
-// readNumber reads a number whose thousands may be grouped by any other mark.
+// readNumber reads a number whose thousands may be grouped by any other mark. 45% is 45.
 func readNumber(text, mark string) (number, bool) {
 	if !hasDigit(text) {
 		return number{}, slices.Contains(absent, strings.ToLower(text))
 	}
-	whole, fraction, hasFraction := strings.Cut(text, mark)
+	whole, fraction, hasFraction := strings.Cut(strings.TrimSpace(strings.TrimSuffix(text, "%")), mark)
 	if m := grouped.FindStringSubmatch(whole); m != nil {
 		groups := strings.Split(whole, m[1])
 		if slices.ContainsFunc(groups[1:], func(g string) bool { return len(g) != 3 }) {
@@ -53,6 +53,12 @@ func readNumber(text, mark string) (number, bool) {
 	}
 	value, err := strconv.ParseFloat(whole, 64)
 	return number{value, true}, err == nil && !math.IsInf(value, 0)
+}
+
+// isQuantity accepts a number with a unit too, so that its column is not taken for text.
+func isQuantity(text string) bool {
+	amount, _, _ := strings.Cut(text, " ")
+	return hasDigit(amount) && strings.Count(text, " ") == 1 && isNumber(amount) || hasDigit(text) && isNumber(text)
 }
 
 // isNumber also accepts a word for a missing number, such as NaN.

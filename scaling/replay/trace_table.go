@@ -23,7 +23,7 @@ type table struct {
 	rows      []record
 }
 
-// record is a line of the file that is neither blank nor a comment.
+// record is a line of the file that is not blank.
 type record struct {
 	line  int
 	cells []string
@@ -42,10 +42,21 @@ func (r record) isData() bool {
 	return len(withDigits) >= 2 && slices.ContainsFunc(withDigits, isTime)
 }
 
+// isComment tells a comment from a row that starts with a number such as #42.
+func (r record) isComment() bool { return strings.HasPrefix(r.cells[0], "#") && !r.isData() }
+
+// hidesRows reports whether a quote that was left open has taken in later rows.
+func (r record) hidesRows(separator rune) bool {
+	return slices.ContainsFunc(r.cells, func(text string) bool {
+		_, below, ok := strings.Cut(text, "\n")
+		return ok && slices.ContainsFunc(records(below, separator, -1), func(row record) bool { return len(row.cells) >= len(r.cells) && row.isData() })
+	})
+}
+
 // records reads up to limit records, or all if limit is negative.
 func records(text string, separator rune, limit int) (all []record) {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.Comment, reader.FieldsPerRecord, reader.LazyQuotes = separator, '#', -1, true
+	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = separator, -1, true
 	reader.TrimLeadingSpace = separator != '\t'
 	for len(all) != limit {
 		cells, err := reader.Read()
@@ -79,6 +90,9 @@ func readTable(text string) (t table, err error) {
 		return t, fleetkit.Invalid("trace", "no row has both a time and a demand, as in the CSV line 2024-01-31T09:00:00Z,42; the file starts with %.60q", text)
 	}
 	all := records(text, t.separator, -1)
+	if i := slices.IndexFunc(all, func(r record) bool { return r.hidesRows(t.separator) }); i >= 0 {
+		return t, all[i].at(0).invalid("a quote is not closed, so the rows below it are part of one cell")
+	}
 	var titles []record
 	t.header, titles, all = splitHeader(all)
 
@@ -104,9 +118,16 @@ func readTable(text string) (t table, err error) {
 var looksLikeData = regexp.MustCompile(`^\d+[-/.:]\d`)
 
 // splitHeader returns the header, all that is above the rows, and the rest. The
-// header is the nearest line that names a time, or else the nearest of any.
+// header is the nearest line that names a time, or else the nearest of any, or
+// else a comment just above the rows. Other comments are left out.
 func splitHeader(all []record) (header record, titles, rest []record) {
 	first := slices.IndexFunc(all, record.isData)
+	var comment record
+	if above := all[max(first-1, 0)]; above.isComment() && len(above.cells) == len(all[first].cells) {
+		comment = above
+	}
+	all = slices.DeleteFunc(all, record.isComment)
+	first = slices.IndexFunc(all, record.isData)
 	// In a title such as "Generated,2024-03-20,rows,2", the time is not where the next row has it.
 	next := first + 1 + slices.IndexFunc(all[first+1:], record.isData)
 	if slices.IndexFunc(all[first].cells, isTime) != slices.IndexFunc(all[next].cells, isTime) && !hasDigit(all[first].cells[0]) {
@@ -117,13 +138,17 @@ func splitHeader(all []record) (header record, titles, rest []record) {
 		if len(r.cells) < 2 || slices.ContainsFunc(r.cells, isTime) {
 			continue
 		}
-		named := slices.ContainsFunc(r.cells, timeHeader.MatchString)
+		named := slices.ContainsFunc(r.cells, timeHeader.MatchString) || r.cells[0] == "Label" // as in CloudWatch's console
 		if named || header.cells == nil {
 			header, start = r, i+1
 		}
 		if named {
 			break
 		}
+	}
+	if header.cells == nil && comment.cells != nil {
+		header = comment
+		header.cells[0] = strings.TrimLeft(header.cells[0], "# ")
 	}
 	// A line of units may follow the header.
 	for !slices.ContainsFunc(all[start].cells, hasDigit) {

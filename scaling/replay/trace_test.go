@@ -62,7 +62,12 @@ func TestExportsOfOneTraceReadAlike(t *testing.T) {
 			{"MetricDataResults": [{"Id": "m1", "Label": "Users", "Timestamps": [1710421200], "Values": [1200]}]}`,
 		"Prometheus": `{"status": "success", "data": {"resultType": "matrix", "result": [
 			{"metric": {}, "values": [[1710421200.804, "1200"], [1710421260, "NaN"], [1710421320, "1300.5"]]}]}}`,
-		"peak of a minute": "time,demand\n2024-03-14T13:00:10Z,7\n2024-03-14T13:00:40Z,1200\n2024-03-14T13:02:59Z,1300.5\n",
+		"bare datapoints":   `[{"Timestamp": "2024-03-14T13:00:00Z", "Sum": 1200, "Unit": "Count"}, {"Timestamp": "2024-03-14T13:02:00Z", "Sum": 1300.5, "Unit": "Count"}]`,
+		"console's labels":  "Id,m1\nFull label,AWS/Lambda RunTime\nLabel,ec2\n2024/03/14 13:00:00,1200\n2024/03/14 13:02:00,1300.5\n",
+		"percentages":       "time,cpu\n2024-03-14 13:00,1200%\n2024-03-14 13:02,1300.5 %\n",
+		"comments":          "# by hand\ntime,demand\n# times, in UTC\n2024-03-14 13:00,1200\n#2024-03-14 13:01,9\n2024-03-14 13:02,1300.5\n",
+		"parts of a second": "time,demand\n2024-03-14 13:00:00.1,7\n2024-03-14 13:00:00.6,1200\n2024-03-14 13:02,1300.5\n",
+		"peak of a minute":  "time,demand\n2024-03-14T13:00:10Z,7\n2024-03-14T13:00:40Z,1200\n2024-03-14T13:02:59Z,1300.5\n",
 	} {
 		got, err := replay.ReadTrace(strings.NewReader(file), replay.Format{})
 		if assert.NoError(t, err, name) {
@@ -153,6 +158,13 @@ func TestBadTraceNamesTheLine(t *testing.T) {
 		"start,elapsed\n2024-03-14 13:00,12:58\n":                                        `length "12:58" is not a number`,
 		`{"MetricDataResults": [{"Id": "a", "Timestamps": [1710421200], "Values": []}]}`: "has 0, for 1 Timestamps",
 		`{"status": "error", "error": "parse error"}`:                                    "parse error",
+		`{"MetricDataResults": [{"Id": "a", "StatusCode": "Forbidden"}]}`:                `"a" failed: Forbidden`,
+		"time,requests,pods\n2024-03-14 13:00,1.2 K,3\n":                                 `"requests" "pods"`,
+		"Submit|ElapsedRaw\n2024-03-14 13:00|40\n":                                       "may be a job's length",
+		"id,created_at,result\n7,2024-03-14 13:00,ok\n":                                  "is the demand",
+		"start,duration\n1710421200123,125000\n":                                         "add a unit",
+		"start date,time,seconds\n2024-03-14,13:00,5\n":                                  "no time of day",
+		"start,seconds,title\n2024-03-14 13:00,5,\"a\n2024-03-14 13:01,5,b\n":            "line 2: a quote is not closed",
 		`{"TargetValue": 50}`:             "no datapoints",
 		`{"Datapoints": [`:                "not the JSON of",
 		head + "2042-03-14T13:01:00Z,2\n": "more than 31 days",
@@ -189,6 +201,17 @@ func TestSeveralSeriesAreRefusedUntilPickedOrSummed(t *testing.T) {
 	}
 }
 
+func TestLabelsThatLookLikeNumbersSeparateSeries(t *testing.T) {
+	for _, file := range []string{
+		"time,region,demand\n2024-03-14 13:00:05,NA,1\n2024-03-14 13:00:35,EU,10\n",
+		"time,machine_id,cpu\n2024-03-14 13:00,101,1\n2024-03-14 13:00,102,10\n",
+	} {
+		trace, err := replay.ReadTrace(strings.NewReader(file), replay.Format{Sum: true})
+		require.NoError(t, err, file)
+		assert.Equal(t, []int{11}, trace.Demand, file)
+	}
+}
+
 func TestExportsOfOneJobLogReadAlike(t *testing.T) {
 	first := time.Date(2024, 3, 14, 13, 0, 30, 0, time.UTC)
 	want := replay.Trace{Start: first.Truncate(time.Minute), Demand: []int{2, 2, 1}, Jobs: []replay.Job{
@@ -201,6 +224,10 @@ func TestExportsOfOneJobLogReadAlike(t *testing.T) {
 		"queued_at,duration_ms\n2024-03-14 13:00:30,90000\n2024-03-14 13:00:45,120000\n":                               {},
 		"created,duration\n2024-03-14 13:00:30,1m30s\n2024-03-14 13:00:45,0-00:02:00\n":                                {},
 		"Start|Submit|Took\n2024-03-14 13:09|2024-03-14 13:00:30|00:01:30\n2024-03-14 13:09|2024-03-14 13:00:45|120\n": {Start: "submit", Length: "took"},
+		"# start,seconds\n2024-03-14 13:00:30,90\n2024-03-14 13:00:45,120\n":                                           {},
+		"build,start,duration\n#1,2024-03-14 13:00:30,1 min 30 sec\nb,2024-03-14 13:00:45,2m 0s\n":                     {},
+		"start,seconds,title\n2024-03-14 13:00:30,90,\"a\nb\"\n2024-03-14 13:00:45,120,5\" disk\n":                     {},
+		"start,tookNs\n1710421230000,9e10\n1710421245000,12e10\n":                                                      {Length: "tookNs"},
 		"from,to\n2024-03-14 13:00:30,2024-03-14 13:02\n2024-03-14 13:00:45,2024-03-14 13:02:45\n":                     {Start: "from", End: "to"},
 	} {
 		got, err := replay.ReadTrace(strings.NewReader(file), format)

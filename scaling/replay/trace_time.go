@@ -15,7 +15,7 @@ import (
 var (
 	// clock finds the time of day and the zone, which dateparse misreads in
 	// several spellings, and so is not given. The date command puts the year last.
-	clock = regexp.MustCompile(`(?:^|[ T_:@,]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([AP]M)? ?(Z|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?(?: [A-Z]+)?)?(?: \(.*\))?( \d{4})?$`)
+	clock = regexp.MustCompile(`(?:^|[ T_:@,]+)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)? ?(Z|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?(?: [A-Z]+)?)?(?: \(.*\))?( \d{4})?$`)
 	// compact is a date and time without punctuation.
 	compact = regexp.MustCompile(`^((?:19[7-9]|20\d)\d[01]\d[0-3]\d)[T _]?([0-2]\d)(\d\d)(\d\d)?(Z|[+-]\d+)?$`)
 	// yearLast is a date in which either the day or the month may come first.
@@ -28,6 +28,8 @@ type moment struct {
 	time.Time
 	local bool
 }
+
+func (m moment) hasTimeOfDay() bool { return !m.local || m.Format(time.TimeOnly) != "00:00:00" }
 
 // timeReader reads times, and remembers each date because the next row has it too.
 type timeReader struct {
@@ -84,7 +86,8 @@ func (r timeReader) read(text string) moment {
 	date := r.date(strings.TrimSuffix(text, m[0]) + m[8])
 	whole := func(i int) int { n, _ := strconv.Atoi(m[i]); return n }
 	hour, zone, local := whole(1), r.zone, m[5]+m[6] == ""
-	if date.IsZero() || hour > 23 || whole(2) > 59 || whole(3) > 60 || m[4] != "" && hour > 12 {
+	seconds, _ := time.ParseDuration(strings.Replace(m[3], ",", ".", 1) + "s") // It is zero if there are none.
+	if date.IsZero() || hour > 23 || whole(2) > 59 || seconds >= 61*time.Second || m[4] != "" && hour > 12 {
 		return moment{}
 	}
 	if m[4] != "" {
@@ -93,7 +96,7 @@ func (r timeReader) read(text string) moment {
 	if !local {
 		zone = time.FixedZone("", 3600*whole(6)+60*whole(7)*(1-2*strings.Count(m[6], "-")))
 	}
-	return moment{time.Date(date.Year(), date.Month(), date.Day(), hour, whole(2), whole(3), 0, zone), local}
+	return moment{time.Date(date.Year(), date.Month(), date.Day(), hour, whole(2), 0, 0, zone).Add(seconds), local}
 }
 
 func (r timeReader) date(text string) time.Time {
