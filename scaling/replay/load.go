@@ -19,6 +19,8 @@ type load struct {
 	metrics []loadMetric
 	// full is the load that fills one unit of capacity.
 	full float64
+	// hundred is the load on one unit of capacity at which a percentage reads 100.
+	hundred float64
 }
 
 type loadMetric struct {
@@ -28,20 +30,25 @@ type loadMetric struct {
 }
 
 func newLoad(spec scaling.Spec, metrics []backend.Metric, full float64) (load, error) {
-	l := load{full: full}
+	l, counted := load{full: full, hundred: 100}, false
 	for _, metric := range metrics {
 		policy, tracked := trackerOf(spec, metric)
 		m := loadMetric{Metric: metric, total: policy.Total, percent: !policy.Total && percentMetric.MatchString(metric.Name)}
 		switch {
 		case m.percent:
-			l.full = cmp.Or(l.full, 100)
 		case tracked:
 			l.full = cmp.Or(l.full, policy.Target)
 		case full == 0:
 			return l, fleetkit.Invalid("Metric", "%q is no percentage and is not tracked, so it may not fall as capacity grows; "+
 				"if it does, set the full-load option to the most that one instance can take", metric.Name)
 		}
-		l.metrics = append(l.metrics, m)
+		l.metrics, counted = append(l.metrics, m), counted || !m.percent
+	}
+	switch {
+	case counted: // The trace is in that metric's unit, so a percentage is of a full load.
+		l.hundred = l.full
+	case len(metrics) > 0:
+		l.full = cmp.Or(l.full, 100)
 	}
 	l.full = cmp.Or(l.full, 1)
 	return l, nil
@@ -70,7 +77,7 @@ func (l load) record(engine *scaling.Engine, at time.Time, total, ready int) {
 			value /= float64(max(ready, 1))
 		}
 		if m.percent {
-			value = min(value, 100)
+			value = min(value*(100/l.hundred), 100)
 		}
 		engine.Record(m.Metric, backend.Sample{Time: at, Value: value})
 	}

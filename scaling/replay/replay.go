@@ -44,7 +44,8 @@ type Options struct {
 
 	// FullLoad is for [Run]. It is the load that fills one unit of capacity, and
 	// turns the trace into demand. It defaults to 1 if the spec reads no outside
-	// metric, to 100 for a percentage, and otherwise to the tracking policy's target.
+	// metric, to 100 if all are percentages, and otherwise to the tracking policy's
+	// target. A percentage beside another metric reads 100 at this load.
 	FullLoad float64
 
 	// SingleUse is for jobs. It says that an instance ends with its job.

@@ -152,3 +152,15 @@ func BenchmarkFourWeeks(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestAPercentageBesideAnotherMetricIsAShareOfTheFullLoad(t *testing.T) {
+	cpu := scaling.Tracking{Metric: backend.Metric{Name: "CPUUtilization"}, Target: 50}
+	requests := scaling.Tracking{Metric: backend.Metric{Name: "Requests"}, Target: 1000}
+	trace := replay.Trace{Start: time.Date(2024, 3, 14, 0, 0, 0, 0, time.UTC), Demand: slices.Repeat([]int{4000}, 120)}
+	for _, spec := range []scaling.Spec{specOf(cpu, requests), specOf(requests, cpu)} {
+		r, err := replay.Run(spec, trace, replay.Options{})
+		require.NoError(t, err)
+		assert.InDelta(t, 1000, r.FullLoad, 0)
+		assert.Equal(t, 8, r.Minutes[119].Desired)
+	}
+}
