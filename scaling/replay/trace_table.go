@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	timeHeader = regexp.MustCompile(`(?i)time|date|epoch|^ts$|start`)
-	totalLabel = regexp.MustCompile(`(?i)^[^\pL\d]*((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|minimum|maximum|count)\b`)
+	timeHeader  = regexp.MustCompile(`(?i)time|date|epoch|^ts$|start`)
+	buildNumber = regexp.MustCompile(`^#\d{1,9}( |$)`)
+	totalLabel  = regexp.MustCompile(`(?i)^[^\pL\d]*((grand |sub)?totals?|sum|summe|gesamt|average|avg|mean|median|min|max|minimum|maximum|count)\b`)
 )
 
 // table is the rows of a CSV file that have a time. header has no cells if there is none.
@@ -43,7 +44,9 @@ func (r record) isData() bool {
 }
 
 // isComment tells a comment from a row that starts with a number such as #42.
-func (r record) isComment() bool { return strings.HasPrefix(r.cells[0], "#") && !r.isData() }
+func (r record) isComment() bool {
+	return strings.HasPrefix(r.cells[0], "#") && (!buildNumber.MatchString(r.cells[0]) || !r.isData())
+}
 
 // hidesRows reports whether a quote that was left open has taken in later rows.
 func (r record) hidesRows(separator rune) bool {

@@ -65,7 +65,7 @@ func TestExportsOfOneTraceReadAlike(t *testing.T) {
 		"bare datapoints":   `[{"Timestamp": "2024-03-14T13:00:00Z", "Sum": 1200, "Unit": "Count"}, {"Timestamp": "2024-03-14T13:02:00Z", "Sum": 1300.5, "Unit": "Count"}]`,
 		"console's labels":  "Id,m1\nFull label,AWS/Lambda RunTime\nLabel,ec2\n2024/03/14 13:00:00,1200\n2024/03/14 13:02:00,1300.5\n",
 		"percentages":       "time,cpu\n2024-03-14 13:00,1200%\n2024-03-14 13:02,1300.5 %\n",
-		"comments":          "# by hand\ntime,demand\n# times, in UTC\n2024-03-14 13:00,1200\n#2024-03-14 13:01,9\n2024-03-14 13:02,1300.5\n",
+		"comments":          "# v2,2024-04-01\ntime,demand\n# times, in UTC\n2024-03-14 13:00,1200\n#2024-03-14 13:01,9\n2024-03-14 13:02,1300.5\n",
 		"parts of a second": "time,demand\n2024-03-14 13:00:00.1,7\n2024-03-14 13:00:00.6,1200\n2024-03-14 13:02,1300.5\n",
 		"peak of a minute":  "time,demand\n2024-03-14T13:00:10Z,7\n2024-03-14T13:00:40Z,1200\n2024-03-14T13:02:59Z,1300.5\n",
 	} {
