@@ -57,12 +57,16 @@ func (id identity) signers(ctx context.Context, inMemory []ssh.Signer) ([]ssh.Si
 	}
 	files := slices.Concat(id.keyFiles, id.otherFiles)
 	held, err := agentKeys(ctx, id.agent)
-	if id.onlyFiles {
-		held = slices.DeleteFunc(held, func(key ssh.Signer) bool {
-			return !slices.ContainsFunc(files, func(name string) bool { return holdsKey(name, key.PublicKey()) })
-		})
+	// A server allows few tries, so keys that a file names go first, and none twice.
+	var named, others []ssh.Signer
+	for _, key := range held {
+		if slices.ContainsFunc(files, func(name string) bool { return holdsKey(name, key.PublicKey()) }) {
+			named = append(named, key)
+		} else if !id.onlyFiles {
+			others = append(others, key)
+		}
 	}
-	keys = slices.Concat(keys, inMemory, readableKeys(id.otherFiles), held)
+	keys = distinct(slices.Concat(keys, inMemory, readableKeys(id.otherFiles), named, others))
 	switch {
 	case len(keys) == 0 && err != nil:
 		return nil, fmt.Errorf("agent: %s", err.Error())
@@ -74,6 +78,16 @@ func (id identity) signers(ctx context.Context, inMemory []ssh.Signer) ([]ssh.Si
 		certificates = append(certificates, strings.TrimSuffix(name, ".pub")+"-cert.pub")
 	}
 	return append(certified(certificates, keys), keys...), nil
+}
+
+func distinct(keys []ssh.Signer) (first []ssh.Signer) {
+	seen := map[string]bool{}
+	for _, key := range keys {
+		if public := string(key.PublicKey().Marshal()); !seen[public] {
+			first, seen[public] = append(first, key), true
+		}
+	}
+	return first
 }
 
 // certified pairs each certificate that can be read with its key.

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"net"
 	"os"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -118,10 +119,28 @@ func TestTheDefaultsAreTheUsersKeysAgentAndKnownHosts(t *testing.T) {
 	require.NoError(t, s.greet(t, s.executor(t)))
 }
 
-func startAgent(t *testing.T, k key) (socket string) {
+func TestAnAgentsOtherKeysDoNotUseUpTheServersTries(t *testing.T) {
+	s := startServer(t, "MaxAuthTries 3")
+	a, b := newKey(t, "ed25519"), newKey(t, "ed25519")
+	for _, c := range []struct {
+		files []string
+		held  []key
+	}{
+		{[]string{write(t, s.dir+"/id.pub", s.user.public())}, []key{a, b, newKey(t, "ed25519"), s.user}},
+		{[]string{a.file, b.file}, []key{a, b, s.user}},
+	} {
+		s.config.KeyFiles, s.config.Agent = nil, startAgent(t, c.held...)
+		s.config.ConfigFile = write(t, s.dir+"/config", "IdentityFile "+strings.Join(c.files, "\nIdentityFile "))
+		assert.NoError(t, s.greet(t, s.executor(t)), c.files)
+	}
+}
+
+func startAgent(t *testing.T, held ...key) (socket string) {
 	t.Helper()
 	keys := agent.NewKeyring()
-	require.NoError(t, keys.Add(agent.AddedKey{PrivateKey: k.private}))
+	for _, k := range held {
+		require.NoError(t, keys.Add(agent.AddedKey{PrivateKey: k.private}))
+	}
 	t.Chdir(t.TempDir()) // A socket's path must be short.
 	l, err := new(net.ListenConfig).Listen(t.Context(), "unix", "agent")
 	require.NoError(t, err)
