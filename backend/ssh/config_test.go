@@ -46,6 +46,15 @@ Host loop
 	ProxyJump loop
 Host far
 	ProxyJump me@first:1,second
+Host 'quoted' web#1
+	User 'a b'\ c#d # Comment
+Match originalhost UPPER
+	User upper
+Host inner
+	ProxyJump %r@gate.%h
+	UserKnownHostsFile ~/%k
+Host direct
+	ProxyJump None
 Host * !nobody
 	User fallback
 	CanonicalizeHostname no
@@ -55,6 +64,7 @@ func TestTheConfigurationFileSaysWhereAndAsWhom(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	write(t, home+"/.ssh/conf.d/a", "Host included\nHostName ::1\nUser a")
+	write(t, home+"/.ssh/conf.d/.a.old", "User stale")
 	for _, text := range []string{sampleConfig, "\uFEFF" + strings.ReplaceAll(sampleConfig, "\n", "\r\n")} {
 		write(t, home+"/.ssh/config", text)
 		s := &server{config: ssh.Config{
@@ -78,6 +88,10 @@ func TestTheConfigurationFileSaysWhereAndAsWhom(t *testing.T) {
 			"included": "ssh a@[::1]:22:",
 			"own":      "ssh own@proxied:22:",
 			"far":      "through fallback@second:22 through me@first:1: unreachable: jump host: jump host: dialled first:1",
+			"quoted":   "ssh a b c#d@quoted:22:",
+			"Upper":    "ssh upper@upper:22:",
+			"me@inner": "ssh me@inner:22 through me@gate.inner:22:",
+			"direct":   "ssh fallback@direct:22:",
 			"vpn":      "config:11: User depends on Match exec, which is not supported",
 			"proxied":  "ProxyCommand, which is not supported",
 			"bound":    "config:17: BindAddress is not supported",

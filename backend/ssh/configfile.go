@@ -37,7 +37,6 @@ var (
 	// file for a Match that may not concern us, so these get a prefix that makes
 	// them plain directives.
 	blockKeyword = regexp.MustCompile(`(?im)^[ \t]*(host|match|include)\b`)
-	argument     = regexp.MustCompile(`(?:"[^"]*"|\S)+`)
 )
 
 const plainPrefix = "plain-"
@@ -70,12 +69,13 @@ func readConfigFile(name string, depth int) (file configFile, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	lines := strings.Split(string(text), "\n")
 	for _, node := range parsed.Hosts[0].Nodes {
 		line, ok := node.(*ssh_config.KV)
 		if !ok {
 			continue
 		}
-		d := newDirective(line, name)
+		d := newDirective(line, lines[line.Pos().Line-1], name)
 		if len(d.args) == 0 || strings.ContainsFunc(d.name, notKeyword) {
 			return nil, fmt.Errorf("%s: want a keyword and its value, not %q", d.place, d.name)
 		}
@@ -91,16 +91,37 @@ func readConfigFile(name string, depth int) (file configFile, err error) {
 
 func notKeyword(r rune) bool { return r <= ' ' || r > 'z' }
 
-func newDirective(line *ssh_config.KV, file string) directive {
-	d := directive{name: strings.TrimPrefix(line.Key, plainPrefix), place: fmt.Sprintf("%s:%d", file, line.Pos().Line)}
-	d.keyword = strings.ToLower(d.name)
-	// Value has lost its outer quotes, which the line as written still has.
-	line.Comment = ""
-	_, value, _ := strings.Cut(line.String(), line.Key)
-	for _, arg := range argument.FindAllString(strings.TrimLeft(value, " ="), -1) {
-		d.args = append(d.args, strings.ReplaceAll(arg, `"`, ""))
+// newDirective takes the arguments from the line as written, because ssh_config
+// does not split them, and takes any # for a comment.
+func newDirective(line *ssh_config.KV, written, file string) directive {
+	name := strings.TrimPrefix(line.Key, plainPrefix)
+	_, value, _ := strings.Cut(written, name)
+	return directive{
+		name: name, keyword: strings.ToLower(name), args: splitArguments(strings.TrimLeft(value, " \t=")),
+		place: fmt.Sprintf("%s:%d", file, line.Pos().Line),
 	}
-	return d
+}
+
+var (
+	quoting  = regexp.MustCompile(`\\[\\"' ]|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'`)
+	argument = regexp.MustCompile(`(?:` + quoting.String() + `|\S)+`)
+	escape   = regexp.MustCompile(`\\([\\"'])`)
+)
+
+// splitArguments follows OpenSSH's rules for quotes, backslashes and comments.
+func splitArguments(value string) (args []string) {
+	for _, arg := range argument.FindAllString(value, -1) {
+		if arg[0] == '#' {
+			break
+		}
+		args = append(args, quoting.ReplaceAllStringFunc(arg, func(part string) string {
+			if part[0] == '\\' {
+				return part[1:]
+			}
+			return escape.ReplaceAllString(part[1:len(part)-1], "$1")
+		}))
+	}
+	return args
 }
 
 func readIncluded(d directive, depth int) (files []configFile, err error) {
@@ -118,7 +139,9 @@ func readIncluded(d directive, depth int) (files []configFile, err error) {
 			return nil, fmt.Errorf("%s: %w", d.place, err)
 		}
 		for _, name := range names {
-			if info, err := os.Stat(name); err != nil || info.IsDir() {
+			// As in a shell, a wildcard leaves out hidden files, such as an editor's.
+			hidden := strings.HasPrefix(filepath.Base(name), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+			if info, err := os.Stat(name); hidden || err != nil || info.IsDir() {
 				continue
 			}
 			file, err := readConfigFile(name, depth)

@@ -105,19 +105,23 @@ func (r *router) resolve(own NodeConfig, jumps int) (*login, error) {
 		network: cmp.Or(map[string]string{"inet": "tcp4", "inet6": "tcp6"}[found.first("addressfamily")], "tcp"),
 	}
 	to.knownAs = to.address
-	if name := cmp.Or(own.HostKeyAlias, found.first("hostkeyalias")); name != "" {
-		to.knownAs = net.JoinHostPort(strings.ToLower(name), "22")
+	keyAlias := strings.ToLower(cmp.Or(own.HostKeyAlias, found.first("hostkeyalias")))
+	if keyAlias != "" {
+		to.knownAs = net.JoinHostPort(keyAlias, "22")
 	}
 	home, _ := os.UserHomeDir()
 	paths := expander{tokens: map[string]string{
 		"~/": home + "/", "%%": "%", "%d": home, "%h": at.host, "%i": strconv.Itoa(os.Getuid()),
-		"%n": alias, "%p": at.port, "%r": at.user, "%u": r.localUser,
+		"%k": cmp.Or(keyAlias, alias), "%n": alias, "%p": at.port, "%r": at.user, "%u": r.localUser,
 	}}
 	to.identity, to.knownHosts = r.identity(own, found, &paths), knownHostsOf(found, &paths)
+	if own.ProxyJump == "" {
+		own.ProxyJump = placeholder.ReplaceAllStringFunc(found.first("proxyjump"), paths.replace)
+	}
 	if paths.err != nil {
 		return nil, paths.err
 	}
-	to.jump, err = r.jumpHost(own, found, jumps)
+	to.jump, err = r.jumpHost(own.ProxyJump, found, jumps)
 	return to, err
 }
 
@@ -127,7 +131,7 @@ func (r *router) identity(own NodeConfig, found settings, paths *expander) ident
 		otherFiles:   paths.expand(found["identityfile"]...),
 		certificates: paths.expand(found["certificatefile"]...),
 		agent:        r.cfg.Agent,
-		onlyFiles:    strings.EqualFold(found.first("identitiesonly"), "yes"),
+		onlyFiles:    slices.Contains([]string{"yes", "true"}, strings.ToLower(found.first("identitiesonly"))),
 	}
 	chosen := len(id.keyFiles) > 0 || len(r.cfg.Signers) > 0 || id.agent != ""
 	if !chosen && len(id.otherFiles) == 0 {
@@ -157,12 +161,11 @@ func knownHostsOf(found settings, paths *expander) []string {
 }
 
 // jumpHost returns the last of a login's jump hosts, which leads back to the first.
-func (r *router) jumpHost(own NodeConfig, found settings, jumps int) (*login, error) {
-	hosts := cmp.Or(own.ProxyJump, found.first("proxyjump"))
-	if command := found.first("proxycommand"); hosts == "" && command != "" && command != "none" {
+func (r *router) jumpHost(hosts string, found settings, jumps int) (*login, error) {
+	if command := found.first("proxycommand"); hosts == "" && command != "" && !strings.EqualFold(command, "none") {
 		return nil, errors.New("its SSH configuration has a ProxyCommand, which is not supported: use ProxyJump, or Config.Dial with ProxyJump \"none\"")
 	}
-	if hosts == "" || hosts == "none" {
+	if hosts == "" || strings.EqualFold(hosts, "none") {
 		return nil, nil
 	}
 	if jumps == maxJumps {
@@ -220,7 +223,7 @@ func (e *expander) replace(token string) string {
 		value, known = os.LookupEnv(strings.Trim(token, "${}"))
 	}
 	if !known && e.err == nil {
-		e.err = fmt.Errorf("its SSH configuration has a path with %s, which has no value here", token)
+		e.err = fmt.Errorf("its SSH configuration has %s, which has no value here", token)
 	}
 	return value
 }

@@ -112,7 +112,11 @@ func (l *lookup) match(d directive) (applies bool, doubt string) {
 			doubt = "Match " + criterion
 		case known && i+1 < len(d.args):
 			i++
-			if matches(strings.Split(d.args[i], ","), subject) == negated {
+			patterns := d.args[i]
+			if strings.HasSuffix(criterion, "host") { // Unlike Host, these ignore case.
+				patterns, subject = strings.ToLower(patterns), strings.ToLower(subject)
+			}
+			if matches(strings.Split(patterns, ","), subject) == negated {
 				return false, ""
 			}
 		default:
