@@ -24,8 +24,9 @@ type model struct {
 	redials    *state.Log[plan.PastExecution]
 	results    *state.Log[storedResult]
 
-	// unusable is why this replica cannot work on the stored spec.
-	unusable error
+	// unusable is why this replica cannot work on the stored spec, and
+	// previousUnusable why it cannot finish the steps of the one before.
+	unusable, previousUnusable error
 	// changed holds the nodes whose commands have changed since a worker last
 	// looked. Nil means that any may have.
 	changed map[string]struct{}
@@ -95,7 +96,7 @@ func (m *Manager) newModel(name string, s *state.Schema) *model {
 const keptRedials = 100
 
 func (m *Manager) followDefinition(a *model, d *definition) {
-	a.Definition, a.unusable = nil, nil
+	a.Definition, a.unusable, a.previousUnusable = nil, nil, nil
 	if d != nil {
 		a.Definition, a.unusable = d.compile()
 	}
@@ -106,6 +107,9 @@ func (m *Manager) followDefinition(a *model, d *definition) {
 	}
 	declared := m.inventory.Declare(a.name, nodes.Declaration{Target: d.Spec.Target, Rank: d.Rank})
 	a.unusable = cmp.Or(declared, a.unusable, m.checkNames(&d.Spec))
+	if old := d.PreviousSpec; old != nil {
+		a.previousUnusable = m.checkNames(&Spec{Steps: old.Steps, Secrets: old.Secrets})
+	}
 }
 
 func (m *Manager) followNode(a *model, id string, before, after *plan.Node) {
@@ -125,7 +129,12 @@ func (m *Manager) followNode(a *model, id string, before, after *plan.Node) {
 	}
 }
 
-func (m *model) check() error { return m.unusable }
+func (m *model) check() error {
+	if m.unusable == nil && m.previousUnusable != nil && m.RunsOther(m.Definition.Version) {
+		return fmt.Errorf("nodes are still running an earlier version: %w", m.previousUnusable)
+	}
+	return m.unusable
+}
 
 // find returns the definition, even of an association that is being deleted.
 func (m *model) find() (*definition, error) {

@@ -80,14 +80,16 @@ func (m *Manager) Retry(ctx context.Context, name string, nodeIDs ...string) (Ex
 //
 // Nodes that join or return then do not run, until [Manager.Retry] or the next
 // execution over all targets. That also holds for [Latest] once it has ended,
-// unless it succeeded. Cancelling any other execution that has ended does nothing.
+// unless it succeeded and no retry is under way. Cancelling any other execution
+// that has ended does nothing.
 func (m *Manager) Cancel(ctx context.Context, name string, id ExecutionID) error {
 	_, err := m.operate(ctx, name, Action{Name: "Cancel"}, func(c *plan.Change) (ExecutionID, error) { return c.Cancel(id) })
 	return err
 }
 
 // Pause keeps an execution from starting more nodes. Those that are running go
-// through all their steps, and its window still ends on time.
+// through all their steps, and its window still ends on time. If it has nodes
+// that it could not reach, it does not end by itself while it is paused.
 //
 // Here and in the calls below, [Latest] is whichever execution is running, and
 // one that has ended gives [fleetkit.ErrConflict].

@@ -253,3 +253,63 @@ func TestCancellingLatestAgainStopsARetry(t *testing.T) {
 		require.Equal(r, association.Counts{Cancelled: 2}, r.execution(retry).Counts)
 	})
 }
+
+func TestCancellingLatestStopsARetryAfterASuccess(t *testing.T) {
+	for _, wait := range []bool{false, true} {
+		simulate(t, 2, func(r *rig) {
+			r.put(concurrency(1))
+			r.advance(time.Hour)
+			retry, err := r.manager.Retry(r.ctx, name, id(0), id(1))
+			require.NoError(r, err)
+			if wait {
+				r.advance(time.Second)
+			}
+			require.NoError(r, r.manager.Cancel(r.ctx, name, association.Latest))
+			r.advance(time.Hour)
+			require.Equal(r, association.ExecutionCancelled, r.execution(retry).State)
+		})
+	}
+}
+
+func TestADeadNodeIsNotTheCanaryAgain(t *testing.T) {
+	simulate(t, 4, func(r *rig) {
+		lift := r.Inject(memory.Fail(memory.OpExecute, backend.ErrUnreachable).On(id(0)))
+		one := association.Wave{Size: ratecontrol.Count(1)}
+		r.put(waves(one, one))
+		r.advance(time.Hour)
+		r.requireLatest(association.ExecutionIncomplete, association.Counts{Unreachable: 1, Dropped: 3})
+		require.Equal(r, association.Counts{Succeeded: 3, Unreachable: 1}, r.retry().Counts)
+
+		require.Equal(r, association.Counts{Unreachable: 1}, r.retry().Counts)
+		require.Empty(r, r.status().Held, "the waves have passed")
+		lift()
+		r.advance(time.Hour)
+		require.Equal(r, association.Succeeded, r.status().State)
+	})
+}
+
+func TestAPauseHoldsANodeThatReturnsAfterTheLastHasEnded(t *testing.T) {
+	simulate(t, 2, func(r *rig) {
+		r.Inventory.Put(offline(id(0)))
+		r.put()
+		require.NoError(r, r.manager.Pause(r.ctx, name, association.Latest))
+		r.advance(time.Hour)
+		r.Inventory.Put(prod(id(0)))
+		r.advance(time.Hour)
+		require.Equal(r, []string{id(1)}, r.ran())
+		require.NoError(r, r.manager.Resume(r.ctx, name, association.Latest))
+		r.advance(time.Hour)
+		require.Equal(r, association.Succeeded, r.status().State)
+	})
+}
+
+func TestRetryingAMistypedNodeLeavesTheAssociationCompliant(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.put()
+		r.advance(time.Hour)
+		for range 2 {
+			require.Equal(r, association.Counts{Succeeded: 1, Skipped: 1}, r.retry(id(0), "typo").Counts)
+			require.Equal(r, association.Succeeded, r.status().State)
+		}
+	})
+}

@@ -11,7 +11,9 @@ import (
 )
 
 // ExitReboot is the exit code with which a script asks for a reboot, after which
-// it runs again. A step that asks more than five times fails.
+// it runs again. The reboot has the step's Timeout, but no less than ten minutes
+// or the spec's Timeout, whichever is shorter. A step that asks more than five
+// times fails.
 const ExitReboot = plan.ExitReboot
 
 const (

@@ -342,3 +342,43 @@ func TestWhatCannotRunIsRefusedByField(t *testing.T) {
 		require.ErrorContains(r, r.manager.Put(r.ctx, spec(steps(file("missing", "/x")))), "Steps[0].File.Source")
 	}, b.install)
 }
+
+func TestARebootThatAScriptAsksForMayOutlastItsTimeout(t *testing.T) {
+	simulate(t, 1, func(r *rig) {
+		r.Executor.Script(func(cmd backend.Command) memory.Outcome {
+			if cmd.Reboot {
+				return memory.Outcome{Duration: 3 * time.Minute}
+			}
+			return memory.Outcome{Duration: time.Second}
+		})
+		r.Inject(memory.FailCommand(association.ExitReboot).Once())
+		r.put(steps(step{Name: "patch", Run: backend.Shell("patch"), Timeout: 2 * time.Minute}))
+		r.advance(time.Hour)
+		require.Equal(r, []string{"patch", "reboot", "patch"}, r.did(id(0)))
+		require.Equal(r, association.NodeSucceeded, r.last(id(0)).State)
+	})
+}
+
+func TestAReplicaThatCannotUndrainAnOlderVersionsNodeSaysWhy(t *testing.T) {
+	var b balancer
+	simulate(t, 1, func(r *rig) {
+		r.put(patchNight)
+		r.advance(time.Minute)
+		r.put()
+		funcs := r.config.Funcs
+		r.config.Funcs = nil
+		r.restart()
+		require.ErrorContains(r, r.Advance(r.ctx, time.Minute, r.manager), "is not in Config.Funcs")
+
+		r.config.Funcs = funcs
+		r.restart()
+		r.advance(time.Hour)
+		require.False(r, b.drained[id(0)])
+
+		r.config.Funcs = nil
+		r.restart()
+		r.startByHand()
+		r.advance(time.Hour)
+		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 1})
+	}, b.install)
+}

@@ -16,7 +16,7 @@ type Wave struct {
 	// wave has no nodes, or a value differs only in case from a node's, the
 	// execution fails before it starts.
 	Value string `json:",omitzero"`
-	// Size takes the next nodes that no Value names, online ones first. A
+	// Size takes the next nodes that no Value names, reachable ones first. A
 	// percentage is of all targets, and is at least one node.
 	Size ratecontrol.Limit `json:",omitzero"`
 	// MaxErrors is how many of the wave's nodes may fail, as a number or a

@@ -45,7 +45,9 @@ func (d *Decision) advance(start bool) {
 		}
 		l.Offset++
 	}
-	if !d.busy() && d.leaveWave() {
+	// Ending would lift the pause for the nodes that it could not reach.
+	paused := l.Paused && l.Stop == "" && l.Counts.Unreachable > 0
+	if !paused && !d.busy() && d.leaveWave() {
 		d.conclude()
 	}
 }

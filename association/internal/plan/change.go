@@ -215,5 +215,13 @@ func (c *Change) skipNode(id string, s NodeState, cause Cause, reason string) {
 	c.finish(id, c.attempt(id), Result{State: s, Cause: cause, Reason: reason})
 }
 
+// addSkipped counts a node that is not in its queue as skipped by the live execution.
+func (c *Change) addSkipped(id string, cause Cause, reason string) {
+	n := c.attempt(id)
+	n.Turn, n.Outside = c.Live.ID, false
+	c.Live.Counts.Pending++
+	c.finish(id, n, Result{State: NodeSkipped, Cause: cause, Reason: reason})
+}
+
 // Time returns the time of the change.
 func (c *Change) Time() time.Time { return c.now }

@@ -134,12 +134,7 @@ func (d *Decision) reached(t time.Time) bool {
 // draining reports whether an older version still runs anywhere. The present
 // one waits for it.
 func (d *Decision) draining() bool {
-	for version := range d.records.slots {
-		if version != d.def.Version {
-			return true
-		}
-	}
-	return d.Live.ID != 0 && d.Live.Version != d.def.Version
+	return d.records.RunsOther(d.def.Version) || d.Live.ID != 0 && d.Live.Version != d.def.Version
 }
 
 // sweeps is how many in a row must miss a node before it is forgotten. They

@@ -49,10 +49,7 @@ func (d *Decision) admitJoiners() {
 		free := min(len(due), max(0, d.Admission.Free()-d.Live.Counts.Pending))
 		d.enqueueNodes(due[:free:free])
 		for _, id := range due[free:] {
-			n := d.attempt(id)
-			n.Turn, n.Outside = d.Live.ID, false
-			d.Live.Counts.Pending++
-			d.finish(id, n, Result{State: NodeSkipped, Cause: CauseDeferred, Reason: "it joined when no slot was free, and waits for the next scheduled time"})
+			d.addSkipped(id, CauseDeferred, "it joined when no slot was free, and waits for the next scheduled time")
 		}
 	}
 }

@@ -38,6 +38,8 @@ func (c *Change) Retry(ids []string) (ExecutionID, error) {
 func (c *Change) Cancel(id ExecutionID) (ExecutionID, error) {
 	id, err := c.Identify(id)
 	const reason = "it was cancelled"
+	retryQueued := c.Queued != nil && c.Queued.Trigger == TriggerRetry
+	unfinished := c.Outcome == nil || c.Outcome.State != ExecutionSucceeded || retryQueued || c.Live.Trigger == TriggerRetry
 	switch {
 	case err != nil:
 		return 0, err
@@ -45,10 +47,10 @@ func (c *Change) Cancel(id ExecutionID) (ExecutionID, error) {
 		c.interrupt(CauseCancel, reason)
 	case c.Queued != nil && id == c.Queued.ID:
 		c.withdraw(ExecutionCancelled, CauseCancel, reason)
-	case (id == c.Round.ID || id == c.Latest) && (c.Outcome == nil || c.Outcome.State != ExecutionSucceeded):
+	case (id == c.Round.ID || id == c.Latest) && unfinished:
 		// It has ended, but joins and retries carry on its work.
 		c.interrupt(CauseCancel, reason)
-		if c.Queued != nil && c.Queued.Trigger == TriggerRetry {
+		if retryQueued {
 			c.withdraw(ExecutionCancelled, CauseCancel, reason)
 		}
 	default:

@@ -81,10 +81,12 @@ func (o order) waves(ids, others []string) []Batch {
 		}
 	}
 	var waves []Batch
+	proved := slices.ContainsFunc(others, func(id string) bool { return o.last(id).PassedVersion() == o.def.Version })
 	for i, w := range o.def.Waves {
 		switch {
 		case w.Value != "":
 			waves = append(waves, named[i])
+		case proved && !o.anyReachable(rest): // Such a wave would fail, and hold a round that has gone well.
 		case w.Size.IsZero():
 			waves = append(waves, o.take(rest, len(ids), i+1)...)
 		default:
@@ -125,17 +127,16 @@ func (o order) byValue(ids []string) (named, rest []Batch) {
 }
 
 // take moves up to count nodes out of rest, as the wave with the given rule. It
-// takes a node that is not online only if all are taken, or none is online.
+// takes a node that is not reachable only if all are taken, or none is.
 func (o order) take(rest []Batch, count, rule int) (wave []Batch) {
-	total, online := 0, false
-	isOnline := func(id string) bool { _, s := o.inventory.LookUp(id); return s == Ready }
+	total := 0
 	for _, b := range rest {
-		total, online = total+len(b.Nodes), online || slices.ContainsFunc(b.Nodes, isOnline)
+		total += len(b.Nodes)
 	}
-	takeAny := count >= total || !online
+	takeAny := count >= total || !o.anyReachable(rest)
 	for i := range rest {
 		taken := split(&rest[i], func(id string) bool {
-			if count == 0 || !takeAny && !isOnline(id) {
+			if count == 0 || !takeAny && !o.reachable(id) {
 				return false
 			}
 			count--
@@ -145,6 +146,17 @@ func (o order) take(rest []Batch, count, rule int) (wave []Batch) {
 		wave = append(wave, taken)
 	}
 	return wave
+}
+
+// reachable reports whether a node is online, and answered when it was last tried.
+func (o order) reachable(id string) bool {
+	_, s := o.inventory.LookUp(id)
+	n := o.last(id)
+	return s == Ready && (n == nil || n.Tries == 0)
+}
+
+func (o order) anyReachable(batches []Batch) bool {
+	return slices.ContainsFunc(batches, func(b Batch) bool { return slices.ContainsFunc(b.Nodes, o.reachable) })
 }
 
 // split moves the nodes that match out of a batch, into one of the same name.

@@ -142,3 +142,8 @@ func (r *Records) Busy() bool { return len(r.slots) > 0 }
 
 // Runs reports whether a command of the version holds a concurrency slot.
 func (r *Records) Runs(version int64) bool { return r.slots[version] > 0 }
+
+// RunsOther reports whether a command of any other version holds one.
+func (r *Records) RunsOther(version int64) bool {
+	return len(r.slots) > 1 || r.Busy() && !r.Runs(version)
+}

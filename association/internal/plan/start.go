@@ -124,13 +124,25 @@ func (d *Decision) startRetry(e Execution) {
 		d.Live.Until = d.now.Add(d.def.Window)
 	}
 	running := func(id string) bool { n := d.records.commands[id]; return n != nil && n.State == NodeRunning }
+	var strangers Batch
 	if named != nil {
-		d.enqueueNodes(slices.DeleteFunc(slices.Clone(*named), running))
+		// A mistyped ID must not count as a target that has yet to run.
+		chosen := Batch{Nodes: slices.DeleteFunc(slices.Clone(*named), running)}
+		slices.Sort(targets.Nodes)
+		strangers = split(&chosen, func(id string) bool {
+			_, targeted := slices.BinarySearch(targets.Nodes, id)
+			n := d.records.Nodes.Ref(id)
+			return !targeted && (n == nil || n.Cause == CauseUntargeted)
+		})
+		d.enqueueNodes(chosen.Nodes)
 	} else {
 		done := split(&targets, func(id string) bool { return running(id) || d.Compliant(d.records.Nodes.Ref(id), d.def.Version) })
 		d.enqueueWaves(d.order().waves(targets.Nodes, done.Nodes))
 	}
 	d.announce()
+	for _, id := range strangers.Nodes {
+		d.addSkipped(id, CauseUntargeted, "it is not a target")
+	}
 }
 
 // adopt counts a node's run for Apply as its run in the execution that is

@@ -16,6 +16,9 @@ const (
 	MaxReboots = 5
 	// minCheckTime is the least time that one try of a check gets.
 	minCheckTime = 30 * time.Second
+	// minRebootTime is the least time for a reboot that a script asks for, unless
+	// the spec's own timeout is less.
+	minRebootTime = 10 * time.Minute
 	// maxTimeout keeps a deadline within what a stored time can hold.
 	maxTimeout = 100 * 365 * 24 * time.Hour
 )
@@ -272,6 +275,9 @@ func (d *Decision) issue(id string, n Node) {
 	}
 	step := d.def.step(&n)
 	deadline := d.now.Add(min(step.Timeout, maxTimeout))
+	if n.Command.Progress.Rebooting { // A quick script's timeout says nothing about its machine.
+		deadline = times.Latest(deadline, d.now.Add(min(d.def.Timeout, minRebootTime)))
+	}
 	if step.Kind == Check {
 		deadline = times.Latest(stepStarted(&n).Add(min(step.Timeout, maxTimeout)), d.now.Add(min(step.Timeout, minCheckTime)))
 	}
