@@ -170,6 +170,9 @@ func (x *expansion) script(v *value) (lines []string) {
 			lines = append(lines, x.local(line, x.add(item)))
 		}
 	}
+	if len(lines) == 0 { // An optional list of commands that was left empty does nothing.
+		lines = []string{""}
+	}
 	return x.withVariables(v, lines)
 }
 
@@ -182,7 +185,7 @@ func (x *expansion) withVariables(v *value, lines []string) []string {
 			exports = append(exports, fmt.Sprintf("export SSM_%s='%s'", name, strings.ReplaceAll(text, "'", `'\''`)))
 		}
 	}
-	if len(exports) == 0 || len(lines) == 0 || !strings.HasPrefix(lines[0], "#!") {
+	if len(exports) == 0 || !strings.HasPrefix(lines[0], "#!") {
 		return append(exports, lines...)
 	}
 	first := strings.SplitN(lines[0], "\n", 2)

@@ -74,6 +74,13 @@ func TestAssociationGetsTheStepsOfItsDocument(t *testing.T) {
 	assert.Equal(t, association.FailAndContinue, clean.OnFailure)
 }
 
+func TestAStepThatIsOnlyAnEmptyListDoesNothing(t *testing.T) {
+	steps, err := mustRead(t, "schemaVersion: '2.2'\nparameters: {before: {type: StringList, default: []}}\n"+
+		"mainSteps: [{name: a, action: 'aws:runShellScript', inputs: {runCommand: ['{{ before }}']}}]").Commands[0].Steps(nil)
+	require.NoError(t, err)
+	assert.Equal(t, []string{""}, script(steps[0]))
+}
+
 func TestDocumentReadAloneTakesParametersLater(t *testing.T) {
 	command := mustRead(t, upgrade).Commands[0]
 	steps, err := command.Steps(map[string][]string{"channel": {"stable"}})
