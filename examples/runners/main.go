@@ -16,6 +16,7 @@ import (
 	"context"
 	"crypto/rand"
 	"flag"
+	"net"
 	"path/filepath"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -35,8 +36,8 @@ var (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context) error {
-	if flag.NArg() > 0 || *budget < 1 {
-		return cli.BadInput("usage: runners [-listen ADDRESS] [-state DIR] [-budget N] [-demo], with a budget of at least 1")
+	if _, _, err := net.SplitHostPort(*listen); err != nil || flag.NArg() > 0 || *budget < 1 {
+		return cli.BadInput("usage: runners [-listen HOST:PORT] [-state DIR] [-budget N] [-demo], with a budget of at least 1")
 	}
 	dir, cleanUp, err := cli.StateDir(*stateDir)
 	if err != nil {

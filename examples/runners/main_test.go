@@ -13,13 +13,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/fleetkit/fleetkit/backend"
+	"github.com/fleetkit/fleetkit/backend/memory"
 	"github.com/fleetkit/fleetkit/backend/process"
 	"github.com/fleetkit/fleetkit/examples/internal/clitest"
 	"github.com/fleetkit/fleetkit/examples/runners/service"
+	"github.com/fleetkit/fleetkit/fleet"
 )
 
 func TestMain(m *testing.M) { clitest.Main(m, main) }
@@ -108,11 +111,33 @@ func TestJobsRunByPriorityOnFreshRunnersWithinTheBudget(t *testing.T) {
 
 func TestBadRequestsAreRefused(t *testing.T) {
 	c := start(t, "-budget", "1")
-	for _, body := range []string{`{`, `{"pool":"large"}`, `{"pool":"small","seconds":-1}`, `{"pool":"small","second":1}`} {
+	for _, body := range []string{`{`, `{"pool":"large"}`, `{"pool":"small","seconds":-1}`, `{"pool":"small","second":1}`, `{"pool":"small"}{"pool":"small"}`} {
 		status, _ := c.call("POST", "/jobs", body)
 		assert.Equal(t, http.StatusBadRequest, status, body)
 	}
 	status, _ := c.call("GET", "/jobs/none", "")
 	assert.Equal(t, http.StatusNotFound, status)
 	assert.Equal(t, 2, clitest.Start(t, t.TempDir(), "-budget", "0").Wait().Code)
+	assert.Equal(t, 2, clitest.Start(t, t.TempDir(), "-listen", "8080").Wait().Code)
+}
+
+func TestARestartFinishesARemovalThatWasCutShort(t *testing.T) {
+	ctx, world := t.Context(), memory.New(memory.Config{Clock: clock.New()})
+	killed, err := service.New(ctx, world.Store, world.Compute, 2)
+	require.NoError(t, err)
+	small, err := killed.Groups.Pool(ctx, "small")
+	require.NoError(t, err)
+	_, err = small.Launch(ctx, fleet.LaunchRequest{Capacity: 1})
+	require.NoError(t, err)
+	require.NoError(t, killed.Scaler.Delete(ctx, "small"))
+	require.NoError(t, killed.Groups.Delete(ctx, "small", fleet.DeleteOptions{Force: true}))
+
+	restarted, err := service.New(ctx, world.Store, world.Compute, 2)
+	require.NoError(t, err)
+	small, err = restarted.Groups.Pool(ctx, "small")
+	require.NoError(t, err)
+	status, err := small.Status(ctx)
+	require.NoError(t, err)
+	assert.False(t, status.Deleting)
+	assert.Zero(t, status.Instances)
 }

@@ -80,6 +80,8 @@ func (s *Service) postJob(ctx context.Context, w http.ResponseWriter, r *http.Re
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&req); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
+	} else if decoder.More() {
+		http.Error(w, "the body must be one JSON object", http.StatusBadRequest)
 	} else if job, err := s.Submit(ctx, req); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	} else {

@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/admin"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend"
@@ -43,8 +45,29 @@ func New(ctx context.Context, store backend.Store, compute backend.Compute, budg
 	if s.Scaler, err = scaling.New(scaling.Config{Store: store, Resources: s.Groups}); err != nil {
 		return nil, err
 	}
+	if err = s.declare(ctx, budget, zones); errors.Is(err, fleetkit.ErrConflict) {
+		// An earlier run was killed while it removed its runners.
+		stop := s.runManagers(ctx)
+		err = s.removeRunners(ctx)
+		stop()
+		if err == nil {
+			err = s.declare(ctx, budget, zones)
+		}
+	}
+	return s, err
+}
+
+// declare fails with [fleetkit.ErrConflict] while anything is being deleted.
+func (s *Service) declare(ctx context.Context, budget int, zones []string) error {
+	groups, err := s.Groups.Summaries(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(groups, func(g fleet.Summary) bool { return g.Deleting }) {
+		return fleetkit.ErrConflict
+	}
 	if err := s.Groups.PutBudget(ctx, fleet.Budget{Name: "runners", Limit: budget}); err != nil {
-		return nil, err
+		return err
 	}
 	for name, cost := range costs {
 		if cost > budget {
@@ -54,14 +77,29 @@ func New(ctx context.Context, store backend.Store, compute backend.Compute, budg
 			Spec:     fleet.Spec{Name: name, Max: budget / cost, Zones: zones, Budget: fleet.BudgetShare{Name: "runners", Cost: cost}},
 			Sessions: fleet.Sessions{ReplaceAfter: 1},
 		}); err != nil {
-			return nil, err
+			return err
 		}
 		// With no spare, a runner is launched the moment that a job waits for it.
 		if err := s.Scaler.Put(ctx, scaling.Spec{Resource: name, Max: budget / cost, Policies: []scaling.Policy{scaling.Buffer{}}}); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s, nil
+	return nil
+}
+
+// runManagers runs them until stop is called. They outlast ctx, so that they can clean up.
+func (s *Service) runManagers(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var managers sync.WaitGroup
+	managers.Go(func() { _ = s.Groups.Run(ctx) })
+	managers.Go(func() { _ = s.Scaler.Run(ctx) })
+	if s.Associations != nil {
+		managers.Go(func() { _ = s.Associations.Run(ctx) })
+	}
+	return func() {
+		cancel()
+		managers.Wait()
+	}
 }
 
 // Serve takes jobs until ctx ends, and then removes every runner.
@@ -70,16 +108,8 @@ func (s *Service) Serve(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	// The managers outlast ctx, so that they can clean up.
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var managers sync.WaitGroup
-	defer managers.Wait()
+	stop := s.runManagers(ctx)
 	defer stop()
-	managers.Go(func() { _ = s.Groups.Run(background) })
-	managers.Go(func() { _ = s.Scaler.Run(background) })
-	if s.Associations != nil {
-		managers.Go(func() { _ = s.Associations.Run(background) })
-	}
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /jobs", func(w http.ResponseWriter, r *http.Request) { s.postJob(ctx, w, r) })
@@ -91,18 +121,19 @@ func (s *Service) Serve(ctx context.Context, address string) error {
 	if err = server.Serve(listener); errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
-	return errors.Join(err, s.removeRunners(background))
+	return errors.Join(err, s.removeRunners(ctx))
 }
 
 func (s *Service) removeRunners(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	names, err := s.Groups.List(ctx)
-	for name := range s.pools {
-		err = errors.Join(err, s.Scaler.Delete(ctx, name))
-	}
 	for _, name := range names {
-		err = errors.Join(err, s.Groups.Delete(ctx, name, fleet.DeleteOptions{Force: true}))
+		for _, failure := range []error{s.Scaler.Delete(ctx, name), s.Groups.Delete(ctx, name, fleet.DeleteOptions{Force: true})} {
+			if !errors.Is(failure, fleetkit.ErrNotFound) {
+				err = errors.Join(err, failure)
+			}
+		}
 	}
 	for _, name := range names {
 		err = errors.Join(err, s.Groups.WaitDeleted(ctx, name))
