@@ -168,11 +168,13 @@ func healthFollowsTheCheck(t *testing.T, engine *client.Client) {
 	}
 	options := sleeper()
 	options.Config.Healthcheck = &container.HealthConfig{
-		Test: []string{"CMD", "test", "-e", "/tmp/healthy"}, Interval: 200 * time.Millisecond, StartPeriod: time.Hour, Retries: 1,
+		Test: []string{"CMD", "test", "-e", "/tmp/healthy"}, Interval: 200 * time.Millisecond, Retries: 1,
 	}
 	compute := newCompute(t, engine, options)
 	in := launch(t, compute, request(""))
 	assert.Equal(t, backend.Booting, in.State)
+	require.Eventually(t, func() bool { return strings.HasSuffix(allContainers(t, engine)[0].Status, "(unhealthy)") }, patience, pace)
+	await(t, compute, in.ID, backend.Booting)
 	_, err := run(t, compute, in.ID, "touch /tmp/healthy")
 	require.NoError(t, err)
 	await(t, compute, in.ID, backend.Running)
@@ -186,6 +188,7 @@ func healthFollowsTheCheck(t *testing.T, engine *client.Client) {
 		impaired, _ := compute.Impaired(t.Context(), []string{in.ID})
 		return len(impaired) == 1
 	}, patience, pace)
+	await(t, compute, in.ID, backend.Running)
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

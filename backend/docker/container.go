@@ -57,10 +57,13 @@ var unstartedStates = []container.ContainerState{container.StateCreated, "config
 
 func isUnstarted(c *container.Summary) bool { return slices.Contains(unstartedStates, c.State) }
 
-// isImpaired reads the status line, where listings before API 1.52 give health.
+// hasHealth reads the status line, where listings before API 1.52 give health.
+func hasHealth(c *container.Summary, health container.HealthStatus) bool {
+	return c.State == container.StateRunning && strings.HasSuffix(c.Status, string(health)+")")
+}
+
 func isImpaired(c *container.Summary) bool {
-	return c.State == container.StatePaused || c.State == container.StateRestarting ||
-		c.State == container.StateRunning && strings.HasSuffix(c.Status, "(unhealthy)")
+	return c.State == container.StatePaused || c.State == container.StateRestarting || hasHealth(c, container.Unhealthy)
 }
 
 var exitStatus = regexp.MustCompile(`^Exited \((-?\d+)\)`)
@@ -75,8 +78,9 @@ func (e *engine) instance(c *container.Summary) backend.Instance {
 			in.Tags[unescapeKey.Replace(key)] = value
 		}
 	}
+	_, neverHealthy := e.neverHealthy.Load(c.ID)
 	switch {
-	case isUnstarted(c), c.State == container.StateRunning && strings.HasSuffix(c.Status, "starting)"):
+	case isUnstarted(c), hasHealth(c, container.Starting), neverHealthy && hasHealth(c, container.Unhealthy):
 		in.State = backend.Booting
 	case c.State == container.StateRunning, isImpaired(c):
 		in.State = backend.Running
@@ -87,6 +91,9 @@ func (e *engine) instance(c *container.Summary) backend.Instance {
 		if match := exitStatus.FindStringSubmatch(c.Status); match != nil {
 			in.Reason = "exit status " + match[1]
 		}
+	}
+	if in.State != backend.Booting {
+		e.neverHealthy.Delete(c.ID)
 	}
 	return in
 }

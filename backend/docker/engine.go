@@ -31,6 +31,10 @@ type engine struct {
 
 	admission sync.Mutex // held while containers are counted against MaxInstances
 	creating  sync.Map   // the keys for which Create is running
+	// neverHealthy holds the IDs of the containers that were made here and have not
+	// been seen to finish booting. An engine reports "unhealthy" whether or not a
+	// check has ever passed.
+	neverHealthy sync.Map
 }
 
 func newEngine(zone string, c *client.Client, cfg ComputeConfig) *engine {
@@ -59,6 +63,8 @@ func (e *engine) Create(ctx context.Context, req backend.CreateRequest) (backend
 	if err != nil {
 		return backend.Instance{}, classifyCreate(err)
 	}
+
+	e.neverHealthy.Store(created.ID, true)
 
 	// From here on the container exists, so an error must not say otherwise.
 	if err := e.start(ctx, created.ID); err != nil {
@@ -166,6 +172,7 @@ func (e *engine) stop(ctx context.Context, id string) error {
 }
 
 func (e *engine) remove(ctx context.Context, id string) error {
+	defer e.neverHealthy.Delete(id)
 	_, err := e.client.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	if err != nil && strings.Contains(err.Error(), "already in progress") {
 		return nil

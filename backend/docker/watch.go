@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 )
 
@@ -41,6 +42,9 @@ func (e *engine) watch(ctx context.Context, changed func(id string)) {
 		case <-stream.Err:
 			return
 		case event := <-stream.Messages:
+			if event.Action == events.ActionHealthStatusHealthy || event.Action == events.ActionDestroy {
+				e.neverHealthy.Delete(event.Actor.ID)
+			}
 			if action, _, _ := strings.Cut(string(event.Action), ":"); slices.Contains(stateEvents, action) {
 				changed(e.instanceID(event.Actor.ID))
 			}
