@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/fleetkit/fleetkit/backend"
@@ -98,6 +99,7 @@ func TestOnACluster(t *testing.T) {
 		"OthersPodsAreNeitherSeenNorAffected":          othersAreLeftAlone,
 		"ABufferKeepsSparesThroughABurstAndARestart":   bufferKeepsSpares,
 		"ATrackingPolicyScalesADeployment":             trackingScalesADeployment,
+		"AKindOfTheCoreGroupIsScaled":                  coreKindIsScaled,
 		"EachNamespaceHasAnIdentityAndNeedsItsOwnRole": identityIsTheNamespaces,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, c.namespace(t)) })
@@ -286,6 +288,20 @@ func (n namespace) deploy(t *testing.T) *kubernetes.Resources {
 	resources, err := kubernetes.NewResources(kubernetes.ResourcesConfig{Cluster: n.user, Namespace: n.name})
 	require.NoError(t, err)
 	return resources
+}
+
+func coreKindIsScaled(t *testing.T, n namespace) {
+	n.create(t, n.path("replicationcontrollers"), `{"metadata":{"name":"web"},"spec":{
+		"template":{"metadata":{"labels":{"app":"web"}},"spec":{"containers":[{"name":"c","image":"i"}]}}}}`)
+	require.NoError(t, n.admin.Patch(types.JSONPatchType).AbsPath("/apis/rbac.authorization.k8s.io/v1/namespaces/"+n.name+"/roles/fleetkit").Body([]byte(
+		`[{"op":"add","path":"/rules/-","value":{"apiGroups":[""],"resources":["replicationcontrollers/scale"],"verbs":["get","patch"]}}]`)).Do(t.Context()).Error())
+	resources, err := kubernetes.NewResources(kubernetes.ResourcesConfig{Cluster: n.user, Namespace: n.name})
+	require.NoError(t, err)
+	require.EventuallyWithT(t, func(c *assert.CollectT) { // until the rule takes effect
+		web, err := resources.Scalable(t.Context(), "replicationcontrollers.v1./web")
+		require.NoError(c, err)
+		require.NoError(c, web.SetCapacity(t.Context(), 1, 2))
+	}, patience, pace)
 }
 
 func trackingScalesADeployment(t *testing.T, n namespace) {

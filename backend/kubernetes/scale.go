@@ -41,17 +41,22 @@ func NewResources(cfg ResourcesConfig) (*Resources, error) {
 	return &Resources{client, cfg.Namespace}, nil
 }
 
-var resourceName = regexp.MustCompile(`^([a-z0-9-]+)(?:\.(v[a-z0-9]+)\.([a-z0-9][a-z0-9.-]*))?/([a-z0-9][a-z0-9.-]*)$`)
+var resourceName = regexp.MustCompile(`^([a-z0-9-]+)(?:\.(v[a-z0-9]+)\.([a-z0-9][a-z0-9.-]*)?)?/([a-z0-9][a-z0-9.-]*)$`)
 
 // Scalable implements [backend.Resources]. The name is RESOURCE.VERSION.GROUP/NAME,
 // with the resource in the plural. The version and group default to v1.apps, as
-// in "deployments/web". The result is a plain counter of replicas.
+// in "deployments/web", and the core group is empty, as in
+// "replicationcontrollers.v1./web". The result is a plain counter of replicas.
 func (r *Resources) Scalable(ctx context.Context, name string) (backend.Scalable, error) {
 	parts := resourceName.FindStringSubmatch(name)
 	if parts == nil {
 		return nil, fmt.Errorf("%w: %q is not of the form deployments/NAME or RESOURCE.VERSION.GROUP/NAME", backend.ErrNotFound, name)
 	}
-	s := scalable{r.client, []string{"apis", cmp.Or(parts[3], "apps"), cmp.Or(parts[2], "v1"), "namespaces", r.namespace, parts[1], parts[4], "scale"}}
+	api := "apis/" + cmp.Or(parts[3], "apps")
+	if parts[2] != "" && parts[3] == "" {
+		api = "api"
+	}
+	s := scalable{r.client, []string{api, cmp.Or(parts[2], "v1"), "namespaces", r.namespace, parts[1], parts[4], "scale"}}
 	if _, err := s.Capacity(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
