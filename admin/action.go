@@ -138,7 +138,10 @@ func (r *request) readBody(hr *http.Request) error {
 
 // checkParams refuses a parameter that is missing, misspelt or of the wrong kind.
 func (r *request) checkParams(c confirmation) error {
-	for name := range r.Params {
+	for name, values := range r.Params {
+		if len(slices.Compact(slices.Clone(values))) > 1 {
+			return fleetkit.Invalid(name, "is given more than once")
+		}
 		if c.Hidden[name] == "" && !slices.ContainsFunc(c.Fields, func(f field) bool { return f.Name == name }) {
 			return fleetkit.Invalid(name, "is not a parameter of %s", r.Page)
 		}

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -62,16 +64,42 @@ func TestEveryPageIsServedAsHTMLAndJSONAndMarkupStaysText(t *testing.T) {
 
 func TestTheOverviewLeadsWithWhatNeedsAttention(t *testing.T) {
 	s := filled(t)
+	require.NoError(t, s.Pool.Suspend(t.Context(), fleet.ProcessLaunch))
+	require.NoError(t, s.Pool.SetDesired(t.Context(), 5))
 	type alert struct{ Kind, Name, State string }
 	assert.Equal(t,
-		[]alert{{"association", "broken", "failed"}, {"group", adminscene.Markup, "impeded"}, {"association", "patch", "paused"}},
+		[]alert{
+			{"association", "broken", "failed"},
+			{"group", adminscene.Markup, "impeded"},
+			{"group", "desktops", "impeded"},
+			{"group", "web", "paused"},
+			{"association", "patch", "paused"},
+		},
 		decode[struct{ Attention fleetkit.Page[alert] }](t, call(s, "GET", "api/overview", "")).Attention.Items)
 	assert.Contains(t, call(s, "GET", "", "").Body.String(), "next attempt")
+	assert.Contains(t, call(s, "GET", "?q=none", "").Body.String(), "Nothing that matches the filter")
+}
+
+func TestEveryLinkLeadsToAPage(t *testing.T) {
+	s, links := filled(t), regexp.MustCompile(`<a [^>]*href="([a-z][^"]*)"`)
+	for name, path := range s.Pages() {
+		assert.NotContains(t, call(s, "GET", "api/"+path, "").Body.String(), `"Items":null`, name)
+		for _, match := range links.FindAllStringSubmatch(call(s, "GET", path, "").Body.String(), -1) {
+			link, _, _ := strings.Cut(html.UnescapeString(match[1]), "#")
+			assert.Equal(t, http.StatusOK, call(s, "GET", link, "").Code, "%s links to %s", name, link)
+		}
+	}
+}
+
+func TestAFormThatFailedKeepsItsChoices(t *testing.T) {
+	page := call(admin.Handler{Authorize: admin.Loopback}, "POST", "terminate", "name=g&instance=i&shrink=true")
+	assert.Contains(t, page.Body.String(), `name="shrink" value="true" checked`)
 }
 
 func TestAHostNeedsOnlyTheManagersThatItHas(t *testing.T) {
 	h := admin.Handler{Authorize: admin.Loopback}
 	assert.Contains(t, call(h, "GET", "", "").Body.String(), "Nothing needs attention")
+	assert.NotContains(t, call(h, "GET", "api/overview", "").Body.String(), "null")
 	assert.JSONEq(t, `[]`, string(decode[struct{ Items json.RawMessage }](t, call(h, "GET", "api/scalers", "")).Items))
 	assert.Equal(t, http.StatusNotFound, call(h, "GET", "group?name=g", "").Code)
 	assert.Equal(t, http.StatusNotFound, call(h, "POST", "api/start-rollout", "name=a").Code)
@@ -123,6 +151,10 @@ func TestBadRequestsChangeNothingAndSayWhy(t *testing.T) {
 		{"POST", "set-capacity", "name=" + strings.Repeat("x", 1<<20), 413, "too large"},
 		{"POST", "terminate", "name=desktops&instance=" + session.Instance, 409, "busy"},
 		{"POST", "terminate", "name=desktops&force=yes&instance=" + session.Instance, 400, "force:"},
+		{"POST", "set-capacity", "name=desktops&desired=5&desired=6", 400, "more than once"},
+		{"POST", "end-session", "name=desktops&session=none&generation=1", 404, "none"},
+		{"POST", "end-session", fmt.Sprint("name=desktops&session=user-1&generation=", session.Generation+1), 409, "generation"},
+		{"POST", "retry-rollout", "name=broken&nodes=,", 400, "is required"},
 		{"POST", "cancel-rollout", "name=slow", 400, "execution: is required"},
 		{"GET", "set-capacity?name=desktops&desired=1", "", 405, "POST"},
 		{"PUT", "group?name=desktops", "", 405, "GET"},

@@ -61,19 +61,19 @@ func (r *request) loadAssociationTab(p *associationPage) (err error) {
 	}
 	switch m, name := r.Associations, r.name(); p.Tab {
 	case "results":
-		p.Results = new(fleetkit.Page[association.NodeResult])
+		p.Results = &fleetkit.Page[association.NodeResult]{Items: []association.NodeResult{}}
 		if p.Execution != nil {
-			p.Results, err = pointer(m.Results(r.ctx, name, p.Execution.ID, r.cursor()))
+			p.Results, err = listing(m.Results(r.ctx, name, p.Execution.ID, r.cursor()))
 		}
 		if errors.Is(err, fleetkit.ErrPruned) {
 			p.Results.Pruned, err = true, nil
 		}
 	case "non-compliant":
-		p.NonCompliant, err = pointer(m.NonCompliant(r.ctx, name, r.cursor()))
+		p.NonCompliant, err = listing(m.NonCompliant(r.ctx, name, r.cursor()))
 	case "executions":
-		p.Executions, err = pointer(m.Executions(r.ctx, name, r.cursor()))
+		p.Executions, err = listing(m.Executions(r.ctx, name, r.cursor()))
 	default:
-		p.Actions, err = pointer(m.Actions(r.ctx, name, r.cursor()))
+		p.Actions, err = listing(m.Actions(r.ctx, name, r.cursor()))
 	}
 	return err
 }
@@ -94,7 +94,13 @@ func (r *request) node() (p nodePage, err error) {
 		return p, absent("associations")
 	}
 	id := r.Params.Get("node")
-	if p.Result, err = r.Associations.LastResult(r.ctx, r.name(), id); err != nil {
+	p.Result, err = r.Associations.LastResult(r.ctx, r.name(), id)
+	if errors.Is(err, fleetkit.ErrNotFound) && !r.json && id != "" {
+		// Other pages link to nodes that are still waiting for their turn.
+		p.Result.Node = id
+		_, err = r.Associations.Get(r.ctx, r.name())
+	}
+	if err != nil {
 		return p, err
 	}
 	if r.Params.Has("follow") && p.Result.State == association.NodeRunning {

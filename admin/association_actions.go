@@ -24,7 +24,7 @@ func onAssociation(do func(*request, association.ExecutionID) error) func(*reque
 
 var associationActions = map[string]action{
 	"start-rollout": {
-		Title: "Start a rollout", Effect: "Runs the present version of $name on all of its targets now, whatever its schedule.", Destructive: true,
+		Title: "Start a rollout", Effect: "Runs the present version of $name on all of its targets, whatever its schedule: now, or after the execution that is running.", Destructive: true,
 		do: onAssociation(func(r *request, _ int64) error {
 			_, err := r.Associations.Start(r.ctx, r.name())
 			return err
@@ -32,13 +32,22 @@ var associationActions = map[string]action{
 	},
 	"retry-rollout": {
 		Title: "Retry", Effect: "Runs the present version of $name again on the nodes that have not succeeded, with a new error budget.",
-		Fields: []field{{Name: "nodes", Label: "Only these nodes, separated by commas (optional)", Type: "text"}},
+		Fields: []field{{Name: "nodes", Label: "Or on these nodes, even if they succeeded, outside the waves (separated by commas)", Type: "text"}},
 		do: onAssociation(func(r *request, _ int64) error {
 			var nodes []string
-			for node := range strings.FieldsFuncSeq(r.Params.Get("nodes"), func(c rune) bool { return c == ',' }) {
-				nodes = append(nodes, strings.TrimSpace(node))
+			if list := r.Params.Get("nodes"); list != "" {
+				for node := range strings.SplitSeq(list, ",") {
+					nodes = append(nodes, strings.TrimSpace(node))
+				}
 			}
 			_, err := r.Associations.Retry(r.ctx, r.name(), nodes...)
+			return err
+		}),
+	},
+	"retry-node": {
+		Title: "Run it again", Effect: "Runs the present version of $name on $node alone, even if it has succeeded there, and outside the waves.",
+		do: onAssociation(func(r *request, _ int64) error {
+			_, err := r.Associations.Retry(r.ctx, r.name(), r.Params.Get("node"))
 			return err
 		}),
 	},
@@ -69,7 +78,7 @@ var associationActions = map[string]action{
 	},
 	"cancel-rollout": {
 		Title: "Cancel the rollout", Destructive: true,
-		Effect: "Stops the running commands of execution $execution of $name, and starts no more nodes. Steps that always run still do. Nothing is undone.",
+		Effect: "Stops the running commands of execution $execution of $name, and starts no more nodes, nor any that join or return, until a retry or a new rollout. Steps that always run still do. Nothing is undone.",
 		do:     onAssociation(func(r *request, id int64) error { return r.Associations.Cancel(r.ctx, r.name(), id) }),
 	},
 	"clear-node": {

@@ -74,15 +74,15 @@ func (r *request) loadGroupTab(p *groupPage, g *fleet.Group) (err error) {
 	switch pool := (&fleet.Pool{Group: g}); p.Tab {
 	case "instances":
 		filter := fleet.InstanceFilter{Zone: r.Params.Get("zone"), State: fleet.State(r.Params.Get("state"))}
-		p.Instances, err = pointer(g.InstancePage(r.ctx, filter, r.cursor()))
+		p.Instances, err = listing(g.InstancePage(r.ctx, filter, r.cursor()))
 	case "sessions":
-		p.Sessions, err = pointer(pool.SessionPage(r.ctx, r.cursor()))
+		p.Sessions, err = listing(pool.SessionPage(r.ctx, r.cursor()))
 	case "line":
-		p.Sessions, err = pointer(pool.Line(r.ctx, r.cursor()))
+		p.Sessions, err = listing(pool.Line(r.ctx, r.cursor()))
 	case "history":
-		p.Sessions, err = pointer(pool.SessionHistory(r.ctx, r.Params.Get("session"), r.cursor()))
+		p.Sessions, err = listing(pool.SessionHistory(r.ctx, r.Params.Get("session"), r.cursor()))
 	default:
-		p.Activities, err = pointer(g.Activities(r.ctx, r.cursor()))
+		p.Activities, err = listing(g.Activities(r.ctx, r.cursor()))
 	}
 	return err
 }
@@ -119,7 +119,7 @@ func (p groupPage) Zones() (rows []zoneRow) {
 // scalerPage is the scaling of one resource, which need not be a group.
 type scalerPage struct {
 	Status     scaling.Status
-	Activities fleetkit.Page[scaling.Activity]
+	Activities *fleetkit.Page[scaling.Activity]
 }
 
 func (r *request) scaler() (p scalerPage, err error) {
@@ -129,7 +129,7 @@ func (r *request) scaler() (p scalerPage, err error) {
 	if p.Status, err = r.Scaler.Get(r.ctx, r.name()); err != nil {
 		return p, err
 	}
-	p.Activities, err = r.Scaler.Activities(r.ctx, r.name(), r.cursor())
+	p.Activities, err = listing(r.Scaler.Activities(r.ctx, r.name(), r.cursor()))
 	return p, err
 }
 
@@ -143,6 +143,14 @@ func (r *request) tab(tabs []string) (string, error) {
 }
 
 func pointer[T any](value T, err error) (*T, error) { return &value, err }
+
+// listing is pointer for a page, whose Items are then never null in JSON.
+func listing[T any](page fleetkit.Page[T], err error) (*fleetkit.Page[T], error) {
+	if page.Items == nil {
+		page.Items = []T{}
+	}
+	return &page, err
+}
 
 // optional is pointer for something that need not exist.
 func optional[T any](value T, err error) (*T, error) {

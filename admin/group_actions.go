@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 
 	"github.com/fleetkit/fleetkit"
@@ -161,7 +162,14 @@ func endSession(r *request, p *fleet.Pool) error {
 	if err != nil {
 		return fleetkit.Invalid("generation", "%q is not a whole number", r.Params.Get("generation"))
 	}
-	session := fleet.Session{ID: r.Params.Get("session"), Generation: generation}
+	// Releasing a session that does not exist would succeed, and do nothing.
+	session, err := p.Session(r.ctx, r.Params.Get("session"))
+	if err != nil {
+		return err
+	}
+	if session.Generation != generation {
+		return fmt.Errorf("%w: session %q is at generation %d", fleetkit.ErrConflict, session.ID, session.Generation)
+	}
 	if r.checked("discard") {
 		return p.Discard(r.ctx, session)
 	}

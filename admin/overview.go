@@ -47,10 +47,11 @@ func (r *request) overview() (overview, error) {
 	if err := reads.Wait(); err != nil {
 		return overview{}, err
 	}
-	var alerts []alert
+	alerts := []alert{}
 	for _, g := range groups {
 		alerts = append(alerts, groupAlerts(g)...)
 	}
+	alerts = append(alerts, r.waitAlerts(groups)...)
 	alerts = append(alerts, r.unknownAlerts()...)
 	for _, a := range associations {
 		alerts = append(alerts, associationAlerts(a)...)
@@ -90,6 +91,33 @@ func groupAlerts(g fleet.Summary) []alert {
 	}
 	if state := markOf(g.Refresh); state.Tone == "bad" || state.Tone == "warn" {
 		alerts = append(alerts, alert{Kind: "group", Name: g.Name, State: state.Text, Message: "the latest refresh did not succeed"})
+	}
+	return alerts
+}
+
+// maxStatusReads keeps the overview fast when thousands of groups are changing.
+const maxStatusReads = 500
+
+// waitAlerts lists the groups that are held up though nothing has failed: by a
+// budget, a suspension or a checkpoint. Only a group's status tells which.
+func (r *request) waitAlerts(groups []fleet.Summary) (alerts []alert) {
+	reads := 0
+	for _, g := range groups {
+		short := g.Ready+g.Pending < g.Desired && g.LaunchFailure == "" && len(g.Problems) == 0
+		if !short && g.Refresh != fleet.RefreshRunning || reads == maxStatusReads {
+			continue
+		}
+		reads++
+		var status fleet.Status
+		if group, err := r.Groups.Group(r.ctx, g.Name); err == nil {
+			status, _ = group.Status(r.ctx) // The next summary shows a lasting failure.
+		}
+		if short && status.Obstacle != "" {
+			alerts = append(alerts, alert{Kind: "group", Name: g.Name, State: "impeded", Message: status.Obstacle})
+		}
+		if refresh := status.Refresh; refresh != nil && refresh.Paused && refresh.Resumes.IsZero() {
+			alerts = append(alerts, alert{Kind: "group", Name: g.Name, State: "paused", Message: "its refresh is waiting at a checkpoint"})
+		}
 	}
 	return alerts
 }

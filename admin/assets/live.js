@@ -1,5 +1,5 @@
 // Keeps a page up to date. It changes only what differs, and leaves forms and
-// opened details alone, so scroll, focus and typing survive.
+// opened details alone, so scroll, focus, selection and typing survive.
 "use strict";
 
 const period = 2000;
@@ -7,7 +7,7 @@ const period = 2000;
 function patch(shown, fresh) {
   if (shown.isEqualNode(fresh)) return;
   if (shown.nodeType !== Node.ELEMENT_NODE) {
-    shown.nodeValue = fresh.nodeValue;
+    if (!isSelected(shown)) shown.nodeValue = fresh.nodeValue;
     return;
   }
   if (shown.nodeName === "FORM") return;
@@ -28,10 +28,14 @@ function patchChildren(shown, fresh) {
   for (const node of [...unpaired.values()].flat()) node.remove();
   let next = shown.firstChild;
   for (const [match, node] of pairs) {
-    if (match && (match === next || match.contains(document.activeElement))) next = match.nextSibling;
+    if (match && (match === next || match.contains(document.activeElement) || isSelected(match))) next = match.nextSibling;
     else shown.insertBefore(match ?? node, next);
     if (match) patch(match, node);
   }
+}
+
+function isSelected(node) {
+  return !getSelection().isCollapsed && getSelection().containsNode(node, true);
 }
 
 // keyOf names an element by its ID, a row by its heading, and all else by kind.
@@ -42,7 +46,7 @@ function keyOf(node) {
 async function refresh() {
   const stale = document.getElementById("stale");
   try {
-    if (document.hidden || !getSelection().isCollapsed) return;
+    if (document.hidden) return;
     const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (!response.ok) throw new Error(page.querySelector("main [role=alert]")?.textContent ?? response.statusText);

@@ -38,7 +38,7 @@ func TestEveryPageFitsItsWindowAndMarkupStaysText(t *testing.T) {
 	}
 }
 
-func TestAPageUpdatesWithoutLosingScrollFocusOrTyping(t *testing.T) {
+func TestAPageUpdatesWithoutLosingScrollFocusSelectionOrTyping(t *testing.T) {
 	s, b := adminscene.Start(t), openBrowser(t)
 	put := func(name string) {
 		_, err := s.Groups.Put(t.Context(), fleet.Spec{Name: name, Max: 1})
@@ -53,8 +53,10 @@ func TestAPageUpdatesWithoutLosingScrollFocusOrTyping(t *testing.T) {
 	assert.Equal(t, []any{"half", 300.0}, evaluate[[]any](b, "[document.activeElement.value, scrollY]"))
 
 	b.do(chromedp.Focus(`a[href$="group-5"]`))
+	b.do(script("getSelection().selectAllChildren(document.activeElement)"))
 	put("a-earlier")
 	b.await(`document.querySelector("tbody th").innerText == "a-earlier"`)
+	assert.Equal(t, "group-5", evaluate[string](b, "getSelection().toString()"))
 	b.follow(chromedp.KeyEvent(kb.Enter))
 	assert.Equal(t, "group-5 · fleetkit", evaluate[string](b, "document.title"))
 }
@@ -74,6 +76,7 @@ func TestEveryActionIsConfirmedDoneAndRecorded(t *testing.T) {
 		{"association?name=slow", "resume-rollout", nil, "resume"},
 		{"association?name=slow", "cancel-rollout", nil, "cancel"},
 		{"association?name=broken", "retry-rollout", nil, "retry"},
+		{"association?name=slow&tab=non-compliant", "retry-node", nil, "retry"},
 		{"association?name=patch", "start-rollout", nil, "start"},
 
 		{desktops, "set-capacity", map[string]string{"desired": "6"}, "capacity to 6"},
