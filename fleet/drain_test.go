@@ -34,15 +34,37 @@ func TestADrainedZoneStaysEmptyThroughARestart(t *testing.T) {
 	})
 }
 
-func TestADrainEmptiesAZoneThatIsNeverIdle(t *testing.T) {
-	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
-		p := h.pool(fleet.Spec{Min: 4, Max: 4, Zones: abc[:2]}, fleet.Sessions{SessionsPerInstance: 2})
+func TestADrainOrASpecEmptiesAZoneThatIsNeverIdle(t *testing.T) {
+	for _, drain := range []bool{true, false} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			p := h.pool(fleet.Spec{Min: 4, Max: 4, Zones: abc[:2]}, fleet.Sessions{SessionsPerInstance: 2})
+			h.keepBusy(h.ctx, p, 8, 70*time.Second)
+			h.settle()
+			if drain {
+				h.ok(p.DrainZone(h.ctx, "a", ""))
+			} else {
+				h.pool(fleet.Spec{Min: 4, Max: 4, Zones: abc[1:2]}, fleet.Sessions{SessionsPerInstance: 2})
+			}
+			h.advance(5 * time.Minute)
+			assert.Equal(t, map[string]int{"b": 2}, h.count(byZone), "drain: %t", drain)
+			assert.Empty(t, eventsOf[fleetkit.SessionEnded](h))
+		})
+	}
+}
+
+func TestAFullPoolWithACordonedInstanceSaysSoAndStillDrains(t *testing.T) {
+	simulate(t, quickBoots, func(t *testing.T, h *host) {
+		p := h.pool(fleet.Spec{Min: 6, Max: 6, Zones: abc[:2]}, fleet.Sessions{})
+		cordoned := h.alive()[5]
+		h.ok(p.Cordon(h.ctx, cordoned))
 		h.keepBusy(h.ctx, p, 8, 70*time.Second)
 		h.settle()
+		_, err := p.Acquire(h.ctx, "s")
+		require.ErrorContains(t, err, "cordoned")
 		h.ok(p.DrainZone(h.ctx, "a", ""))
-		h.advance(5 * time.Minute)
-		assert.Equal(t, map[string]int{"b": 2}, h.count(byZone))
-		assert.Empty(t, eventsOf[fleetkit.SessionEnded](h))
+		assert.Equal(t, 4, h.watch(10*time.Minute))
+		assert.Equal(t, map[string]int{"b": 6}, h.count(byZone))
+		assert.Contains(t, h.alive(), cordoned)
 	})
 }
 

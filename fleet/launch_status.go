@@ -85,6 +85,9 @@ func (g *model) obstacle() string {
 	if entitled, limited := x.BudgetLimit(); limited {
 		causes = append(causes, fmt.Sprintf("budget %q is used up, and the group's part of it is %d", x.Rules.Budget.Name, entitled))
 	}
+	if x.FullWithCordoned() {
+		causes = append(causes, "the pool is at its maximum, and cordoned instances take up part of it")
+	}
 	if x.AllDrained() {
 		causes = append(causes, "every zone is drained")
 	}

@@ -182,3 +182,26 @@ func TestAGroupCreatedAgainStartsClean(t *testing.T) {
 		assert.Empty(t, common(first.IDs(), must(g.Launch(h.ctx, req)).IDs()))
 	})
 }
+
+func TestAPoolShrinksUnderASteadyQueue(t *testing.T) {
+	for _, chooser := range []string{"", "any"} {
+		simulate(t, quickBoots, func(t *testing.T, h *host) {
+			h.restart(func(c *fleet.Config) {
+				c.TerminationFuncs = map[string]fleet.TerminationFunc{"any": func(_ context.Context, candidates []fleet.Instance, _ int) (ids []string, _ error) {
+					for _, in := range candidates {
+						ids = append(ids, in.ID)
+					}
+					return ids, nil
+				}}
+			})
+			p := h.pool(fleet.Spec{Desired: 8, Max: 8, TerminationFunc: chooser}, fleet.Sessions{SessionsPerInstance: 2})
+			h.keepBusy(h.ctx, p, 12, 45*time.Second)
+			h.advance(time.Minute)
+			h.ok(p.OverrideBounds(h.ctx, fleet.Override{Max: 2}))
+			h.advance(2 * time.Minute)
+			assert.Len(t, h.alive(), 1, "chooser %q", chooser)
+			assert.Equal(t, 2, h.status().Pool.InUse)
+			assert.Empty(t, eventsOf[fleetkit.SessionEnded](h))
+		})
+	}
+}

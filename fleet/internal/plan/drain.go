@@ -71,12 +71,24 @@ func (s *Step) UndrainZone(zone string) error {
 	return nil
 }
 
-// drainBusy retires busy members of drained zones, which a steady queue would
+// leftBusy returns the zones that are drained or have left the spec, and still
+// have busy members to retire.
+func (x *Index) leftBusy() (zones []string) {
+	for zone := range x.busyIn {
+		if !x.usesZone(zone) {
+			zones = append(zones, zone)
+		}
+	}
+	slices.Sort(zones)
+	return zones
+}
+
+// drainBusy retires the busy members of those zones, which a steady queue would
 // otherwise never leave idle for a move.
 func (s *Step) drainBusy(l *layout) {
-	for _, d := range s.Head.Drains {
-		for s.busyIn[d.Zone] > 0 {
-			m := s.oldestBusyIn(d.Zone)
+	for _, zone := range s.leftBusy() {
+		for s.busyIn[zone] > 0 {
+			m := s.oldestBusyIn(zone)
 			to, ok := s.place(l, trusted)
 			if m == nil || !ok || !s.available(to) || !s.mayRetire(m, forZone) {
 				break
@@ -92,9 +104,11 @@ func (m *Member) drainsBusy() bool {
 	return m.kept() && m.busy() && !m.Protected && !m.Pinned && !m.spent()
 }
 
-// heldBack reports whether a budget or a quota is what keeps the group short, so
-// that only its own terminations make room.
-func (s *Step) heldBack() bool { return (s.account().Limited || s.atQuota()) && !s.Probing() }
+// heldBack reports whether a budget, a quota or its limit on instances is what keeps
+// the group short, so that only its own terminations make room.
+func (s *Step) heldBack() bool {
+	return (s.account().Limited || s.atQuota() || s.FullWithCordoned() && len(s.open) == 0) && !s.Probing()
+}
 
 // drainWithoutRoom empties drained zones one instance at a time, terminating
 // first, in a group that is held back.
@@ -114,11 +128,8 @@ func (s *Step) drainWithoutRoom() {
 		s.removeByChoice(slices.MinFunc(idle, oldest), forZone, drainedCause)
 		return
 	}
-	for _, d := range s.Head.Drains {
-		if s.busyIn[d.Zone] == 0 {
-			continue
-		}
-		if m := s.oldestBusyIn(d.Zone); m != nil {
+	for _, zone := range s.leftBusy() {
+		if m := s.oldestBusyIn(zone); m != nil && s.drained(zone) {
 			s.edit(m.ID, func(m *Member) { m.Retiring, m.StillServing = forZone, false })
 			return
 		}

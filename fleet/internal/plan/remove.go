@@ -21,7 +21,8 @@ type RemovalState struct {
 	// StillServing until its replacement does.
 	Retiring     Reason `json:",omitzero"`
 	StillServing bool   `json:",omitzero"`
-	// Surplus means that scale-in is waiting for its sessions to end.
+	// Surplus means that scale-in is waiting for its sessions to end. It outlasts
+	// them, or a steady queue would take the slots again before scale-in could act.
 	Surplus bool `json:",omitzero"`
 	// CordonedAt is the desired capacity below which it goes, if it is cordoned and idle.
 	CordonedAt int `json:",omitzero"`

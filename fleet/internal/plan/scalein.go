@@ -55,6 +55,11 @@ func (s *Step) removeCordoned() {
 	}
 }
 
+// FullWithCordoned reports whether a pool has no room to make up for idle cordoned members.
+func (x *Index) FullWithCordoned() bool {
+	return x.first(cordonedIdle, "") != nil && x.Kept < x.target() && x.instanceRoom() <= 0
+}
+
 // cordonLevel returns CordonedAt for a member that is cordoned now. If the pool
 // has a whole such member too many, the fall has come already.
 func (x *Index) cordonLevel(m *Member) int {
@@ -89,9 +94,12 @@ func (s *Step) ScaleInNamed(ids []string) {
 	for s.Head.Deletion == "" {
 		victim := s.removeBest(named.candidates(s.dispensable))
 		if victim == nil {
-			return
+			break
 		}
 		named.remove(victim)
+	}
+	if len(s.removable()) > 0 { // The function wants them kept, so they go on serving.
+		s.limitSurplus(0)
 	}
 }
 
@@ -116,13 +124,21 @@ func (s *Step) removeBest(candidates []*Member) *Member {
 // many. The mark binds nobody: whichever member falls idle first is removed.
 func (s *Step) drainSurplus() {
 	excess := max(s.Excess(), 0)
-	if !s.Head.Allows(ProcessTerminate) || s.work.NeedVictims {
+	if !s.Head.Allows(ProcessTerminate) {
 		excess = 0
 	}
-	for s.Surplus > excess {
-		s.edit(s.first(surplus, "").ID, func(m *Member) { m.Surplus = false })
+	s.limitSurplus(excess)
+	if s.work.NeedVictims {
+		return
 	}
 	for m := s.first(drainable, ""); m != nil && s.Surplus+m.Weight <= excess; m = s.first(drainable, "") {
 		s.edit(m.ID, func(m *Member) { m.Surplus = true })
+	}
+}
+
+// limitSurplus has the fullest draining members serve again, until they fit in an excess.
+func (s *Step) limitSurplus(excess int) {
+	for s.Surplus > excess {
+		s.edit(s.first(surplus, "").ID, func(m *Member) { m.Surplus = false })
 	}
 }

@@ -117,6 +117,6 @@ func (s *Step) save(m Member) {
 	}
 	m.Excused = m.Excused && m.State == InService && m.failsChecks()
 	m.StillServing = m.StillServing && m.Retiring != "" && !m.Draining()
-	m.Surplus = m.Surplus && m.kept() && m.busy() && !m.Protected
+	m.Surplus = m.Surplus && m.kept() && !m.Protected
 	s.Members.Put(m.ID, m)
 }
