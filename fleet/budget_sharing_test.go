@@ -116,6 +116,45 @@ func TestAWaiterTakesSparesWhileItsPoolsInstancesCannotServeIt(t *testing.T) {
 	}
 }
 
+func TestAPoolWhoseOnlyInstanceIsSetAsideIsNotStarved(t *testing.T) {
+	for _, cordon := range []bool{true, false} {
+		simulate(t, memory.Config{BootTime: 3 * time.Minute}, func(t *testing.T, h *host) {
+			h.putBudget(6)
+			p := h.onDemandBudget(fleet.Spec{Name: "g", Min: 1, Budget: fleet.BudgetShare{Cost: 2}}, fleet.Sessions{}, 0)
+			h.advance(4 * time.Minute)
+			first := must(p.Acquire(h.ctx, "first"))
+			others := h.keepBusy(h.ctx, h.onDemandBudget(fleet.Spec{Name: "other"}, fleet.Sessions{}, 0), 8, time.Minute)
+			h.advance(4 * time.Minute)
+			if cordon {
+				h.ok(p.Cordon(h.ctx, first.Instance))
+			} else {
+				h.ok(p.EnterStandby(h.ctx, "a look", first.Instance))
+			}
+			done, before := h.keepBusy(h.ctx, p, 2, time.Minute), others.Load()
+			h.settle()
+			h.ok(p.Release(h.ctx, first))
+			h.advance(15 * time.Minute)
+			assert.Greater(t, done.Load(), int64(5), "cordon: %t", cordon)
+			assert.Greater(t, others.Load()-before, int64(20))
+		})
+	}
+}
+
+func TestPoolsTakeTurnsOnceTheLimitFallsBelowAnInstanceEach(t *testing.T) {
+	simulate(t, quickBoots, func(t *testing.T, h *host) {
+		h.putBudget(2)
+		var done []*atomic.Int64
+		for _, name := range []string{"first", "second"} {
+			done = append(done, h.keepBusy(h.ctx, h.onDemandBudget(fleet.Spec{Name: name}, fleet.Sessions{}, 0), 3, time.Minute))
+			h.advance(5 * time.Minute)
+		}
+		h.putBudget(1)
+		before := []int64{done[0].Load(), done[1].Load()}
+		h.advance(20 * time.Minute)
+		assert.Greater(t, min(done[0].Load()-before[0], done[1].Load()-before[1]), int64(5))
+	})
+}
+
 func TestADrainGoesOnInAPoolThatIsHeldBack(t *testing.T) {
 	for name, limits := range map[string]struct{ budget, quota int }{"budget": {4, 0}, "quota": {100, 4}} {
 		t.Run(name, func(t *testing.T) {

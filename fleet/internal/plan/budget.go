@@ -141,13 +141,16 @@ func (s *Step) SettleAccount(e Entry) Report {
 		r.Fixed, r.Need = use.total-use.of[leavingClaim], want
 	default:
 		unserved := ceilDiv(max(s.Demand()-s.InUse, 0), s.Rules.Slots)
-		r.Fixed = use.of[fixedClaim]
+		r.Fixed = use.of[fixedClaim] + use.of[asideClaim]
 		// What is being terminated is no need: a pool would get back what it has just given up.
 		r.Need = r.Fixed + use.of[busyClaim] + use.of[retiringClaim] + min(unserved, want/step+1)*step
 		if unserved > 0 {
 			r.Need += use.of[unusableClaim]
+			r.Aside = use.of[asideClaim] + use.of[unusableClaim]
 			// A turn lasts at least until a session takes its first instance.
-			r.Fixed = max(r.Fixed, min(use.of[bootingClaim]+use.of[idleClaim], step))
+			if first := min(use.of[bootingClaim]+use.of[idleClaim], step); first > 0 {
+				r.Fixed = max(r.Fixed, r.Aside+first)
+			}
 		}
 		r.Need = min(max(r.Need, r.Fixed), want)
 	}

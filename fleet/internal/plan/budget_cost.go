@@ -13,6 +13,8 @@ const (
 	busyClaim
 	// fixedClaim is never given up for another group.
 	fixedClaim
+	// asideClaim is fixed, and takes no session.
+	asideClaim
 	// retiringClaim is busy, and ends with its sessions.
 	retiringClaim
 	// leavingClaim ends by itself.
@@ -26,7 +28,9 @@ func (m *Member) claim() claim {
 		return retiringClaim
 	case m.Leaving(), m.Retiring != "":
 		return leavingClaim
-	case m.Protected, !m.kept() && !m.Warm:
+	case m.State == Standby, m.Protected && m.Draining() && !m.busy():
+		return asideClaim
+	case m.Protected:
 		return fixedClaim
 	case m.busy():
 		return busyClaim

@@ -33,8 +33,11 @@ type Report struct {
 	Detailed bool `json:",omitzero"`
 	// Need is the part of Want that is not idle spares, and Fixed the part of
 	// that which the group will not give up.
-	Need, Fixed int  `json:",omitzero"`
-	Closed      bool `json:",omitzero"`
+	Need, Fixed int `json:",omitzero"`
+	// Aside is the part of Need that takes no session while some have no slot.
+	// The group's first instance is the one beyond it.
+	Aside  int  `json:",omitzero"`
+	Closed bool `json:",omitzero"`
 }
 
 // Entry is a budget's side of its dealings with one account.
@@ -56,12 +59,14 @@ func (e *Entry) held() int { return int(e.Granted - e.Returned) }
 // Taken returns the units that no other group can have.
 func (e *Entry) Taken() int { return max(e.held(), e.Overdrawn) }
 
-func (e *Entry) awaitsFirst() bool { return e.Taken() < min(e.Step, e.Want) }
+func (e *Entry) awaitsFirst() bool { return e.Taken() < min(e.Aside+e.Step, e.Want) }
+
+func (e *Entry) entitledToFirst() bool { return e.Entitled > e.Aside }
 
 func (e *Entry) limited() bool { return e.Contended && e.Detailed && e.Entitled < e.Want }
 
 // Starved reports whether the entry is waiting for a turn.
-func (e *Entry) Starved() bool { return e.limited() && e.Entitled == 0 }
+func (e *Entry) Starved() bool { return e.limited() && !e.entitledToFirst() }
 
 // Reserved reports whether a synchronous launch may be about to use held units.
 func (e *Entry) Reserved(now time.Time) bool { return now.Sub(e.ReservedAt).Abs() < reservationPeriod }
@@ -119,14 +124,14 @@ func (l Ledger) Allocate(now time.Time) {
 	contended := l.sum(func(e *Entry) int { return e.Want }) > int64(l.Limit)
 	had := make([]bool, len(l.Entries))
 	for i, e := range l.Entries {
-		had[i], e.Contended, e.Entitled = e.Entitled > 0, contended, e.Want
+		had[i], e.Contended, e.Entitled = e.entitledToFirst(), contended, e.Want
 	}
 	if contended {
 		l.divide(had, now)
 	}
 	for i, e := range l.Entries {
 		// A turn begins when its units are granted, which may have to wait for sessions to end.
-		if e.Entitled > 0 && (!had[i] || contended && e.awaitsFirst()) {
+		if e.entitledToFirst() && (!had[i] || contended && e.awaitsFirst()) {
 			e.Turn = now
 		}
 	}
@@ -148,16 +153,24 @@ func byShareOf(units func(*Entry) int) func(a, b *Entry) int {
 // divide shares out a contended budget: first what cannot be given up, then one
 // instance for each group with a need, then needs by share, then spares by share.
 func (l Ledger) divide(had []bool, now time.Time) {
-	inTurn := map[*Entry]bool{}
+	const inTurn, waiting, turnOver = 0, 1, 2
+	place := map[*Entry]int{}
 	for i, e := range l.Entries {
-		e.Entitled, inTurn[e] = e.Fixed, had[i] && (e.awaitsFirst() || now.Sub(e.Turn).Abs() < budgetTurn)
+		switch e.Entitled = e.Fixed; {
+		case !had[i]:
+			place[e] = waiting
+		case e.awaitsFirst() || now.Sub(e.Turn).Abs() < budgetTurn:
+			place[e] = inTurn
+		default:
+			place[e] = turnOver
+		}
 	}
 	left := l.unentitled()
 	for _, e := range slices.SortedStableFunc(slices.Values(l.Entries), func(a, b *Entry) int {
-		return cmp.Or(falseFirst(inTurn[b], inTurn[a]), a.Turn.Compare(b.Turn))
+		return cmp.Or(cmp.Compare(place[a], place[b]), a.Turn.Compare(b.Turn))
 	}) {
-		if first := min(e.Need, e.Step); e.Entitled == 0 && first <= left {
-			e.Entitled, left = first, left-first
+		if first := min(e.Need, e.Aside+e.Step) - e.Entitled; !e.entitledToFirst() && first > 0 && first <= left {
+			e.Entitled, left = e.Entitled+first, left-first
 		}
 	}
 	l.fill(func(e *Entry) int { return e.Need })
