@@ -197,3 +197,18 @@ func TestACheckpointIsShownAndResumedByACaller(t *testing.T) {
 		assert.Equal(t, "ana", h.activity("Resuming the refresh").Actor)
 	})
 }
+
+func TestARefreshPausesAndEndsWhileLifetimesKeepReplacingInstances(t *testing.T) {
+	for _, size := range []int{5, 40} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			g := h.running(fleet.Spec{Min: size, Max: size, MaxLifetime: 4 * time.Minute})
+			h.advance(3 * time.Minute)
+			h.Compute.Kill(h.alive()[0]) // Batches no longer begin together.
+			h.advance(90 * time.Second)
+			h.ok(g.StartRefresh(h.ctx, fleet.Refresh{Checkpoints: []fleet.Checkpoint{{Percent: 30, Pause: time.Minute}}}))
+			h.advance(20 * time.Minute)
+			assert.Len(t, eventsOf[fleetkit.RefreshPaused](h), 1)
+			assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State, "size %d", size)
+		})
+	}
+}

@@ -29,12 +29,8 @@ func (x *Index) atCheckpoint() bool {
 	return r.Paused || 100*begun >= r.Checkpoints[0].Percent*(r.Replaced+left)
 }
 
-// pauseAtCheckpoint begins the pause, if the refresh has come that far. The
-// caller has checked that the replacements are ready.
+// pauseAtCheckpoint begins the pause at the checkpoint that the refresh has reached.
 func (s *Step) pauseAtCheckpoint() {
-	if s.Head.Refresh.Paused || !s.atCheckpoint() {
-		return
-	}
 	checkpoint := s.Head.Refresh.Checkpoints[0]
 	var pause Timer
 	if checkpoint.Pause > 0 {

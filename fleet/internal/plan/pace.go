@@ -87,7 +87,9 @@ func (s *Step) mayRetire(m *Member, why Reason) bool {
 		short -= s.RetiringBusy
 	}
 	used := max(short, s.RetiringIdle)
-	return used <= 0 || used+m.Weight <= s.bounds(why, m.Weight).batch
+	// Batches that overlap would never leave a refresh the moment that it is waiting for.
+	mayOverlap := why.urgent() || !s.refreshIsDue()
+	return used <= 0 || mayOverlap && used+m.Weight <= s.bounds(why, m.Weight).batch
 }
 
 // worthDraining reports whether a busy member should be replaced before it falls

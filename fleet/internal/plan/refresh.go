@@ -137,22 +137,28 @@ func (s *Step) checkRefreshBudget() {
 	}
 }
 
+// refreshIsDue reports whether a refresh will pause or end once all replacements are ready.
+func (x *Index) refreshIsDue() bool {
+	switch r := &x.Head.Refresh; {
+	case !r.Active() || r.Paused:
+		return false
+	case len(r.Checkpoints) > 0:
+		return x.atCheckpoint()
+	default:
+		left, protected := x.Outdated()
+		return left == 0 || left == protected && r.SkipProtected
+	}
+}
+
 // advanceRefresh pauses or ends a refresh whose replacements are all ready.
 func (s *Step) advanceRefresh() {
-	r := s.Head.Refresh
-	if !r.Active() || s.awaited() > 0 || s.firstAmong(set{kind: refusable}, s.outdated) != nil {
-		return
-	}
-	if len(r.Checkpoints) > 0 {
+	switch r := s.Head.Refresh; {
+	case !s.refreshIsDue() || s.awaited() > 0 || s.firstAmong(set{kind: refusable}, s.outdated) != nil:
+	case len(r.Checkpoints) > 0:
 		s.pauseAtCheckpoint()
-		return
-	}
-	if left, protected := s.Outdated(); left > protected || left > 0 && !r.SkipProtected {
-		return
-	}
-	if r.State == RefreshRollingBack {
+	case r.State == RefreshRollingBack:
 		s.endRefresh(RefreshRolledBack, r.Message)
-	} else {
+	default:
 		s.endRefresh(RefreshSucceeded, "")
 	}
 }

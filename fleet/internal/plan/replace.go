@@ -76,6 +76,7 @@ func (s *Step) enabled(why Reason) bool {
 func (s *Step) replace() {
 	s.updatePace()
 	s.removeRetiring()
+	s.advanceRefresh() // Before other replacements give it more to wait for.
 	for _, why := range markedReasons {
 		for _, kind := range []setKind{dueIdle, dueBusy} {
 			for m := s.firstDue(kind, why); m != nil && s.mayRetire(m, why); m = s.firstDue(kind, why) {
