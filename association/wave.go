@@ -11,6 +11,9 @@ import (
 //
 // If no node of a wave succeeds, later nodes are dropped, and nothing starts
 // until [Manager.Retry] or the next execution over all targets.
+//
+// Nodes that join later are outside the waves, unless they are the first to join
+// a target that was empty.
 type Wave struct {
 	// Value takes the nodes whose [Spec.WaveTag] has this value. If the first
 	// wave has no nodes, or a value differs only in case from a node's, the

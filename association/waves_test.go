@@ -9,6 +9,7 @@ import (
 	"github.com/fleetkit/fleetkit"
 	"github.com/fleetkit/fleetkit/association"
 	"github.com/fleetkit/fleetkit/backend/memory"
+	"github.com/fleetkit/fleetkit/ratecontrol"
 	"github.com/fleetkit/fleetkit/target"
 )
 
@@ -117,4 +118,23 @@ func TestAnExecutionThatWaitedItsTurnStartsFromANewListing(t *testing.T) {
 		r.advance(5 * time.Minute)
 		r.requireLatest(association.ExecutionSucceeded, association.Counts{Succeeded: 2})
 	}, polled, func(r *rig) { r.config.PollInterval = time.Hour })
+}
+
+func TestTheFirstNodesOfAnEmptyTargetGoThroughTheWaves(t *testing.T) {
+	eachInventory(t, 0, func(r *rig) {
+		r.put(func(s *association.Spec) { s.Waves = []association.Wave{{Size: ratecontrol.Count(1), Approve: true}} })
+		r.requireLatest(association.ExecutionNoTargets, association.Counts{})
+		r.Inventory.Put(prod(id(0)), prod(id(1)), prod(id(2)))
+		r.advance(time.Hour)
+		r.restart()
+		r.Inventory.Put(prod(id(3)))
+		r.advance(time.Hour)
+		require.Equal(r, []string{id(0)}, r.ran())
+
+		require.NoError(r, r.manager.Approve(r.ctx, name, association.Latest, "wave 1"))
+		r.advance(time.Hour)
+		r.Inventory.Put(prod(id(4)), prod(id(5)))
+		r.advance(time.Hour)
+		require.Len(r, r.ran(), 6, "later ones need no second approval")
+	})
 }

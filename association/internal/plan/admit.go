@@ -30,7 +30,7 @@ func (d *Decision) advance(start bool) {
 			return
 		}
 		if l.Offset >= len(b.Nodes) {
-			if l.Trigger == TriggerJoin { // which may never end
+			if l.Trigger == TriggerJoin && b.Rule == 0 { // It may never end, but a wave is judged by its batches.
 				d.records.Queue.Delete(strconv.Itoa(l.Head))
 			}
 			l.Head, l.Offset = l.Head+1, 0

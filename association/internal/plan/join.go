@@ -89,7 +89,12 @@ func (d *Decision) startJoin(ids []string) {
 	if d.def.Window > 0 {
 		d.Live.Until = d.Round.JoinBy
 	}
-	d.enqueueNodes(ids)
+	if d.Round.Empty { // No canary has run, so these nodes go through the waves.
+		d.Round.Empty = false
+		d.enqueueWaves(d.order().waves(ids, nil))
+	} else {
+		d.enqueueNodes(ids)
+	}
 	d.announce()
 }
 

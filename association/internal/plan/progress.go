@@ -48,6 +48,8 @@ type Round struct {
 	HoldReason string `json:",omitzero"`
 	// Concurrency, if set, replaces the spec's.
 	Concurrency int `json:",omitzero"`
+	// Empty means that it began with no targets, and that none has joined yet.
+	Empty bool `json:",omitzero"`
 }
 
 // Live is the execution in progress. Its ID is zero if there is none.

@@ -78,6 +78,7 @@ func (d *Decision) startRound(e Execution, round Round) {
 	found, err := d.Inventory.Select(d.def.Target)
 	targets := slices.Concat(found.IDs, found.Missing)
 	// If the lookup fails the round still opens, for nodes that appear later.
+	round.Empty = len(targets) == 0
 	d.Round = round
 	d.Admission.Begin(d.def.Limits, len(targets))
 	if wrong := CheckWaves(d.def, d.Inventory, found.IDs); wrong != nil {
