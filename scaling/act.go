@@ -22,7 +22,9 @@ func (w *worker) act(ctx context.Context, resource backend.Scalable, had backend
 	if ok && core.Following() && rule != had {
 		err = w.setRule(ctx, follower, had, rule)
 	}
-	w.report("setting the resource's rule", err)
+	if ctx.Err() == nil {
+		w.report("setting the resource's rule", err)
+	}
 	if d.Hold != HoldNotDue && err == nil {
 		w.newSpec = false
 	}

@@ -155,6 +155,23 @@ func TestARefusedRuleIsReportedAndTriedAgain(t *testing.T) {
 	assert.Empty(t, l.get().Problems)
 }
 
+func TestStoppingWhileARuleIsSetIsNoStall(t *testing.T) {
+	l, f := newFollowing(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	f.before = func(backend.DemandRule) error {
+		stop()
+		return ctx.Err()
+	}
+	require.NoError(t, l.Put(ctx, specOf(scaling.Buffer{Spare: 3})))
+	_ = l.Reconcile(ctx)
+	require.Error(t, ctx.Err())
+	f.before = nil
+	l.advance(time.Minute)
+	assert.Equal(t, 3, f.rule().Spare)
+	assert.Empty(t, details[fleetkit.Stalled](l))
+}
+
 var mornings = scaling.During{Policy: scaling.Buffer{Spare: 5}, From: "30 8 * * MON-FRI", Until: "0 12 * * *", TimeZone: "Europe/Paris"}
 
 func TestSparesAreKeptOnlyDuringTheirHours(t *testing.T) {
