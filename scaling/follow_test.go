@@ -164,7 +164,7 @@ func TestStoppingWhileARuleIsSetIsNoStall(t *testing.T) {
 		return ctx.Err()
 	}
 	require.NoError(t, l.Put(ctx, specOf(scaling.Buffer{Spare: 3})))
-	_ = l.Reconcile(ctx)
+	_, _ = l.Reconcile(ctx)
 	require.Error(t, ctx.Err())
 	f.before = nil
 	l.advance(time.Minute)
