@@ -232,3 +232,12 @@ func TestAWarmInstanceThatIsFoundRunningIsStoppedAgain(t *testing.T) {
 		assert.Equal(t, []any{2, true}, []any{h.Compute.Launched(), h.status().Steady})
 	})
 }
+
+func TestAGroupWhoseWarmPoolNeverFillsStillMakesUpForLateBoots(t *testing.T) {
+	simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+		h.Inject(memory.NeverBoot().In("a"))
+		h.pool(fleet.Spec{Min: 6, Max: 6, Zones: abc, WarmPool: &fleet.WarmPool{Min: 1}}, fleet.Sessions{})
+		h.advance(6 * time.Minute)
+		assert.Equal(t, 6, h.status().Ready)
+	})
+}

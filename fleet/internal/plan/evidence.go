@@ -136,11 +136,14 @@ func (s *Step) countSuccess(m *Member) {
 	if m.Trial { // It may make a surplus, for which no change of the desired capacity is to blame.
 		s.editHead(func(h *Head) { h.Cause = "" })
 	}
+	promoted := m.Promoted
 	m.LaunchState = LaunchState{}
 	if !s.recipe().made(m.cohort()) {
 		return
 	}
-	s.noteBootTime(m)
+	if !promoted {
+		s.noteBootTime(m)
+	}
 	switch b := s.backoff(s.offeringOf(m)); {
 	case b.Lifetime == 0 && (b.Failures > 0 || b.Failing):
 		s.noteSuccess(b)

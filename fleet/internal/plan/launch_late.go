@@ -18,9 +18,6 @@ const (
 
 // noteBootTime keeps an upper estimate of how long instances take to run.
 func (s *Step) noteBootTime(m *Member) {
-	if s.Rules.WarmPool != nil && !m.Warm {
-		return // It may only have been started, which is quicker.
-	}
 	running := s.Now
 	if m.State != Pending {
 		running = m.Since

@@ -7,6 +7,8 @@ type LaunchState struct {
 	Trial bool `json:",omitzero"`
 	// Late means that it was still booting long after others had run.
 	Late bool `json:",omitzero"`
+	// Promoted means that it is coming from the warm pool, which is quicker than a boot.
+	Promoted bool `json:",omitzero"`
 	// NoticeCounted means that its interruption notice is part of the evidence.
 	NoticeCounted bool `json:",omitzero"`
 }

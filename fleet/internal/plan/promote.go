@@ -29,7 +29,7 @@ func (s *Step) promote(cause string) bool {
 			m.Order.Action = Start
 		}
 	}
-	m.Warm = false
+	m.Warm, m.Promoted = false, true
 	s.save(m)
 	return true
 }
