@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -209,6 +210,28 @@ func TestARefreshPausesAndEndsWhileLifetimesKeepReplacingInstances(t *testing.T)
 			h.advance(20 * time.Minute)
 			assert.Len(t, eventsOf[fleetkit.RefreshPaused](h), 1)
 			assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State, "size %d", size)
+		})
+	}
+}
+
+func TestARefreshEndsInAPoolThatIsAlwaysReplacingSpentInstances(t *testing.T) {
+	for _, uses := range []int{1, 3} {
+		simulate(t, memory.Config{}, func(t *testing.T, h *host) {
+			p := h.pool(fleet.Spec{Min: 12, Max: 12}, fleet.Sessions{ReplaceAfter: uses})
+			for i := range 12 {
+				h.Go(h.ctx, func(ctx context.Context) {
+					for n := 0; ; n++ {
+						s, err := p.AcquireWith(ctx, fmt.Sprint(i, "-", n), fleet.AcquireOptions{Wait: true})
+						if err != nil || h.Sleep(ctx, time.Duration(20+7*i)*time.Second) != nil || p.Release(ctx, s) != nil {
+							return
+						}
+					}
+				})
+			}
+			h.advance(5 * time.Minute)
+			h.ok(p.StartRefresh(h.ctx, fleet.Refresh{}))
+			h.advance(15 * time.Minute)
+			assert.Equal(t, fleet.RefreshSucceeded, h.status().Refresh.State, "%d uses: %+v", uses, h.status().Refresh)
 		})
 	}
 }

@@ -26,6 +26,7 @@ const (
 	failing                     // fails a health check
 	excused                     // fails a health check that is in doubt
 	spentIdle                   // has served its last session
+	turningOver                 // not yet ready, and will serve a limited number of sessions
 	watched                     // needs looking up
 	ordered                     // has an order to send
 	toRetag                     // was attached or detached, and its tags do not say so
@@ -68,6 +69,7 @@ func setsOf(sets []set, m *Member) []set {
 	in(failing, "", serving && m.failsChecks() && !m.Excused)
 	in(excused, "", m.Excused)
 	in(spentIdle, "", serving && m.spent() && !busy && !m.Protected)
+	in(turningOver, "", m.Quota > 0 && kept && (m.arriving() || m.warming()))
 	in(watched, "", m.watched())
 	in(ordered, "", m.Order.Action != "" && m.Order.Retry.IsZero())
 	in(underway, "", m.arriving() || m.Leaving())

@@ -1,6 +1,9 @@
 package plan
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // Pace is the part of the [Head] that tells apart the reasons for which ready
 // capacity is missing.
@@ -8,6 +11,8 @@ type Pace struct {
 	// Turnover is missing because members served their last session. That is
 	// how such a pool works, so it holds up no replacement.
 	Turnover int `json:",omitzero"`
+	// LastLoss is when a member of such a pool last left in any other way.
+	LastLoss time.Time `json:",omitzero"`
 	// ReadyBefore is the ready capacity from before retiring members were
 	// removed, until it is reached again.
 	ReadyBefore int `json:",omitzero"`
@@ -16,9 +21,17 @@ type Pace struct {
 // noteReady takes in that a member has lasted its warm-up.
 func (s *Step) noteReady(m *Member) {
 	s.noteServed(m)
-	if s.Head.Turnover > 0 {
+	if s.Head.Turnover > 0 && !s.makesUpForLoss(m) {
 		s.editHead(func(h *Head) { h.Turnover = max(h.Turnover-m.Weight, 0) })
 	}
+}
+
+// makesUpForLoss reports whether a member counts first towards what is missing for
+// other reasons than turnover, which in a busy pool never ends. It must have been
+// launched since, and have overtaken no other launch, which could be the replacement.
+func (s *Step) makesUpForLoss(m *Member) bool {
+	first := s.first(turningOver, "")
+	return first != nil && !first.Launched.Before(m.Launched) && !m.Launched.Before(s.Head.LastLoss)
 }
 
 // noteTurnover takes in that a member is leaving. The end of an outdated or
@@ -27,6 +40,8 @@ func (s *Step) noteTurnover(m *Member) {
 	if m.State == InService && m.kept() && m.spent() && !m.Discarded && !s.outdated(m.cohort()) {
 		s.noteServed(m)
 		s.editHead(func(h *Head) { h.Turnover += m.Weight })
+	} else if m.Quota > 0 && !m.Warm {
+		s.editHead(func(h *Head) { h.LastLoss = s.Now })
 	}
 }
 
