@@ -121,7 +121,7 @@ func New(c Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.runner, m.inventory = runner, nodes.New(c.TargetLimits, c.MaxPerNode, runner.Wake, runner.Log)
+	m.runner, m.inventory = runner, nodes.New(c.TargetLimits, c.MaxPerNode, runner.Now, runner.Wake, runner.Log)
 	supporter, _ := c.Executor.(backend.Supporter)
 	m.settings = plan.Settings{
 		Resumable: m.resumer != nil, CanReboot: supporter != nil && supporter.Supports(backend.FeatureReboot),

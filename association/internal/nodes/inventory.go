@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fleetkit/fleetkit/backend"
 	"github.com/fleetkit/fleetkit/target"
 )
 
 // Inventory holds the nodes, and what each association targets.
 type Inventory struct {
 	maxPerNode int
+	now        func() time.Time
 	wake       func(association string)
 	log        *slog.Logger
 
@@ -25,7 +25,7 @@ type Inventory struct {
 	matcher    *target.Matcher
 	declared   map[string]*Declaration
 	lastRank   int64
-	terminated map[string]backend.Termination
+	terminated terminationCache
 	// addresses caches those of the online nodes, until the next change.
 	addresses atomic.Pointer[map[string]bool]
 
@@ -49,10 +49,10 @@ type Declaration struct {
 }
 
 // New returns an empty inventory, which calls wake when an association has news.
-func New(limits target.Limits, maxPerNode int, wake func(association string), log *slog.Logger) *Inventory {
+func New(limits target.Limits, maxPerNode int, now func() time.Time, wake func(association string), log *slog.Logger) *Inventory {
 	return &Inventory{
-		maxPerNode: maxPerNode, wake: wake, log: log, index: target.NewIndex(limits), matcher: target.NewMatcher(limits),
-		declared: map[string]*Declaration{}, terminated: map[string]backend.Termination{}, inboxes: map[string]*inbox{},
+		maxPerNode: maxPerNode, now: now, wake: wake, log: log, index: target.NewIndex(limits), matcher: target.NewMatcher(limits),
+		declared: map[string]*Declaration{}, inboxes: map[string]*inbox{},
 		waiting: map[string]bool{}, running: map[string]bool{}, candidates: map[string]*candidates{},
 	}
 }

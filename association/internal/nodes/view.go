@@ -86,7 +86,7 @@ func (w *View) outranked(names []string) bool {
 
 // Termination returns the confirmation that a node has ended, if there is one.
 func (w *View) Termination(id string) (backend.Termination, bool) {
-	t, ok := w.v.terminated[id]
+	t, ok := w.v.terminated.get(id)
 	return t, ok && !w.v.online(id)
 }
 
