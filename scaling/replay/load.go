@@ -19,8 +19,8 @@ type load struct {
 	metrics []loadMetric
 	// full is the load that fills one unit of capacity.
 	full float64
-	// hundred is the load on one unit of capacity at which a percentage reads 100.
-	hundred float64
+	// percentBase is the load on one unit of capacity at which a percentage reads 100.
+	percentBase float64
 }
 
 type loadMetric struct {
@@ -30,7 +30,7 @@ type loadMetric struct {
 }
 
 func newLoad(spec scaling.Spec, metrics []backend.Metric, full float64) (load, error) {
-	l, counted := load{full: full, hundred: 100}, false
+	l, counted := load{full: full, percentBase: 100}, false
 	for _, metric := range metrics {
 		policy, tracked := trackerOf(spec, metric)
 		m := loadMetric{Metric: metric, total: policy.Total, percent: !policy.Total && percentMetric.MatchString(metric.Name)}
@@ -46,7 +46,7 @@ func newLoad(spec scaling.Spec, metrics []backend.Metric, full float64) (load, e
 	}
 	switch {
 	case counted: // The trace is in that metric's unit, so a percentage is of a full load.
-		l.hundred = l.full
+		l.percentBase = l.full
 	case len(metrics) > 0:
 		l.full = cmp.Or(l.full, 100)
 	}
@@ -77,7 +77,7 @@ func (l load) record(engine *scaling.Engine, at time.Time, total, ready int) {
 			value /= float64(max(ready, 1))
 		}
 		if m.percent {
-			value = min(value*(100/l.hundred), 100)
+			value = min(value*(100/l.percentBase), 100)
 		}
 		engine.Record(m.Metric, backend.Sample{Time: at, Value: value})
 	}

@@ -73,9 +73,9 @@ const (
 // A table's separator may be a comma, semicolon, tab or bar, and its rows may
 // come in any order. A curve's header is optional. Titles above the rows, notes
 // below them, comments, totals and repeated headers are passed over; any other row
-// without a time is an error. A column of IDs labels series. Times are dates in the usual spellings, epoch times or
-// spreadsheet serials. A file may be up to 256 MiB and span five years, with gaps
-// of up to 31 days.
+// without a time is an error. A column of IDs labels series. Times are dates in
+// the usual spellings, epoch times or spreadsheet serials. A file may be up to 256
+// MiB and span five years, with gaps of up to 31 days.
 //
 // Bad input is a *fleetkit.FieldError that names the line. So is a file that
 // could be read in two ways, until format says which.

@@ -81,12 +81,12 @@ func (o order) waves(ids, others []string) []Batch {
 		}
 	}
 	var waves []Batch
-	proved := slices.ContainsFunc(others, func(id string) bool { return o.last(id).PassedVersion() == o.def.Version })
+	anyPassed := slices.ContainsFunc(others, func(id string) bool { return o.last(id).PassedVersion() == o.def.Version })
 	for i, w := range o.def.Waves {
 		switch {
 		case w.Value != "":
 			waves = append(waves, named[i])
-		case proved && !o.anyReachable(rest): // Such a wave would fail, and hold a round that has gone well.
+		case anyPassed && !o.anyReachable(rest): // Such a wave would fail, and hold a round that has gone well.
 		case w.Size.IsZero():
 			waves = append(waves, o.take(rest, len(ids), i+1)...)
 		default:

@@ -125,12 +125,12 @@ func (d *Decision) startRetry(e Execution) {
 		d.Live.Until = d.now.Add(d.def.Window)
 	}
 	running := func(id string) bool { n := d.records.commands[id]; return n != nil && n.State == NodeRunning }
-	var strangers Batch
+	var untargeted Batch
 	if named != nil {
 		// A mistyped ID must not count as a target that has yet to run.
 		chosen := Batch{Nodes: slices.DeleteFunc(slices.Clone(*named), running)}
 		slices.Sort(targets.Nodes)
-		strangers = split(&chosen, func(id string) bool {
+		untargeted = split(&chosen, func(id string) bool {
 			_, targeted := slices.BinarySearch(targets.Nodes, id)
 			n := d.records.Nodes.Ref(id)
 			return !targeted && (n == nil || n.Cause == CauseUntargeted)
@@ -141,7 +141,7 @@ func (d *Decision) startRetry(e Execution) {
 		d.enqueueWaves(d.order().waves(targets.Nodes, done.Nodes))
 	}
 	d.announce()
-	for _, id := range strangers.Nodes {
+	for _, id := range untargeted.Nodes {
 		d.addSkipped(id, CauseUntargeted, "it is not a target")
 	}
 }

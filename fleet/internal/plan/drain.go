@@ -71,9 +71,9 @@ func (s *Step) UndrainZone(zone string) error {
 	return nil
 }
 
-// leftBusy returns the zones that are drained or have left the spec, and still
+// busyZonesToLeave returns the zones that are drained or have left the spec, and still
 // have busy members to retire.
-func (x *Index) leftBusy() (zones []string) {
+func (x *Index) busyZonesToLeave() (zones []string) {
 	for zone := range x.busyIn {
 		if !x.usesZone(zone) {
 			zones = append(zones, zone)
@@ -86,7 +86,7 @@ func (x *Index) leftBusy() (zones []string) {
 // drainBusy retires the busy members of those zones, which a steady queue would
 // otherwise never leave idle for a move.
 func (s *Step) drainBusy(l *layout) {
-	for _, zone := range s.leftBusy() {
+	for _, zone := range s.busyZonesToLeave() {
 		for s.busyIn[zone] > 0 {
 			m := s.oldestBusyIn(zone)
 			to, ok := s.place(l, trusted)
@@ -128,7 +128,7 @@ func (s *Step) drainWithoutRoom() {
 		s.removeByChoice(slices.MinFunc(idle, oldest), forZone, drainedCause)
 		return
 	}
-	for _, zone := range s.leftBusy() {
+	for _, zone := range s.busyZonesToLeave() {
 		if m := s.oldestBusyIn(zone); m != nil && s.drained(zone) {
 			s.edit(m.ID, func(m *Member) { m.Retiring, m.StillServing = forZone, false })
 			return

@@ -13,7 +13,7 @@ func (s *Step) move() {
 		s.drainWithoutRoom()
 		return
 	}
-	if len(s.openCalls) == 0 && len(s.classes)+len(s.Head.Drains)+len(s.leftBusy()) > 0 {
+	if len(s.openCalls) == 0 && len(s.classes)+len(s.Head.Drains)+len(s.busyZonesToLeave()) > 0 {
 		l := s.layout()
 		for _, why := range moveReasons {
 			for s.moveOne(l, why) {
